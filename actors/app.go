@@ -42,6 +42,9 @@ func New(t *streams.Topology, c Config) (*App, error) {
 	if err := errors.Join(err, c.check()); err != nil {
 		return nil, err
 	}
+	if err := g.CheckLateTopic(c.ID); err != nil {
+		return nil, err
+	}
 	a := &App{graph: g, config: c.withDefaults(), board: newBoard()}
 	a.host = query.HostOf(router{a.board})
 	a.metrics, a.config.Logger = newMetrics(a), a.recent.tap(a.config.Logger)
@@ -102,6 +105,8 @@ type run struct {
 	node    atomic.Pointer[node] // while a layout is running
 	system  *actor.ActorSystem
 	pace    pace
+	// lateTopic says that the topic for parked records is known to exist.
+	lateTopic atomic.Bool
 	// misplaced lists the topics in which a key has been found outside its task's partition.
 	misplaced map[string]bool
 	// ends is where a run to the end stops, unless the node joins one that others have begun.

@@ -40,8 +40,9 @@ type post struct {
 	claim    int64  // under which it owns the task, or 0
 	shelf    *shelf // nil unless its stores can be read
 	restarts int
-	memory   int64     // that its stores hold
-	keptUp   time.Time // when it last made progress, or had none to make
+	before   [graph.Counters]int64 // what its earlier lives counted
+	memory   int64                 // that its stores hold
+	keptUp   time.Time             // when it last made progress, or had none to make
 }
 
 func newBoard() *board {

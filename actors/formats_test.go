@@ -175,14 +175,14 @@ func TestEveryFrozenJobGoesOnToTheRightResult(t *testing.T) {
 // The state file's two versions are tested beside it.
 func TestANewerFormatInKafkaIsRefusedByName(t *testing.T) {
 	t.Parallel()
-	newer := strings.NewReplacer(`"levada":1`, `"levada":2`)
+	newer := strings.NewReplacer(`"levada":1`, `"levada":3`)
 	for name, c := range map[string]struct {
 		topic  string
 		change func(*savedPartition, *record.Record)
 	}{
 		"changelog format 2":             {"frozen-count-changelog", func(_ *savedPartition, r *record.Record) { r.Key[0] += 0x10 }},
-		"repartition record of format 2": {"frozen-spread-repartition", func(_ *savedPartition, r *record.Record) { r.Value[0]++ }},
-		"offset metadata of format 2": {"in", func(p *savedPartition, _ *record.Record) {
+		"repartition record of format 3": {"frozen-spread-repartition", func(_ *savedPartition, r *record.Record) { r.Value[0] = 3 }},
+		"offset metadata of format 3": {"in", func(p *savedPartition, _ *record.Record) {
 			p.Committed.Metadata = newer.Replace(p.Committed.Metadata)
 		}},
 		"control topic": {"frozen-control", func(_ *savedPartition, r *record.Record) { r.Value = []byte(`{"levada":2}`) }},

@@ -80,7 +80,7 @@ func TestTheJobsOwnPurgesAreNoLoss(t *testing.T) {
 	top := streams.NewTopology()
 	streams.CountWindows(streams.ReadStream(top, j.in), "n", streams.Tumbling(time.Second))
 	for range 3 {
-		j.send("k=1")
+		j.send("k=1", "k=1", "k=1") // one alone would not be believed
 		j.sent += (100 * time.Hour).Milliseconds()
 		j.finish(top, removeState)
 	}

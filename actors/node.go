@@ -42,12 +42,13 @@ func (quiet) IgnoreDeadLetterLogging() {}
 
 // node is the actor that supervises the tasks of one layout.
 type node struct {
-	run     *run
-	layout  *layout
-	self    *actor.PID
-	slots   []*slot
-	globals int
-	live    map[string]*slot // by actor id
+	run      *run
+	layout   *layout
+	self     *actor.PID
+	surveyor *surveyor
+	slots    []*slot
+	globals  int
+	live     map[string]*slot // by actor id
 	// ends is the run to the end that the tasks were given, and copies what the steward was last told.
 	ends   *step.Run
 	copies roster.Copies
@@ -69,6 +70,7 @@ type node struct {
 func (r *run) supervise(ctx context.Context, l *layout) outcome {
 	done := make(chan outcome, 1)
 	n := &node{run: r, layout: l, live: map[string]*slot{}, life: context.WithoutCancel(ctx), done: done}
+	n.surveyor = newSurveyor(r, l.Plan)
 	for _, stage := range l.Stages {
 		for i := range int32(stage.Tasks) {
 			s := &slot{id: graph.TaskID{Stage: stage.Name, Partition: i}, stage: stage}
@@ -94,6 +96,7 @@ func (r *run) supervise(ctx context.Context, l *layout) outcome {
 			}
 		})
 	}
+	watchers.Go(func() { n.surveyor.serve(watching) })
 	watch(r.watchTopics)
 	watch(r.watchMembership)
 	if r.ends != nil {

@@ -69,6 +69,7 @@ func (s *shelf) find(store string) *shelved {
 // localCopy is one task's part of a store on this node, as it was posted at one moment.
 type localCopy struct {
 	shelved
+	answer query.Answerer
 	shelf  *shelf
 	member *cluster.Member
 	global bool
@@ -81,7 +82,7 @@ func (b *board) answer(q *query.Question) (query.Page, error) {
 	if err := b.find(q, &c); err != nil {
 		return query.Page{}, err
 	}
-	page, err := c.spec.Answer.Page(c.reader, q.Request)
+	page, err := c.answer.Page(c.reader, q.Request)
 	if err == nil {
 		err = b.vouch(q, &c)
 	}
@@ -109,6 +110,7 @@ func (b *board) find(q *query.Question, c *localCopy) error {
 		return errBehind
 	}
 	c.shelved, c.shelf, c.member, c.global = *s, p.shelf, b.member, p.stage.Global != nil
+	c.answer = b.plan.Answerer(s.spec)
 	c.Position = query.Position{Stage: p.stage.Name, Partition: q.Task, Node: b.member.Node(), Offset: s.offset, Standby: standby}
 	if standby {
 		c.Lag = p.Lag

@@ -27,6 +27,10 @@ type TaskStatus struct {
 	Restored float64 `json:"restored"`
 	// Waiting says what holds the task or its windows up, or why it failed.
 	Waiting string `json:"waiting"`
+	// Late counts the records that were too late for a step, and Missed those for which a join found no row, since
+	// the task first ran on the node.
+	Late   int64 `json:"late"`
+	Missed int64 `json:"missed"`
 	// Restarts counts how often the task has failed on the node and been replaced.
 	Restarts int `json:"restarts"`
 }
@@ -51,6 +55,7 @@ func (a *App) Tasks() []TaskStatus {
 		s := TaskStatus{
 			Stage: id.Stage, Partition: id.Partition, Node: b.member.Node(), Phase: string(p.Phase), Lag: p.Lag,
 			Restored: p.Restored, Waiting: b.whyWaiting(id, view, loaded), Restarts: p.restarts,
+			Late: p.before[graph.Late] + p.Counters[graph.Late], Missed: p.before[graph.Missed] + p.Counters[graph.Missed],
 		}
 		if p.Time != record.NoTime && p.Time != record.EndOfTime {
 			s.Time = time.UnixMilli(p.Time).UTC()
@@ -103,9 +108,9 @@ func (a *App) Waiting() string {
 	return cmp.Or(b.trouble(), b.waiting)
 }
 
-// Counters returns what this node has counted since it started: "processed", "written", "skipped", "late", "null_key",
-// "null_value", "dead_letter", "forwarded", "restored" and "commits". A record is processed once in each stage that it
-// passes, and work that a failure undid is counted again.
+// Counters returns what this node has counted since it started: "processed", "written", "skipped", "dead_letter", "late",
+// "parked", "duplicate", "superseded", "missed", "null_key", "null_value", "forwarded", "restored" and "commits".
+// A record is processed once in each stage that it passes, and work that a failure undid is counted again.
 func (a *App) Counters() map[string]int64 {
 	counts, tallies := map[string]int64{}, a.board.tallies()
 	for c := range graph.Counters {

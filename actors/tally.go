@@ -44,6 +44,7 @@ func (b *board) retire(p *post, last step.Status, failed bool) {
 	t := b.retired[p.stage.Name]
 	for c, n := range last.Counters {
 		t.counters[c] += max(n, p.Counters[c])
+		p.before[c] += max(n, p.Counters[c])
 	}
 	if failed {
 		t.restarts++

@@ -144,7 +144,7 @@ func (t *taskActor) open() {
 		return
 	}
 	t.core = partitions.New(step.Setup{
-		Plan: t.layout.Plan, Stage: t.stage, Partition: t.id.Partition, Stores: t.stores, Global: t.run.board.global,
+		Plan: t.layout.Plan, Stage: t.stage, Partition: t.id.Partition, Stores: t.stores, Dir: t.run.dir, Global: t.run.board.global,
 		Context: t.ctx, Logger: t.logger, Memory: t.memory, CommitInterval: t.run.config.CommitInterval, Run: t.ends,
 		FetchGap: fetchGap, SkipLost: t.run.config.SkipLostHistory,
 	})

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/internal/graph"
+	"github.com/levada-streams/levada/internal/record"
 )
 
 // checkTopics refuses settings under which Kafka would drop or alter the job's records, or take none.
@@ -60,4 +62,17 @@ func (r *run) settingsOf(l *layout, t graph.Topic) map[string]string {
 		}
 	}
 	return settings
+}
+
+// prepareLateTopic creates the topic for parked records before the first is written. A job that has none never needs it.
+func (r *run) prepareLateTopic(ctx context.Context, l *layout, outputs []record.Output) error {
+	if r.lateTopic.Load() || !slices.ContainsFunc(outputs, func(o record.Output) bool { return o.Partition.Topic == l.Late }) {
+		return nil
+	}
+	topics, err := r.client.Topics(ctx, l.Late)
+	if err == nil && topics[l.Late].Partitions == 0 {
+		_, err = r.client.CreateTopic(ctx, l.Late, 1, map[string]string{"retention.ms": "-1"})
+	}
+	r.lateTopic.Store(err == nil)
+	return err
 }

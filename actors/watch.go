@@ -11,6 +11,7 @@ import (
 	"github.com/levada-streams/levada/internal/record"
 	"github.com/levada-streams/levada/internal/roster"
 	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/partitions"
 )
 
 const (
@@ -126,7 +127,7 @@ func (r *run) awaitEnd(ctx context.Context, l *layout) outcome {
 		for _, p := range sources {
 			ends[p] = view.Run.Ends[p]
 		}
-		if view.Run.Reached(offsets, ends) {
+		if partitions.Reached(l.Plan, view.Run, offsets, ends) {
 			if r.config.AtEnd != nil {
 				r.config.AtEnd(ctx)
 			}

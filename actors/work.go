@@ -45,18 +45,20 @@ func (t *taskActor) perform(work step.Work) {
 	case step.Unfollow:
 		t.feeds[w.Feed].Stop()
 		delete(t.feeds, w.Feed)
-	case step.Probe:
-		t.async(func() (any, error) {
-			spans, err := r.client.Spans(t.ctx, w.Partitions...)
-			return step.Probed{Spans: spans}, err
-		})
+	case step.Survey:
+		t.node.surveyor.ask(t.id, w, t.answer)
 	case step.Commit:
 		producer := t.producer
 		t.async(func() (any, error) {
+			if err := r.prepareLateTopic(t.ctx, t.layout, w.Outputs); err != nil {
+				return nil, err
+			}
 			began := time.Now()
 			written, err := producer.Commit(t.ctx, w.Transaction)
 			if err == nil {
 				r.metrics.committed(t.id.Stage, time.Since(began))
+			} else {
+				r.lateTopic.Store(false) // someone may have read and deleted it
 			}
 			return committed{step.Committed{Written: written, Pace: r.pace.spend(t.id, len(w.Outputs), time.Now())}, w.Offsets}, err
 		})

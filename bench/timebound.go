@@ -55,7 +55,7 @@ func windowedCount(keep time.Duration, t tempo) workload {
 		levada: func(id string) *streams.Topology {
 			t := streams.NewTopology()
 			clicks := streams.ReadStream(t, streams.Topic[string, []byte]{Name: id + "-clicks"})
-			streams.CountWindows(clicks, "counts", streams.Tumbling(time.Minute).Retain(keep)).To(windowedOutput(id, time.Minute))
+			streams.CountWindows(clicks, "counts", streams.Tumbling(time.Minute).Grace(0).Retain(keep)).To(windowedOutput(id, time.Minute))
 			return t
 		},
 
@@ -87,7 +87,7 @@ func streamJoin(within time.Duration, t tempo) workload {
 			orders := streams.ReadStream(t, streams.Topic[string, []byte]{Name: id + "-orders"})
 			payments := streams.ReadStream(t, streams.Topic[string, []byte]{Name: id + "-payments"})
 			both := streams.Inner(func(order, payment []byte) ([]byte, error) { return slices.Concat(order, payment), nil })
-			streams.JoinStreams(orders, payments, "paid", streams.JoinWindow{After: within}, both).
+			streams.JoinStreams(orders, payments, "paid", streams.JoinWindow{After: within, Strict: true}, both).
 				To(streams.Topic[string, []byte]{Name: id + "-out"})
 			return t
 		},

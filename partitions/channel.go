@@ -1,98 +1,86 @@
 package partitions
 
 import (
+	"slices"
+
 	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/step"
 )
 
-const (
-	// announceEvery is the least time between announcements to partitions that get no data, in milliseconds.
-	announceEvery = 1000
-	// A reader may be unable to note more than manySenders writers with its offset, so those repeat themselves.
-	// A writer whose time has ended takes 21 of the 4,000 bytes.
-	manySenders = 150
-	repeatEvery = 60_000
-)
-
-// channel is the writing end of a repartition. Time goes with each record, and alone to the partitions that get none.
+// channel is the writing end of a repartition. Each record carries the task's watermark and position.
+// A reader that gets no records finds those in the metadata of the task's committed offsets.
 type channel struct {
 	plan  *graph.Channel
 	topic *outTopic
 	clock *clock
-	buf   []byte
-	out   record.Record
+	// position is the latest among the records that the task has taken. It never goes back, restarts included.
+	position  step.Position
+	committed step.Outlet
 
-	flags       flags
-	told        envelope // what every partition has heard
-	announcedAt int64    // 0 until the task has announced itself
+	buf, extra []byte
+	out        record.Record
 }
 
 func (t *Task) channelTo(plan *graph.Channel, c *clock) *channel {
-	ch := &channel{plan: plan, topic: t.topic(plan.Topic), clock: c}
+	ch := &channel{plan: plan, topic: t.topic(plan.Topic), clock: c, committed: outletIn(t.opening.outlets, plan)}
+	ch.position = ch.committed.Position
 	t.outbox.channels = append(t.outbox.channels, ch)
+	for _, in := range t.merged {
+		if slices.Contains(plan.Paced, in.feed) {
+			in.channels = append(in.channels, ch)
+		}
+	}
 	return ch
 }
 
-func (c *channel) send(t *Task, r *record.Record, origin int64) error {
-	e := envelope{c.flags & caughtUp, t.setup.Partition, origin, c.clock.out.time}
-	if c.told.flags&idle != 0 {
-		c.told.flags |= nullValue // one partition now takes the task for busy, so all must be told again
+func (c *channel) send(t *Task, r *record.Record, s *graph.Stamp) error {
+	e := envelope{sender: t.setup.Partition, partitionTime: s.PartitionTime, senderTime: record.NoTime, position: c.position}
+	if out := &c.clock.out; c.plan.Timed {
+		if e.senderTime = out.time; out.safe == out.time {
+			e.flags |= safe
+		}
+	}
+	if c.plan.Ordered {
+		e.flags, e.origin = e.flags|hasPosition, t.operators.current.Origin
+	}
+	if s.Extra != nil && !s.Extra.Last {
+		c.extra = s.Extra.Append(c.extra[:0])
+		e.extra = c.extra
 	}
 	c.buf = e.appendTo(c.buf[:0], r.Time, r.Value)
 	c.out = record.Record{Time: r.Time, Key: r.Key, Value: c.buf, Headers: r.Headers}
 	return c.topic.Write(-1, &c.out)
 }
 
-// news returns what the channel has to say of its writer now.
-func (c *channel) news(t *Task) envelope {
-	e := envelope{timeOnly | caughtUp, t.setup.Partition, record.NoTime, c.clock.out.time}
-	for _, in := range c.clock.inputs {
-		if !in.caughtUp() || t.operators.timeMoved {
-			e.flags = timeOnly | c.flags&caughtUp
-		}
+// outlet returns what the channel's readers need to know of the task now.
+func (c *channel) outlet() step.Outlet {
+	o := step.Outlet{Time: record.NoTime, Position: c.position}
+	if e := c.clock.out; c.plan.Timed {
+		o.Time, o.Lag, o.Idle, o.Dormant = e.time, e.time-e.safe, e.idle, e.dormant
 	}
-	if c.clock.out.idle {
-		e.flags |= idle
-	}
-	return e
+	return o
 }
 
-// deadline returns when the channel next has to announce something to every partition.
-func (c *channel) deadline(t *Task) int64 {
-	news := c.news(t)
-	switch {
-	case !c.plan.Announces:
-		return record.EndOfTime
-	case c.announcedAt == 0:
-		return t.opening.at
-	case news == c.told && t.setup.Stage.Tasks > manySenders:
-		return c.announcedAt + repeatEvery
-	case news == c.told:
-		return record.EndOfTime
-	case t.setup.Eager || t.stopping || t.drained() || news.flags&caughtUp != c.told.flags&caughtUp:
-		return c.announcedAt
+// outletIn finds a channel's among a task's outlets. A task that has committed none has not got anywhere.
+func outletIn(outlets map[string]step.Outlet, c *graph.Channel) step.Outlet {
+	if o, ok := outlets[c.Name]; ok {
+		return o
 	}
-	return c.announcedAt + announceEvery
+	return step.Outlet{Time: record.NoTime}
 }
 
-// announce adds the writer's time to the commit: for every partition if that is due, and otherwise for
-// those that the commit writes to anyway.
-func (c *channel) announce(t *Task) error {
-	news, everyone := c.news(t), t.now >= c.deadline(t)
-	if !c.plan.Announces || news == c.told && !everyone {
-		return nil
-	}
-	c.flags = news.flags
-	c.out = record.Record{Time: t.now, Value: news.appendTo(nil, t.now, nil)}
-	for i, b := range c.topic.batches {
-		if everyone || b.Len() > 0 {
-			if err := c.topic.Write(int32(i), &c.out); err != nil {
-				return err
-			}
+func edgeOf(o step.Outlet) edge {
+	return edge{time: o.Time, safe: o.Time - o.Lag, idle: o.Idle, dormant: o.Dormant}
+}
+
+// outlets returns those to commit.
+func (t *Task) outlets() map[string]step.Outlet {
+	outlets := map[string]step.Outlet{}
+	for _, c := range t.outbox.channels {
+		if c.committed = c.outlet(); c.plan.Timed || c.plan.Ordered {
+			outlets[c.plan.Name] = c.committed
 		}
 	}
-	if everyone {
-		c.told, c.announcedAt = news, max(t.now, 1)
-	}
-	return nil
+	return outlets
 }

@@ -12,21 +12,29 @@ const driftStep = 1000
 
 // edge is the time that an input or an operator passes on.
 type edge struct {
+	// time is the watermark, by which results are emitted. It does not wait for an idle partition.
 	time int64
-	idle bool // it holds nobody back
+	// safe is the time by which state is dropped. It does wait, so that a partition which comes back finds its windows.
+	safe int64
+	// An idle edge holds back nobody's watermark, and a dormant one nobody's safe time either.
+	idle, dormant bool
 }
+
+var noTime = edge{time: record.NoTime, safe: record.NoTime}
 
 // meet is the time of several edges together.
 type meet struct {
-	busy, quiet              int // how many edges of each kind
-	leastBusy, least, latest int64
+	busy, quiet, awake             int // how many edges are not idle, idle, and not dormant
+	leastBusy, least, latest, safe int64
 }
 
 func (m *meet) add(e edge) {
 	if m.busy+m.quiet == 0 {
-		m.leastBusy, m.least, m.latest = record.EndOfTime, record.EndOfTime, record.NoTime
+		m.leastBusy, m.least, m.latest, m.safe = record.EndOfTime, record.EndOfTime, record.NoTime, record.EndOfTime
 	}
-	m.least = min(m.least, e.time)
+	if m.least = min(m.least, e.time); !e.dormant {
+		m.awake, m.safe = m.awake+1, min(m.safe, e.safe)
+	}
 	if e.idle && e.time != record.EndOfTime {
 		m.quiet, m.latest = m.quiet+1, max(m.latest, e.time)
 	} else {
@@ -34,28 +42,31 @@ func (m *meet) add(e edge) {
 	}
 }
 
-// edge is the least time among those that are not idle. If all are, it is the latest, so that the order in
+// edge has the least watermark among those that are not idle. If all are, it has the latest, so that the order in
 // which they fell idle does not matter. Time ends only when it has ended everywhere.
 func (m *meet) edge() edge {
+	e := edge{time: m.leastBusy, dormant: m.awake == 0}
 	switch {
 	case m.busy+m.quiet == 0: // this task has no partition of any of them
-		return edge{record.EndOfTime, true}
+		return edge{record.EndOfTime, record.EndOfTime, true, true}
 	case m.busy == 0:
-		return edge{m.latest, true}
+		e.time, e.idle = m.latest, true
 	case m.leastBusy == record.EndOfTime:
-		return edge{m.least, m.quiet > 0}
+		e.time, e.idle = m.least, m.quiet > 0
 	}
-	return edge{m.leastBusy, false}
+	e.safe = min(m.safe, e.time)
+	return e
 }
 
 // clock is the time of an operator, or of the writer of a repartition.
 type clock struct {
 	graph.Clock
-	node     *graph.Node
-	upstream []*edge
-	inputs   []*input // those that its time comes from
-	out      edge
-	idle     bool
+	node          *graph.Node
+	upstream      []*edge
+	inputs        []*input // those that its time comes from
+	out           edge
+	idle, dormant bool
+	committed     [2]int64 // Time and Safe, as last sealed
 	// behind says that Advance has yet to finish for Time.
 	behind bool
 	// driftedAt is the wall-clock time up to which an idle clock has been moved on, or 0.
@@ -69,11 +80,15 @@ func (t *Task) makeClocks() {
 		if !forwards && !t.setup.Stage.Timed(n) && (n.Output == nil || n.Output.Shuffle == nil) {
 			continue
 		}
-		c := &clock{Clock: graph.Clock{Time: record.NoTime}, node: n, out: edge{time: record.NoTime}, behind: true}
+		c := &clock{Clock: graph.Clock{Time: record.NoTime, Safe: record.NoTime}, node: n, out: noTime, behind: true}
 		c.Shuffled = t.setup.Stage.Shuffled(n)
-		if at, ok := t.opening.clocks[c.key()]; ok && !forwards {
-			c.Time = at
+		if at, ok := t.opening.clocks[n.Name]; ok && c.stored() {
+			c.Time, c.Safe = at, at
+			if safe, lags := t.opening.safe[n.Name]; lags {
+				c.Safe = safe
+			}
 		}
+		c.committed = [2]int64{c.Time, c.Safe}
 		if forwards {
 			t.connect(c, n)
 		}
@@ -85,12 +100,9 @@ func (t *Task) makeClocks() {
 	t.operators.timeMoved = true
 }
 
-// key names the clock in the offset metadata. A repartition shares its name with the operator that it feeds.
-func (c *clock) key() string {
-	if c.node.Output != nil {
-		return ">" + c.node.Name
-	}
-	return c.node.Name
+// stored reports whether the clock outlasts a restart. That of a repartition's writer only repeats its inputs'.
+func (c *clock) stored() bool {
+	return c.node.Name != "" && c.node.Output == nil && c.node.Input == nil
 }
 
 // connect makes c follow the nearest clocks and inputs at or above n.
@@ -118,12 +130,6 @@ func (t *Task) clockOf(n *graph.Node) *clock {
 	return nil
 }
 
-func (t *Task) setIdle(e *edge, idle bool) {
-	if e.idle != idle {
-		e.idle, t.operators.timeMoved = idle, true
-	}
-}
-
 // advanceClocks passes time down the stage. An operator emits what is due before those after it hear of
 // the time, so what it emits is never late. If one stops short, timeMoved stays set.
 func (t *Task) advanceClocks() error {
@@ -134,12 +140,17 @@ func (t *Task) advanceClocks() error {
 		}
 		in := m.edge()
 		if len(c.upstream) == 0 && (t.setup.Run == nil || !t.setup.Run.EndTime) {
-			in.time = record.NoTime
+			in.time, in.safe = record.NoTime, record.NoTime
 		}
 		if in.time > c.Time {
 			c.Time, c.behind = in.time, true
 		}
-		t.drift(c, in.idle)
+		if t.drift(c, in.idle); in.dormant {
+			in.safe = c.Time
+		}
+		if c.dormant = in.dormant && c.idle; in.safe > c.Safe {
+			c.Safe, c.behind = in.safe, true
+		}
 		if c.behind && c.Advance != nil {
 			if done, err := t.advance(c); !done || err != nil {
 				return err
@@ -165,10 +176,19 @@ func (t *Task) advance(c *clock) (done bool, err error) {
 func (c *clock) passOn() { c.out = c.toPassOn() }
 
 func (c *clock) toPassOn() edge {
-	if c.Time == record.NoTime || c.Time == record.EndOfTime {
-		return edge{c.Time, c.idle}
+	e := edge{c.Time, c.Safe, c.idle, c.dormant}
+	if e.time != record.NoTime && e.time != record.EndOfTime {
+		if e.time -= c.node.Hold; c.Earliest != nil {
+			e.time = c.Earliest(c.Time, false)
+		}
 	}
-	return edge{c.Time - c.node.Hold, c.idle}
+	if e.safe != record.NoTime && e.safe != record.EndOfTime {
+		if e.safe -= c.node.Hold; c.Earliest != nil {
+			e.safe = c.Earliest(c.Safe, true)
+		}
+	}
+	e.safe = min(e.safe, e.time)
+	return e
 }
 
 // drift moves an operator whose inputs are all idle on at the wall clock's pace, if the job asks for that.
@@ -188,11 +208,6 @@ func (t *Task) drift(c *clock, idle bool) {
 
 // followWallClock applies what has become true of time merely because the wall clock moved.
 func (t *Task) followWallClock() {
-	for _, in := range t.inputs {
-		if in.senders != nil && in.senders.trust(t.now-t.opening.at, t.trustAfter()) {
-			in.edge, t.operators.timeMoved = in.senders.edge(), true
-		}
-	}
 	for _, c := range t.clocks {
 		if c.driftedAt != 0 && t.now >= c.driftedAt+driftStep {
 			t.operators.timeMoved = true
@@ -202,11 +217,6 @@ func (t *Task) followWallClock() {
 
 func (t *Task) wallClockDeadline() int64 {
 	at := record.EndOfTime
-	for _, in := range t.inputs {
-		if in.senders != nil {
-			at = min(at, t.opening.at+in.senders.nextTrust(t.trustAfter()))
-		}
-	}
 	for _, c := range t.clocks {
 		if c.driftedAt != 0 {
 			at = min(at, c.driftedAt+driftStep)
@@ -242,13 +252,15 @@ func (t *Task) flushOperators() error {
 	return nil
 }
 
-// clockTimes returns the operators' times, to be committed.
-func (t *Task) clockTimes() map[string]int64 {
-	times := map[string]int64{}
+// clockTimes returns the operators' watermarks and, where they differ, their safe times, to be committed.
+func (t *Task) clockTimes() (times, safe map[string]int64) {
+	times, safe = map[string]int64{}, map[string]int64{}
 	for _, c := range t.clocks {
-		if c.Time != record.NoTime && c.node.Name != "" {
-			times[c.key()] = c.Time
+		if c.committed = [2]int64{c.Time, c.Safe}; c.stored() && c.Time != record.NoTime {
+			if times[c.node.Name] = c.Time; c.Safe != c.Time {
+				safe[c.node.Name] = c.Safe
+			}
 		}
 	}
-	return times
+	return times, safe
 }

@@ -32,9 +32,8 @@ type commits struct {
 	pace     int64 // what the node's budget allows
 	// worked says that a unit has run in the open interval.
 	worked bool
-	// clocks and busy are as last sealed.
-	clocks map[string]int64
-	busy   bool
+	// busy says that the task had output to come, even with no more input, when it last sealed.
+	busy bool
 
 	purged    int64
 	purgeable map[record.Partition]int64
@@ -54,13 +53,12 @@ func (t *Task) commitDeadline() int64 {
 	if c.inFlight != nil {
 		return record.EndOfTime
 	}
-	announce := t.announceDeadline()
 	wrote := c.worked || t.outbox.size > 0 || t.flushes.usage.Uncommitted > 0
 	if !wrote && !t.moved() {
-		if t.stopping && announce > t.now {
+		if t.stopping {
 			return record.EndOfTime
 		}
-		return min(announce, c.last+recommitEvery)
+		return c.last + recommitEvery
 	}
 	interval := max(standardInterval, c.pace)
 	switch {
@@ -68,50 +66,38 @@ func (t *Task) commitDeadline() int64 {
 		return t.now
 	case t.setup.CommitInterval > 0:
 		interval = millis(t.setup.CommitInterval)
-	case !wrote && !t.setup.Eager || t.lag() > farBehind && t.counters[graph.Commits] > 0:
+	case !wrote && !t.setup.Eager && !t.awaitedDownstream() || t.lag() > farBehind && t.counters[graph.Commits] > 0:
 		interval = max(relaxedInterval, c.pace)
 	}
-	return min(c.last+interval, max(announce, c.last+c.pace))
+	return c.last + interval
 }
 
-func (t *Task) announceDeadline() int64 {
-	at := record.EndOfTime
-	for _, c := range t.outbox.channels {
-		at = min(at, c.deadline(t))
-	}
-	return at
+// awaitedDownstream reports whether other tasks may be holding records until this one has committed its offsets.
+func (t *Task) awaitedDownstream() bool {
+	return slices.ContainsFunc(t.outbox.channels, func(c *channel) bool { return c.plan.Ordered }) &&
+		(t.commits.busy || slices.ContainsFunc(t.merged, func(in *input) bool { return in.resumeAt() != in.committed.Next }))
 }
 
-// moved reports whether a position or a time differs from the one committed.
+// moved reports whether an offset or a time differs from the one committed.
 func (t *Task) moved() bool {
 	for _, in := range t.inputs {
-		if in.next != in.committed.Next || in.senders == nil && in.edge.time != in.committedTime {
+		if in.resumeAt() != in.committed.Next || in.edge.time > in.committedEdge.time || in.ended && in.committedRun != t.runID {
+			return true
+		}
+		if in.edge.idle != in.committedEdge.idle && (len(t.clocks) > 0 || in.ended) {
 			return true
 		}
 	}
 	for _, c := range t.clocks {
-		if at, ok := t.commits.clocks[c.key()]; c.Time != record.NoTime && c.node.Name != "" && (!ok || at != c.Time) {
+		if c.stored() && c.committed != [2]int64{c.Time, c.Safe} {
 			return true
 		}
 		if c.Flush != nil && !t.operators.timeMoved && c.out != c.toPassOn() { // only a commit lets time, or idleness, past it
 			return true
 		}
 	}
-	return t.commits.busy != t.busy()
-}
-
-// busy reports whether the task has output to come even if no more input does.
-func (t *Task) busy() bool {
-	return t.operators.timeMoved || slices.ContainsFunc(t.outbox.channels, func(c *channel) bool {
-		return c.plan.Announces && c.news(t) != c.told
-	})
-}
-
-// drained reports whether a run to the end has processed all that it knows of.
-func (t *Task) drained() bool {
-	return t.setup.Run != nil && !t.operators.timeMoved && !slices.ContainsFunc(t.inputs, func(in *input) bool {
-		return in.head.ready || in.next < min(in.limit, max(in.span.Stable, in.fetched))
-	})
+	return t.commits.busy != t.operators.timeMoved ||
+		slices.ContainsFunc(t.outbox.channels, func(c *channel) bool { return c.outlet() != c.committed })
 }
 
 // commit seals the open interval: outputs, changelogs and offsets go in one transaction.
@@ -120,22 +106,20 @@ func (t *Task) commit() error {
 		return err
 	}
 	t.counters[graph.Written] = t.outbox.records
-	for _, c := range t.outbox.channels {
-		if err := c.announce(t); err != nil {
-			return err
-		}
-	}
 	c := &commit{logs: map[*graph.Store]int{}, sealed: true}
 	c.Outputs, c.Offsets = t.outbox.seal(), map[record.Partition]record.Offset{}
-	t.outbox.records = t.counters[graph.Written] // announcements are not the user's records
 	if err := t.sealStores(c); err != nil {
 		return err
 	}
-	t.commits.clocks, t.commits.busy = t.clockTimes(), t.busy()
+	clocks, safe := t.clockTimes()
+	outlets := t.outlets()
+	t.commits.busy = t.operators.timeMoved
 	for _, in := range t.inputs {
-		notes := in.notes()
-		notes.Clocks, notes.Busy = t.commits.clocks, t.commits.busy
-		in.committed, in.committedTime = record.Offset{Next: in.next, Metadata: notes.Encode()}, in.edge.time
+		notes := in.notes(t)
+		if notes.Busy = t.commits.busy; in.feed.Twin == nil {
+			notes.Clocks, notes.Safe, notes.Outlets = clocks, safe, outlets
+		}
+		in.committed, in.committedEdge, in.committedRun = record.Offset{Next: in.resumeAt(), Metadata: notes.Encode()}, in.edge, notes.Run
 		c.Offsets[in.partition] = in.committed
 	}
 	t.commits.inFlight, t.commits.last, t.commits.worked = c, t.now, false

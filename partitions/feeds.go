@@ -55,3 +55,11 @@ func (t *Task) unfollowAll() {
 		t.unfollow(id)
 	}
 }
+
+// widen lets a feed read on although it has used so many bytes of its window, none of which can be given back yet.
+func (t *Task) widen(id, used int) {
+	if f := t.feeds[id]; f != nil && used >= f.window {
+		t.do(step.Credit{Feed: id, Bytes: used - f.window + minCredit})
+		f.window = used + minCredit
+	}
+}

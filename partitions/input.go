@@ -9,62 +9,102 @@ import (
 	"github.com/levada-streams/levada/internal/step"
 )
 
+// dormantAfter is how long, in milliseconds of the wall clock, state is kept for a source partition that is idle.
+const dormantAfter = 24 * 3600_000
+
 // input is one partition that the task reads.
 type input struct {
 	feed      *graph.Feed
 	partition record.Partition
 	source    graph.Source
 	edge      edge       // its time
-	senders   *senders   // nil unless it is a repartition
-	ahead     *lookahead // nil unless its records wait for slow calls
+	channels  []*channel // those whose position its records move
+
+	// A source partition has these.
+	time      partitionTime
+	followers followers
+	// The input has been seen to get no record from quietSince to heardAt, by the wall clock. idleSince outlasts restarts.
+	quietSince, heardAt, idleSince int64
+	wokeAt                         int64 // when it last ceased to be dormant
+	// gave says that the task has taken a record from it, and ended that a run to the end is done with it.
+	gave, ended bool
+
+	// A repartition has these.
+	senders *senders
+	sorter  *sorter // nil if its records are taken as they come
+	taken   taken
+
+	line *line // nil unless its records wait for slow calls
 
 	id      int // of its feed
 	queue   []record.Fetched
 	cursor  record.Cursor // in queue[0]
 	warmed  int           // how many records after it the stores have been told of
-	next    int64         // every offset below this has been processed
+	next    int64         // every offset below this has been processed, or is held in the sorter or the line
 	fetched int64
 	span    record.Span
 	// backlog is where the partition ended when the task opened, and limit where a run to the end stops reading it.
 	backlog, limit int64
-	// The other inputs have been probed since the offsets below vouched were fetched, and are being probed for those below vouching.
-	vouched, vouching int64
+	surveyed       struct {
+		by  *step.Surveyed
+		end int64
+	}
 	// halted says that a key was found in the wrong partition; nothing more is read.
 	halted     bool
 	handedOver bool
-	// rereads says that the head may be needed again, for a dead letter.
-	rereads bool
-	// The input has been seen to get no record from quietSince to heardAt, by the wall clock.
-	quietSince, heardAt int64
-	// committed and committedTime are as last sealed.
-	committed     record.Offset
-	committedTime int64
 
-	head head
+	// committed and committedEdge are as last sealed.
+	committed     record.Offset
+	committedEdge edge
+	committedRun  uint32
+
+	head  head  // the last record that was read
+	first *head // the next to be taken, or nil
 }
 
-// head is an input's next record, decoded.
+// head is a record that is at hand.
 type head struct {
-	ready    bool
-	raw      record.Record
-	at       record.Cursor // just before raw, if the input rereads
-	envelope envelope
-	key      []byte
-	time     int64
-	timeless bool // its time is borrowed, and moves nothing
-	err      error
+	ready bool
+	raw   record.Record
+	at    record.Cursor // just before raw
+	// envelope has only a position and an origin, for a record of a source partition. Such a record has been decoded, and has the rest.
+	envelope  envelope
+	key       []byte
+	time      int64
+	watermark int64 // of the partition, with the record
+	timeless  bool  // its time is borrowed, and moves nothing
+	err       error
+}
+
+// unwrap takes a repartition's record out of its envelope.
+func (h *head) unwrap() (err error) {
+	h.raw.Value, err = h.envelope.parse(h.raw.Value, h.raw.Time)
+	return err
+}
+
+// reread returns the record as it was fetched, whatever operators have done to its headers.
+func (h *head) reread() (r record.Record) {
+	at := h.at
+	at.Next(&r)
+	return r
+}
+
+func (in *input) unreadable(h *head, err error) error {
+	return fatalf("%v, offset %d: %w", in.partition, h.raw.Offset, err)
 }
 
 func (t *Task) newInput(f *graph.Feed) *input {
-	in := &input{feed: f, partition: record.Partition{Topic: f.Topic, Index: t.setup.Partition}, limit: record.EndOfTime}
-	in.edge.time, in.rereads = record.NoTime, t.setup.Plan.Graph.DeadLetters != ""
-	if f.Channel != nil {
-		in.senders = newSenders(f.Channel.From.Tasks)
+	in := &input{feed: f, partition: record.Partition{Topic: f.Topic, Index: t.setup.Partition}, edge: noTime, limit: record.EndOfTime}
+	in.time = partitionTime{Leaps: step.Leaps{Agreed: record.NoTime}, reach: f.Leap}
+	if c := f.Channel; c != nil {
+		if in.senders = newSenders(c.From.Tasks); c.Ordered && (c.From.Tasks > 1 || len(t.setup.Stage.Feeds) > 1) {
+			in.sorter = new(sorter)
+		}
 	} else if run := t.setup.Run; run != nil && f.Twin == nil {
 		in.limit = run.Ends[in.partition]
 	}
 	if f.Async() != nil {
-		in.ahead = &lookahead{caller: t.callerFor(f)}
+		in.line = &line{caller: t.callerFor(f)}
 	}
 	return in
 }
@@ -86,16 +126,18 @@ func (in *input) resume(t *Task, next int64, notes step.Notes, span record.Span)
 			in.partition, next, span.End, graph.StartOver)
 	}
 	in.next, in.fetched, in.span, in.backlog, in.handedOver = next, next, span, span.Stable, notes.HandedOver
-	in.committed = record.Offset{Next: next, Metadata: notes.Encode()}
-	if notes.Time != nil {
-		in.edge.time = *notes.Time
+	in.committed, in.committedEdge, in.committedRun = record.Offset{Next: next, Metadata: notes.Encode()}, noTime, notes.Run
+	if in.committedEdge.idle = notes.Idle; notes.Time != nil {
+		in.committedEdge.time = *notes.Time
 	}
-	t.commits.busy = t.commits.busy || notes.Busy
-	if in.committedTime = in.edge.time; in.senders != nil {
-		in.senders.restore(notes)
-		in.edge.time = record.NoTime
+	if t.commits.busy = t.commits.busy || notes.Busy; in.senders != nil {
+		in.taken = notes.Taken
 		return nil
 	}
+	if in.time.Agreed, in.time.key, in.idleSince = in.committedEdge.time, notes.Key, notes.IdleSince; notes.Leaps != nil {
+		in.time.Leaps = *notes.Leaps
+	}
+	in.edge = edge{time: in.committedEdge.time, safe: in.time.Agreed}
 	if in.edge.time == record.EndOfTime && (t.setup.Run == nil || !t.setup.Run.EndTime || next < in.limit) {
 		return fatalf("an earlier run closed all windows on %v, and time cannot go back; %s", in.partition, graph.StartOver)
 	}
@@ -120,25 +162,37 @@ func (in *input) receive(t *Task, f record.Fetched) {
 		in.quietSince, t.operators.timeMoved = t.now, true // a clock may drift again
 	}
 	if in.heardAt = t.now; f.Batch.Len() > 0 {
-		in.quietSince = t.now
+		if in.idleSince != 0 && t.now-in.idleSince >= dormantAfter {
+			in.wokeAt = t.now
+		}
+		in.quietSince, in.idleSince, t.surveys.fetched = t.now, 0, true
 	}
 	if f.Next > in.fetched {
 		in.fetched = f.Next
 		if in.queue = append(in.queue, f); len(in.queue) == 1 {
 			in.cursor = f.Batch.Cursor()
 		}
-		if in.ahead != nil {
-			in.ahead.unread = append(in.ahead.unread, f.Batch.Cursor())
-		}
 	}
 	if in.fetched >= in.limit {
 		t.unfollow(in.id)
 	}
-	if in.senders == nil && in.feed.Twin == nil {
-		// Only a fetch that succeeds can show silence: an outage must not close windows.
-		after := millis(t.setup.Plan.Graph.Time.IdleAfter)
-		quiet := in.fetched >= f.Span.End && t.now-in.quietSince >= after && !in.queued()
-		t.setIdle(&in.edge, after > 0 && quiet)
+	if in.senders != nil || in.feed.Twin != nil || in.ended {
+		return
+	}
+	// Only a fetch that succeeds can show silence: an outage must not close windows.
+	caughtUp := in.fetched >= f.Span.End && in.queuedBytes() == 0
+	if in.setIdle(t, caughtUp && t.now-in.quietSince >= millis(t.setup.Plan.Graph.Time.IdleAfter)); caughtUp {
+		in.catchUpWithLeap(t)
+	}
+}
+
+// setIdle says whether a source partition has been quiet for long enough to stop holding the others back.
+func (in *input) setIdle(t *Task, idle bool) {
+	if idle = idle && t.setup.Plan.Graph.Time.IdleAfter > 0; idle && in.idleSince == 0 {
+		in.idleSince = t.now
+	}
+	if dormant := idle && t.now-in.idleSince >= dormantAfter; idle != in.edge.idle || dormant != in.edge.dormant {
+		in.edge.idle, in.edge.dormant, t.operators.timeMoved = idle, dormant, true
 	}
 }
 
@@ -147,12 +201,15 @@ func (in *input) unheard(t *Task) bool {
 	return t.setup.FetchGap > 0 && t.now-in.heardAt > millis(t.setup.FetchGap)
 }
 
-// queued reports whether fetched records are waiting to be processed.
-func (in *input) queued() bool {
-	return slices.ContainsFunc(in.queue, func(f record.Fetched) bool { return f.Batch.Len() > 0 })
+// queuedBytes returns the size of the fetches that have not been read to their end.
+func (in *input) queuedBytes() (size int) {
+	for _, f := range in.queue {
+		size += f.Batch.Size()
+	}
+	return size
 }
 
-// see takes in where the partition ends. Fetches and probes may overtake each other.
+// see takes in where the partition ends. Fetches and surveys may overtake each other.
 func (in *input) see(s record.Span) {
 	in.span = record.Span{Start: s.Start, Stable: max(in.span.Stable, s.Stable), End: max(in.span.End, s.End)}
 }
@@ -162,25 +219,31 @@ func (in *input) unread() bool {
 	return !in.halted && in.next < in.limit && in.fetched < min(in.span.Stable, in.limit)
 }
 
-// caughtUp reports whether all that the input held when the task opened has been processed, upstream too.
-func (in *input) caughtUp() bool {
-	if in.senders != nil && in.feed.Awaited && in.senders.behind > 0 {
-		return false
+// resumeAt returns the offset of the first record that has not been processed.
+func (in *input) resumeAt() int64 {
+	offset := in.next
+	if in.sorter != nil {
+		offset = in.sorter.earliestOffset(offset)
 	}
-	return in.next >= min(in.backlog, in.limit)
+	if in.line != nil {
+		offset = in.line.earliestOffset(offset)
+	}
+	return offset
 }
 
-// advance reads the next raw record into the head, and reports whether there is one.
-func (in *input) advance(t *Task) bool {
+// position returns one that no record of a source partition will be before.
+func (in *input) position() step.Position {
+	return step.Position{Time: max(in.edge.time, 0), Origin: in.feed.Origin(in.partition.Index, in.next)}
+}
+
+// advance reads the next raw record into h, and reports whether there is one. The caller moves next past it.
+func (in *input) advance(t *Task, h *head) bool {
 	for len(in.queue) > 0 && !in.halted && in.next < in.limit {
-		if in.rereads {
-			in.head.at = in.cursor
-		}
-		if in.warmed--; in.warmed <= 0 && (in.feed.Placed || in.senders != nil) {
+		if in.warmed--; in.warmed <= 0 && in.sorter == nil && (in.feed.Placed || in.senders != nil) {
 			in.warmed = t.setup.Stores.Warm(in.cursor)
 		}
-		if in.cursor.Next(&in.head.raw) {
-			in.next = min(in.head.raw.Offset, in.limit)
+		if h.at = in.cursor; in.cursor.Next(&h.raw) {
+			in.next = min(h.raw.Offset, in.limit)
 			return in.next < in.limit
 		}
 		spent := in.queue[0]
@@ -197,55 +260,136 @@ func (in *input) advance(t *Task) bool {
 	return false
 }
 
-// fill decodes the input's next record, if it has none ready. It stops at a record that carries time alone.
-func (in *input) fill(t *Task) error {
-	h := &in.head
-	if h.ready || !in.advance(t) {
+// fill finds the input's next record, if it has one.
+func (in *input) fill(t *Task) (err error) {
+	switch {
+	case in.senders == nil:
+		if in.first == nil {
+			in.fillFromSource(t)
+		}
 		return nil
+	case in.line != nil:
+		err = in.lineUp(t)
+	default:
+		in.first, err = in.nextOfRepartition(t)
 	}
-	h.ready, h.err, h.timeless = true, nil, false
-	if in.senders != nil {
-		var err error
-		if h.envelope, h.raw.Value, err = parseEnvelope(h.raw.Value, h.raw.Time); err != nil {
-			return fatalf("%v, offset %d: %w", in.partition, h.raw.Offset, err)
-		}
-		if h.envelope.flags&timeOnly != 0 {
-			h.time = record.NoTime
-			return nil
-		}
-	}
-	if h.err = in.decode(t); h.err != nil {
-		h.time = record.NoTime // it goes first: its time is not to be trusted
-	} else if in.feed.Placed && h.key != nil && record.Place(h.key, t.setup.Stage.Tasks) != in.partition.Index {
-		h.ready, in.halted = false, true
-		t.do(step.Replan{Topic: in.partition.Topic, Reason: fmt.Sprintf(
-			"the key at offset %d of partition %d is not where Java's partitioner would put it", h.raw.Offset, in.partition.Index)})
-	}
-	return nil
+	in.followSenders(t)
+	return err
 }
 
-func (in *input) decode(t *Task) (err error) {
-	defer recovered(&err)
+// nextOfRepartition returns the earliest record that has been read, and reads on if there is none.
+func (in *input) nextOfRepartition(t *Task) (*head, error) {
+	if s := in.sorter; s != nil {
+		for in.senders.applyReports(in.next); s.first() == nil; {
+			if moved, err := in.sortMore(t); !moved || err != nil {
+				return nil, err
+			}
+		}
+		return &s.first().head, nil
+	}
 	h := &in.head
+	for !h.ready && in.advance(t, h) {
+		if err := h.unwrap(); err != nil {
+			return nil, in.unreadable(h, err)
+		}
+		in.senders.applyReports(in.next)
+		in.senders.saw(&h.envelope, h.raw.Offset)
+		if h.ready = !in.taken.has(h.envelope.position, h.raw.Offset); !h.ready {
+			in.next++
+		}
+	}
+	if in.senders.applyReports(in.next); !h.ready {
+		return nil, nil
+	}
+	return h, nil
+}
+
+// leave drops the record that nextOfRepartition returned, and returns what to note once that has been processed.
+func (in *input) leave(t *Task, h *head) (step.Taken, error) {
+	in.senders.hear(&h.envelope)
+	if in.sorter == nil {
+		h.ready, in.next = false, h.raw.Offset+1
+		return step.Taken{}, nil
+	}
+	done, from := step.Taken{Below: in.next, Position: h.envelope.position, At: h.raw.Offset}, in.senders.all[h.envelope.sender]
+	err := in.sorter.pop(t)
+	in.senders.applyOf(from, in.next)
+	return done, err
+}
+
+// followSenders gives a repartition the time of its senders, which has to wait for any records that are in line.
+func (in *input) followSenders(t *Task) {
+	if !in.senders.changed || !in.feed.Channel.Timed {
+		return
+	}
+	if e := in.senders.edge(); in.line != nil && len(in.line.waiting) > 0 {
+		in.line.waiting[len(in.line.waiting)-1].edge = e
+	} else if e != in.edge {
+		in.edge, t.operators.timeMoved = e, true
+	}
+}
+
+// fillFromSource decodes a source partition's next record, whose position depends on its time.
+func (in *input) fillFromSource(t *Task) {
+	h := &in.head
+	if !h.ready {
+		if !in.advance(t, h) {
+			return
+		}
+		h.err = in.decode(t, h)
+		if h.err == nil && in.feed.Placed && h.key != nil && record.Place(h.key, t.setup.Stage.Tasks) != in.partition.Index {
+			in.halted = true
+			t.do(step.Replan{Topic: in.partition.Topic, Reason: fmt.Sprintf(
+				"the key at offset %d of partition %d is not where Java's partitioner would put it", h.raw.Offset, in.partition.Index)})
+			return
+		}
+		h.ready = true
+	}
+	h.envelope.position = in.position()
+	if h.envelope.origin = h.envelope.position.Origin; h.err == nil && !h.timeless {
+		watermark, known := in.watermarkAfter(t)
+		if !known {
+			return
+		}
+		h.watermark, h.envelope.position.Time = watermark, max(watermark, 0)
+	}
+	in.first = h
+}
+
+func (in *input) decode(t *Task, h *head) (err error) {
+	defer recovered(&err)
+	h.timeless = false
 	if h.key, h.time, err = in.source.Decode(&h.raw, in.senders != nil); err != nil || in.senders != nil {
 		return err
 	}
 	if h.time != record.NoTime {
 		return t.checkTime(h.time)
 	}
-	if h.timeless, h.time = true, max(in.edge.time, 0); h.time == record.EndOfTime {
+	if h.timeless, h.time = true, in.borrowedTime(); h.time == record.EndOfTime {
 		h.time = max(h.raw.Time, 0)
 	}
 	return nil
 }
 
+// borrowedTime is that of a deletion which has none of its own. It must not be before the row's that it follows.
+func (in *input) borrowedTime() int64 {
+	if in.time.Count > 0 {
+		return max(in.edge.time, in.time.Latest)
+	}
+	return max(in.edge.time, 0)
+}
+
 // notes returns what to commit with the input's offset.
-func (in *input) notes() step.Notes {
-	notes := step.Notes{HandedOver: in.handedOver}
-	if in.senders != nil {
-		in.senders.save(&notes)
-	} else if in.edge.time != record.NoTime {
-		notes.Time = &in.edge.time
+func (in *input) notes(t *Task) step.Notes {
+	in.taken.from(in.resumeAt())
+	notes := step.Notes{HandedOver: in.handedOver, Idle: in.edge.idle, Taken: slices.Clone(in.taken), Run: in.run(t)}
+	if in.edge.time != record.NoTime {
+		notes.Time = new(in.edge.time)
+	}
+	if p := &in.time; in.senders == nil {
+		if notes.Key, notes.IdleSince = p.key, in.idleSince; p.Agreed != in.edge.time || p.Count > 0 || p.Doubt > 0 {
+			notes.Leaps = new(p.Leaps)
+		}
 	}
 	return notes
 }

@@ -1,6 +1,7 @@
 package partitions
 
 import (
+	"encoding/hex"
 	"errors"
 	"fmt"
 
@@ -66,6 +67,7 @@ func (t *Task) dispose(cause error, in *input) error {
 	l.App, l.Stage, l.Step, l.Cause, l.Failures = t.setup.Plan.App, t.setup.Stage.Name, f.Step, fmt.Sprint(cause), l.Failures+1
 	r, topic := l.Record(t.now), t.topic(t.setup.Plan.Graph.DeadLetters)
 	topic.post(topic.own, &r)
+	t.outbox.keep()
 	t.report(graph.DeadLetter, "wrote a dead letter", f)
 	return nil
 }
@@ -86,17 +88,18 @@ func (t *Task) letterFor(in *input) (l letter.Letter, err error) {
 			Final: "no input record set this failure off, so there is none to feed back",
 		}, nil
 	}
-	r := in.reread()
+	r := in.first.reread()
 	if in.feed.Twin != nil {
 		return letter.Parse(&r)
 	}
 	l = letter.Letter{Input: r, At: in.partition, Sender: -1}
 	if in.edge.time != record.EndOfTime {
-		l.Clock = max(in.edge.time, 0)
+		l.Clock = in.borrowedTime()
 	}
 	if in.senders != nil {
-		l.Sender = int64(in.head.envelope.sender)
-		_, l.Input.Value, err = parseEnvelope(r.Value, r.Time)
+		var e envelope
+		l.Input.Value, err = e.parse(r.Value, r.Time)
+		l.Sender, l.Extra = int64(e.sender), hex.EncodeToString(e.extra)
 	}
 	plan := t.setup.Plan
 	l.Redrive = plan.Graph.RedriveTopic(plan.App, in.feed.Node)
@@ -106,9 +109,18 @@ func (t *Task) letterFor(in *input) (l letter.Letter, err error) {
 	return l, err
 }
 
-// reread returns the head as it was fetched, whatever operators have done to its headers.
-func (in *input) reread() (r record.Record) {
-	at := in.head.at
-	at.Next(&r)
-	return r
+// Park writes a record that is too late for its step to the job's topic for those, as part of the current unit.
+func (s services) Park(r *record.Record, cause string) {
+	t, at := s.t, s.t.operators.current
+	l := letter.Letter{
+		Input: *r, At: record.Partition{Index: t.setup.Partition}, Sender: -1, Cause: cause,
+		App: t.setup.Plan.App, Stage: t.setup.Stage.Name, Step: t.setup.Plan.Graph.Nodes[at.Node].Step,
+		Final: "it was late, and would be so again",
+	}
+	if l.Input.Offset = -1; at.Input != nil {
+		l.At, l.Input.Offset = *at.Input, at.Offset
+	}
+	t.topic(t.setup.Plan.Late).post(0, new(l.Record(t.now)))
+	t.report(graph.Parked, "parked a late record in "+t.setup.Plan.Late,
+		graph.Failure{Step: l.Step, Topic: l.At.Topic, Partition: l.At.Index, Offset: l.Input.Offset, Err: errors.New(cause)})
 }

@@ -5,90 +5,129 @@ import (
 
 	"github.com/levada-streams/levada/internal/letter"
 	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/step"
 )
 
-// callsAhead is how many records are read ahead for each slot, so that one slow call or one busy key does not idle the rest.
+// callsAhead is how many records are lined up for each slot, so that one slow call or one busy key does not idle the rest.
 const callsAhead = 8
 
-// lookahead reads an input's fetched records before their turn, to make their calls. It sees every record before
-// that is processed, so it never reads a batch that has been released.
-type lookahead struct {
+// line holds the records that an input has given ahead of their turn, so that their calls can be made.
+type line struct {
 	caller  *caller
-	unread  []record.Cursor
-	pending []*call // by offset
+	waiting []*waiting
+	bytes   int
 }
 
-// lookAhead lines up the calls of as many fetched records as there is room for.
-func (in *input) lookAhead() {
-	a := in.ahead
-	for len(a.pending) > 0 && a.pending[0].offset < in.next {
-		a.pending[0], a.pending = nil, a.pending[1:]
+// waiting is a copy of a record, with its call and all that follows from processing it.
+type waiting struct {
+	head
+	call  call
+	size  int
+	taken step.Taken
+	edge  edge
+}
+
+func (l *line) earliestOffset(offset int64) int64 {
+	for _, w := range l.waiting {
+		offset = min(offset, w.raw.Offset)
 	}
-	var r record.Record
-	for len(a.unread) > 0 && a.hasRoom() {
-		if !a.unread[0].Next(&r) {
-			a.unread[0], a.unread = record.Cursor{}, a.unread[1:]
-			continue
-		}
-		c := &call{by: a.caller, offset: r.Offset}
-		data, err := in.unwrap(&r)
-		if err == nil && !data {
-			continue
-		}
-		if err == nil {
-			err = guard(func() (err error) {
-				c.run, err = a.caller.Prepare(&r)
-				return err
-			})
-		}
-		if a.pending = append(a.pending, c); err != nil {
-			c.ended, c.undecoded, c.err = true, true, err // it fails in its turn
-		} else {
-			a.caller.enqueue(c, r.Key)
-		}
-	}
+	return offset
 }
 
 // hasRoom is false behind a record that could not be decoded: that may be an outage, and its key is not to be overtaken.
-func (a *lookahead) hasRoom() bool {
-	n := len(a.pending)
-	return n == 0 || n < a.caller.InFlight*callsAhead && !a.pending[n-1].undecoded
+func (l *line) hasRoom(t *Task) bool {
+	n := len(l.waiting)
+	return n == 0 || n < l.caller.InFlight*callsAhead && l.bytes < t.windowAmong(1) && !l.waiting[n-1].call.undecoded
 }
 
-// unwrap takes a record out of its envelope or its dead letter, and reports whether it carries more than time.
-func (in *input) unwrap(r *record.Record) (data bool, err error) {
-	if in.feed.Twin != nil {
-		l, err := letter.Parse(r)
-		*r = l.Input
-		return true, err
+// add copies a record to the end of the line.
+func (l *line) add(h *head) *waiting {
+	var own record.Batch
+	own.Append(new(h.reread()))
+	w := &waiting{head: head{ready: true, at: own.Cursor()}, call: call{by: l.caller, offset: h.raw.Offset}, size: own.Size()}
+	w.raw = w.reread()
+	l.waiting, l.bytes = append(l.waiting, w), l.bytes+w.size
+	return w
+}
+
+// prepare puts the call for a record in line for a slot. If there is an error, the record fails in its turn.
+func (w *waiting) prepare(r *record.Record, err error) {
+	c := &w.call
+	if err == nil {
+		err = guard(func() (err error) {
+			c.run, err = c.by.Prepare(r)
+			return err
+		})
 	}
-	var e envelope
-	e, r.Value, err = parseEnvelope(r.Value, r.Time)
-	return e.flags&timeOnly == 0, err
+	if err != nil {
+		c.ended, c.undecoded, c.err = true, true, err
+	} else {
+		c.by.enqueue(c, r.Key)
+	}
 }
 
-// tendCalls starts all the calls that can be, whichever input's turn it is.
-func (t *Task) tendCalls() {
-	for _, in := range t.inputs {
-		if in.ahead != nil {
-			in.lookAhead()
+func (l *line) pop() *waiting {
+	w := l.waiting[0]
+	l.waiting[0], l.waiting, l.bytes = nil, l.waiting[1:], l.bytes-w.size
+	return w
+}
+
+// lineUp adds as many records to the line as there is room for, in the order in which they are to be taken.
+func (in *input) lineUp(t *Task) (err error) {
+	for more := true; more && err == nil && in.line.hasRoom(t); {
+		if in.senders == nil {
+			more = in.lineUpLetter(t)
+		} else {
+			more, err = in.lineUpRecord(t)
 		}
 	}
-	t.startCalls()
+	t.fillSlots(in.line.caller)
+	if in.first = nil; len(in.line.waiting) > 0 {
+		in.first = &in.line.waiting[0].head
+	}
+	return err
+}
+
+func (in *input) lineUpLetter(t *Task) bool {
+	if !in.advance(t, &in.head) {
+		return false
+	}
+	w := in.line.add(&in.head)
+	l, err := letter.Parse(&w.raw)
+	w.prepare(&l.Input, err)
+	in.next++
+	return true
+}
+
+func (in *input) lineUpRecord(t *Task) (more bool, err error) {
+	h, err := in.nextOfRepartition(t)
+	if h == nil {
+		return false, err
+	}
+	if in.sorter != nil && !in.overdue() {
+		if i := t.awaitedSender(in, in, h); i >= 0 {
+			return t.overcome(obstacle{in, i})
+		}
+	}
+	in.followSenders(t)
+	w := in.line.add(h)
+	if _ = w.unwrap(); w.envelope.flags&timeOnly != 0 { // it has been unwrapped before
+		w.call.ended = true
+	} else {
+		w.prepare(&w.raw, nil)
+	}
+	w.taken, err = in.leave(t, h)
+	w.edge = in.senders.edge()
+	return true, err
 }
 
 // awaitsCall reports whether an input's next record has to wait for its call. If not, the step gets that call's outcome.
 func (t *Task) awaitsCall(in *input) bool {
-	in.lookAhead()
-	t.fillSlots(in.ahead.caller)
-	if len(in.ahead.pending) == 0 || in.head.ready && in.head.envelope.flags&timeOnly != 0 {
+	if t.calls.answer = &in.line.waiting[0].call; t.calls.answer.ended {
 		return false
 	}
-	if t.calls.answer = in.ahead.pending[0]; t.calls.answer.ended {
-		return false
-	}
-	if in.senders != nil {
-		t.setIdle(&in.edge, false) // or time could move on by the wall clock, past the record
+	if in.edge.idle { // or time could move on by the wall clock, past the record
+		in.edge.idle, in.edge.dormant, t.operators.timeMoved = false, false, true
 	}
 	return true
 }
@@ -96,10 +135,10 @@ func (t *Task) awaitsCall(in *input) bool {
 // awaitedCall describes the call that holds the task up, if one does.
 func (t *Task) awaitedCall() string {
 	for _, in := range t.inputs {
-		if in.ahead == nil || len(in.ahead.pending) == 0 || in.ahead.pending[0].ended {
+		if in.line == nil || len(in.line.waiting) == 0 || in.line.waiting[0].call.ended {
 			continue
 		}
-		c := in.ahead.pending[0]
+		c := &in.line.waiting[0].call
 		what := fmt.Sprintf("step %q waits for its call for offset %d of %v", c.by.step, c.offset, in.partition)
 		if c.err != nil {
 			what += fmt.Sprintf("; attempt %d failed: %s", c.failures, letter.Clip(c.err.Error()))

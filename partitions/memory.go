@@ -21,13 +21,14 @@ const ampleOutput = 1 << 20
 // budget divides a task's memory, in bytes.
 type budget struct {
 	input  int // fetched and not yet processed
+	held   int // of a repartition, waiting for earlier records
 	output int // written in one interval; the one being committed takes as much again
 	state  int64
 }
 
-// split leaves half of the share to the garbage collector and to requests in flight.
+// split leaves nearly half of the share to the garbage collector and to requests in flight.
 func split(share int64) budget {
-	return budget{input: int(share / 32), output: int(share / 18), state: share * 5 / 16}
+	return budget{input: int(share / 32), held: int(share / 16), output: int(share / 18), state: share * 5 / 16}
 }
 
 // resize takes a new share. What the stores hold beyond it is committed, flushed and evicted as usual.

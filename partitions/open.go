@@ -20,10 +20,10 @@ type opening struct {
 	wipe    []string
 	// enrol holds the offsets to commit before any record is processed.
 	enrol map[record.Partition]record.Offset
-	// clocks are the operators' times as last committed.
-	clocks map[string]int64
-	at     int64 // when the task began to run
-	began  bool
+	// clocks, safe and outlets are as last committed.
+	clocks, safe map[string]int64
+	outlets      map[string]step.Outlet
+	began        bool
 }
 
 // own fences first. Offsets and changelog ends that were read before the fence could still move.
@@ -109,7 +109,9 @@ func (t *Task) located(l step.Located) error {
 
 // resume finds where each input goes on. It is not ready while a partition is changing hands.
 func (t *Task) resume(l step.Located) (ready bool, err error) {
-	t.opening.enrol, t.opening.clocks = map[record.Partition]record.Offset{}, map[string]int64{}
+	o := &t.opening
+	o.enrol, o.outlets = map[record.Partition]record.Offset{}, map[string]step.Outlet{}
+	o.clocks, o.safe = map[string]int64{}, map[string]int64{}
 	forwarding := t.setup.Stage.Forward != nil
 	for _, in := range t.inputs {
 		offset, notes, err := t.recall(l, in.partition)
@@ -132,7 +134,7 @@ func (t *Task) resume(l step.Located) (ready bool, err error) {
 		}
 		if _, committed := l.Offsets[in.partition]; !committed {
 			// The clocks move to the new offset at once: a forwarding task overwrites the one that was handed over.
-			notes.Clocks = t.opening.clocks
+			notes.Clocks, notes.Safe, notes.Outlets = o.clocks, o.safe, o.outlets
 			t.opening.enrol[in.partition] = record.Offset{Next: offset.Next, Metadata: notes.Encode()}
 		}
 		if err := in.resume(t, offset.Next, notes, l.Spans[in.partition]); err != nil {
@@ -176,12 +178,27 @@ func (t *Task) recall(l step.Located, p record.Partition) (record.Offset, step.N
 	} else if err != nil {
 		return offset, notes, fatalf("the offset on %v: %w", p, err)
 	}
+	t.opening.remember(notes)
+	return offset, notes, nil
+}
+
+// remember takes in the latest of what a task's inputs have noted. They differ when it has taken one over from another stage.
+func (o *opening) remember(notes step.Notes) {
 	for name, at := range notes.Clocks {
-		if known, ok := t.opening.clocks[name]; !ok || at > known {
-			t.opening.clocks[name] = at
+		if known, ok := o.clocks[name]; !ok || at > known {
+			o.clocks[name] = at
+			if safe, lags := notes.Safe[name]; lags {
+				o.safe[name] = safe
+			} else {
+				delete(o.safe, name)
+			}
 		}
 	}
-	return offset, notes, nil
+	for name, outlet := range notes.Outlets {
+		if known, ok := o.outlets[name]; !ok || outlet.Compare(known.Position) > 0 {
+			o.outlets[name] = outlet
+		}
+	}
 }
 
 // open takes the steps towards running that wait for a condition rather than for an answer.
@@ -230,14 +247,15 @@ func (t *Task) marked() error {
 	if t.phase != enrolling {
 		return nil
 	}
-	t.phase, t.opening.at, t.opening.began = running, t.now, true
-	t.commits.last, t.commits.purged, t.commits.clocks = t.now, t.now, t.opening.clocks
+	t.phase, t.opening.began = running, true
+	t.commits.last, t.commits.purged = t.now, t.now
 	if err := t.wire(); err != nil {
 		return err
 	}
 	for _, in := range t.inputs {
 		in.start(t)
 	}
+	t.prepareSurveys()
 	return nil
 }
 

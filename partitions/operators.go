@@ -40,7 +40,7 @@ func (t *Task) wire() error {
 		handlers[n] = n.Wire(services{t}, func(port int) (next []any) {
 			for _, child := range n.Children {
 				if child.Node.Parents[child.Parent].Port == port {
-					next = append(next, handlers[child.Node][child.Parent])
+					next = append(next, graph.Shield(n, child.Node, handlers[child.Node][child.Parent]))
 				}
 			}
 			return next
@@ -137,10 +137,14 @@ func (s services) Full() bool {
 	return s.t.full()
 }
 
-func (s services) Shuffle(via *graph.Shuffle) func(*record.Record, int64) error {
+func (s services) Shuffle(via *graph.Shuffle) func(*record.Record, graph.Stamp) error {
 	c := s.t.channelTo(s.t.setup.Plan.Channels[via], s.t.clockOf(via.Writer))
-	return func(r *record.Record, origin int64) error { return c.send(s.t, r, origin) }
+	return func(r *record.Record, stamp graph.Stamp) error { return c.send(s.t, r, &stamp) }
 }
+
+func (s services) Layout(store *graph.Store) graph.Layout { return s.t.setup.Plan.Layouts[store] }
+
+func (s services) Redrives() bool { return s.t.setup.Plan.Graph.DeadLetters != "" }
 
 func (s services) Attempt(work func() error) error {
 	s.t.keep()

@@ -17,6 +17,7 @@ type outbox struct {
 	records  int64
 	// journal lets the current unit's writes be taken back.
 	journal []written
+	posted  int // how many of those are not results
 }
 
 type written struct {
@@ -36,7 +37,7 @@ type outTopic struct {
 func (t *Task) topic(name string) *outTopic {
 	box := &t.outbox
 	if box.topics[name] == nil {
-		n := t.setup.Plan.Partitions[name]
+		n := max(t.setup.Plan.Partitions[name], 1) // the topic for late records may not exist yet
 		box.topics[name] = &outTopic{box, name, t.setup.Partition % int32(n), make([]*record.Batch, n), make([]int, n)}
 		box.order = append(box.order, box.topics[name])
 	}
@@ -57,36 +58,31 @@ func (o *outTopic) Write(partition int32, r *record.Record) error {
 			partition = record.Place(r.Key, len(o.batches))
 		}
 	}
+	o.append(partition, r)
+	return nil
+}
+
+// post writes a dead letter or a parked record. It has limits of its own, and does not count as a result.
+func (o *outTopic) post(partition int32, r *record.Record) {
+	o.append(partition, r)
+	o.box.posted++
+}
+
+func (o *outTopic) append(partition int32, r *record.Record) {
 	b := o.batches[partition]
 	if b == nil {
-		b = o.begin(partition)
+		b = record.NewBatch(o.sizes[partition] * 33 / 32)
+		o.batches[partition] = b
 	}
 	o.box.journal = append(o.box.journal, written{b, b.Mark()})
 	o.box.size -= b.Size()
 	b.Append(r)
 	o.box.size += b.Size()
-	return nil
-}
-
-// post writes a dead letter, between two units. It has limits of its own, and does not count as a result.
-func (o *outTopic) post(partition int32, r *record.Record) {
-	b := o.batches[partition]
-	if b == nil {
-		b = o.begin(partition)
-	}
-	o.box.size -= b.Size()
-	b.Append(r)
-	o.box.size += b.Size()
-}
-
-func (o *outTopic) begin(partition int32) *record.Batch {
-	o.batches[partition] = record.NewBatch(o.sizes[partition] * 33 / 32)
-	return o.batches[partition]
 }
 
 func (o *outbox) keep() {
-	o.records += int64(len(o.journal))
-	o.journal = o.journal[:0]
+	o.records += int64(len(o.journal) - o.posted)
+	o.journal, o.posted = o.journal[:0], 0
 }
 
 func (o *outbox) undo() {
@@ -96,7 +92,7 @@ func (o *outbox) undo() {
 		w.batch.Cut(w.before)
 		o.size += w.batch.Size()
 	}
-	o.journal = o.journal[:0]
+	o.journal, o.posted = o.journal[:0], 0
 }
 
 // seal hands over what has been written.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/outage"
-	"github.com/levada-streams/levada/internal/record"
 	"github.com/levada-streams/levada/internal/step"
 )
 
@@ -34,7 +33,7 @@ func (t *Task) run() error {
 			return err
 		}
 	}
-	if t.stopping && t.commits.inFlight == nil {
+	if t.surveyForTime(); t.stopping && t.commits.inFlight == nil {
 		t.unfollowAll()
 		t.purge()
 		t.phase = closing
@@ -47,7 +46,7 @@ func (t *Task) run() error {
 func (t *Task) process() error {
 	t.measure()
 	t.followWallClock()
-	t.tendCalls()
+	t.startCalls()
 	for n := 0; !t.full(); n++ {
 		if t.operators.timeMoved {
 			if err := t.advanceClocks(); err != nil || t.operators.timeMoved {
@@ -66,9 +65,12 @@ func (t *Task) process() error {
 				return err
 			}
 		}
-		in, err := t.earliest()
+		in, h, err := t.earliest()
 		if err != nil {
 			return err
+		}
+		if t.operators.timeMoved { // by what a survey found
+			continue
 		}
 		if in == nil {
 			if !t.endInputs() {
@@ -76,13 +78,13 @@ func (t *Task) process() error {
 			}
 			continue
 		}
-		if in.ahead != nil && t.awaitsCall(in) {
+		if in.line != nil && t.awaitsCall(in) {
 			if t.operators.timeMoved {
 				continue
 			}
 			return nil
 		}
-		if err := t.take(in); err != nil {
+		if err := t.take(in, h); err != nil {
 			return err
 		}
 		if n%memoryCheck == 0 {
@@ -92,58 +94,74 @@ func (t *Task) process() error {
 	return nil
 }
 
-// take processes an input's head as one unit, and then lets it move time.
-func (t *Task) take(in *input) error {
-	h := &in.head
-	stamp := graph.Stamp{Time: h.time, Origin: in.edge.time, Headers: h.raw.Headers, From: in.partition.Index, NullKey: h.key == nil}
-	if in.senders != nil {
-		stamp.Origin, stamp.From = h.envelope.origin, h.envelope.sender
-	}
-	if h.envelope.flags&timeOnly == 0 {
-		t.operators.current = graph.Current{Node: in.feed.Node.ID, Input: &in.partition, Offset: h.raw.Offset}
-		err := h.err
-		if err == nil {
-			err = in.emit(t, stamp)
+// take processes an input's next record as one unit, and then lets it move time.
+func (t *Task) take(in *input, h *head) error {
+	for _, c := range in.channels {
+		if h.envelope.position.Compare(c.position) > 0 {
+			c.position = h.envelope.position
 		}
-		if err == nil {
+	}
+	processed := false
+	if h.envelope.flags&timeOnly == 0 {
+		t.operators.current = graph.Current{Node: in.feed.Node.ID, Input: &in.partition, Offset: h.raw.Offset, Origin: h.envelope.origin}
+		t.operators.current.Overslept = h.time < in.wokeAt
+		err := in.emit(t, h)
+		if processed = err == nil; processed {
 			t.keep()
 			t.counters[graph.Processed]++
-			if in.senders == nil && !h.timeless && h.time > in.edge.time {
-				in.edge.time, t.operators.timeMoved = h.time, len(t.clocks) > 0
-			}
 		} else if err := t.undo(err, in); err != nil {
 			return err
 		}
 	}
-	if in.senders != nil && in.senders.hear(h.envelope) {
-		if in.senders.behind == 0 && !in.senders.settled {
-			in.senders.settled, in.backlog = true, h.raw.Offset+1
-		}
-		in.edge, t.operators.timeMoved = in.senders.edge(), true
+	if in.first = nil; in.senders != nil {
+		return in.tookFromRepartition(t, h)
 	}
-	h.ready, in.next = false, h.raw.Offset+1
+	if processed && !h.timeless {
+		in.time.take(h.time, h.key, t.wallClock())
+		if watermark := max(h.watermark, in.time.Agreed); watermark > in.edge.time || in.time.Agreed > in.edge.safe {
+			in.edge.time, in.edge.safe, t.operators.timeMoved = max(watermark, in.edge.time), in.time.Agreed, len(t.clocks) > 0
+		}
+	}
+	h.ready, in.next, in.gave = false, h.raw.Offset+1, in.gave || processed
 	return nil
 }
 
-func (in *input) emit(t *Task, s graph.Stamp) (err error) {
-	defer recovered(&err)
-	if forward := t.operators.forward; forward != nil {
-		t.counters[graph.Forwarded]++
-		out := in.head.raw
-		out.Key, out.Time = in.head.key, s.Time
-		return forward.send(t, &out, s.Origin)
-	}
-	return in.source.Emit(s)
-}
-
-// endInputs ends the time of the inputs that a run has read to their end, and reports whether there were any.
-func (t *Task) endInputs() (ended bool) {
-	for _, in := range t.merged {
-		if in.next >= in.limit && t.setup.Run.EndTime && in.edge.time != record.EndOfTime {
-			in.edge, t.operators.timeMoved, ended = edge{time: record.EndOfTime}, true, true
+func (in *input) tookFromRepartition(t *Task, h *head) (err error) {
+	var done step.Taken
+	if in.line == nil {
+		done, err = in.leave(t, h)
+		in.followSenders(t)
+	} else {
+		w := in.line.pop()
+		if done = w.taken; w.edge != in.edge && in.feed.Channel.Timed {
+			in.edge, t.operators.timeMoved = w.edge, true
 		}
 	}
-	return ended
+	if in.sorter != nil {
+		in.taken.add(done)
+	}
+	return err
+}
+
+func (in *input) emit(t *Task, h *head) (err error) {
+	defer recovered(&err)
+	s := graph.Stamp{PartitionTime: h.envelope.partitionTime, Headers: h.raw.Headers, From: h.envelope.sender}
+	if in.senders == nil {
+		s.PartitionTime, s.From, err = in.time.before(h.time, t.wallClock()), in.partition.Index, h.err
+	} else if s.Extra, err = graph.ParseExtra(h.envelope.extra); err == nil {
+		err = in.decode(t, h)
+	}
+	if err != nil {
+		return err
+	}
+	s.Time, s.NullKey = h.time, h.key == nil
+	if forward := t.operators.forward; forward != nil {
+		t.counters[graph.Forwarded]++
+		out := h.raw
+		out.Key, out.Time = h.key, s.Time
+		return forward.send(t, &out, &s)
+	}
+	return in.source.Emit(s)
 }
 
 // checkTime refuses an event time that would wreck the windows of the records around it.

@@ -1,6 +1,8 @@
 package partitions
 
 import (
+	"encoding/hex"
+	"math"
 	"slices"
 
 	"github.com/levada-streams/levada/internal/graph"
@@ -17,13 +19,24 @@ func (t *Task) redrives() []*input { return t.inputs[len(t.merged):] }
 // redriveNext processes a dead letter that has come back, and reports whether there was one.
 func (t *Task) redriveNext() (bool, error) {
 	for _, in := range t.redrives() {
-		if in.ahead != nil && t.awaitsCall(in) || !in.advance(t) {
+		if in.line != nil {
+			if err := in.lineUp(t); err != nil {
+				return false, err
+			}
+		} else if in.first = nil; in.advance(t, &in.head) {
+			in.first = &in.head
+		}
+		if in.first == nil || in.line != nil && t.awaitsCall(in) {
 			continue
 		}
 		if err := t.redrive(in); err != nil {
 			return false, err
 		}
-		in.next = in.head.raw.Offset + 1
+		if in.line != nil {
+			in.line.pop()
+		} else {
+			in.next++
+		}
 		t.measure()
 		return true, nil
 	}
@@ -33,20 +46,23 @@ func (t *Task) redriveNext() (bool, error) {
 // awaitsRedrive reports whether letters that were waiting when the task opened have yet to be fetched.
 // They go before new input, which could close their windows.
 func (t *Task) awaitsRedrive() bool {
-	return slices.ContainsFunc(t.redrives(), func(in *input) bool { return !in.caughtUp() })
+	return slices.ContainsFunc(t.redrives(), func(in *input) bool { return in.resumeAt() < in.backlog })
 }
 
 // redrive processes the letter at an input's head as one unit, as if its record had just been read where it first was.
 func (t *Task) redrive(in *input) error {
-	l, err := letter.Parse(&in.head.raw)
+	l, err := letter.Parse(&in.first.raw)
 	if err != nil {
 		t.operators.intact = true
-		return fatalf("%v, offset %d: %w", in.partition, in.head.raw.Offset, err)
+		return in.unreadable(in.first, err)
 	}
 	twin := t.merged[slices.IndexFunc(t.merged, func(m *input) bool { return m.feed == in.feed.Twin })]
 	defer twin.decodeAgain(t)
 
 	t.operators.current = graph.Current{Node: in.feed.Node.ID, Input: &l.At, Offset: l.Input.Offset}
+	if t.operators.current.Origin = math.MaxInt64; l.Sender < 0 { // or else it is not known, and the record counts as the last
+		t.operators.current.Origin = twin.feed.Origin(l.At.Index, l.Input.Offset)
+	}
 	owner := t.setup.Partition
 	err = guard(func() error {
 		key, at, err := twin.source.Decode(&l.Input, l.Sender >= 0)
@@ -58,8 +74,12 @@ func (t *Task) redrive(in *input) error {
 				return nil
 			}
 		}
-		stamp := graph.Stamp{Time: at, Origin: graph.Redriven, Headers: l.Input.Headers, From: l.At.Index, NullKey: key == nil}
+		stamp := graph.Stamp{Time: at, PartitionTime: graph.Redriven, Headers: l.Input.Headers, From: l.At.Index, NullKey: key == nil}
 		if l.Sender >= 0 {
+			extra, _ := hex.DecodeString(l.Extra)
+			if stamp.Extra, err = graph.ParseExtra(extra); err != nil {
+				return err
+			}
 			stamp.From = int32(l.Sender)
 		} else if at == record.NoTime {
 			stamp.Time = l.Clock // what the deletion would have borrowed then
@@ -75,16 +95,14 @@ func (t *Task) redrive(in *input) error {
 		t.counters[graph.Processed]++
 		return nil
 	}
-	r := in.reread()
-	t.topic(in.partition.Topic).post(owner, &r)
+	t.topic(in.partition.Topic).post(owner, new(in.first.reread()))
+	t.outbox.keep()
 	return nil
 }
 
-// decodeAgain gives the input's source its head back, after a letter has been through it.
+// decodeAgain gives a source partition's decoder its head back, after a letter has been through it.
 func (in *input) decodeAgain(t *Task) {
-	if h := &in.head; h.ready && h.err == nil && h.envelope.flags&timeOnly == 0 {
-		if h.err = in.decode(t); h.err != nil {
-			h.time = record.NoTime
-		}
+	if h := &in.head; in.senders == nil && h.ready && h.err == nil {
+		h.err = in.decode(t, h)
 	}
 }

@@ -1,146 +1,199 @@
 package partitions
 
 import (
+	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/record"
 	"github.com/levada-streams/levada/internal/step"
 )
 
-// senders is what the reader of a repartition knows of each task that writes to it.
+// maxReports bounds the reports that wait for a reader which is far behind its senders.
+const maxReports = 16
+
+// senders is what the reader of a repartition knows of each task that writes to it. None of it is stored:
+// it comes from their records, and from surveys of what they have committed.
 type senders struct {
-	all    []sender
-	behind int   // how many have not said that they are caught up
-	least  int64 // the time of the edge
-	// settled says that all have been caught up since the task opened.
-	settled bool
-	// doubted holds the flags that some sender is remembered, but not yet trusted, to have.
-	doubted flags
+	// all begins with the tasks that write the topic now. Any others are gone, and only their records are left.
+	all  []*sender
+	live int
+	// due is the least offset that some report waits for the input to reach.
+	due int64
+	// least is the edge as last computed, and changed says that it may be another now.
+	least   edge
+	changed bool
 }
 
 type sender struct {
-	time int64
-	// flags are those in force. remembered are those that it sent before this task opened: it may have restarted too,
-	// with new input, so they count only once it has had time to say otherwise.
-	flags, remembered flags
+	edge edge
+	// position is no later than that of any record which has yet to be read.
+	position step.Position
+	// caughtUp is the latest survey at whose start the sender had no input but what it has since processed.
+	// goal is an earlier one than the last, whose input it is still working through.
+	caughtUp, goal *step.Surveyed
+	// reports wait, oldest first, for the records that the sender wrote before them. last is the newest, applied or not.
+	reports []report
+	last    report
+	// read is the offset after the last of its records that has been read.
+	read int64
+	held lane
+}
+
+// report is one commit of a sender, as a survey found it.
+type report struct {
+	outlet   step.Outlet
+	consumed int64 // the sum of its offsets
+	// Its records up to that commit lie below the offset below. Any at since or later may have come after it.
+	since, below int64
+	caughtUp     *step.Surveyed
 }
 
 func newSenders(n int) *senders {
-	s := &senders{least: record.NoTime, doubted: timeOnly} // so that the first trust computes the edge
-	s.grow(n)
+	s := &senders{live: n, due: record.EndOfTime, least: noTime}
+	s.get(int32(n - 1))
 	return s
 }
 
-func (s *senders) grow(n int) {
-	for len(s.all) < n {
-		s.all = append(s.all, sender{time: record.NoTime})
-		s.behind++
+func (s *senders) get(number int32) *sender {
+	for len(s.all) <= int(number) {
+		s.all = append(s.all, &sender{edge: noTime, last: report{consumed: -1}})
 	}
+	return s.all[number]
 }
 
-// hear takes in what a record says of its writer, and reports whether the edge may have changed.
-func (s *senders) hear(e envelope) bool {
-	s.grow(int(e.sender) + 1)
-	from := &s.all[e.sender]
-	was := *from
-	from.time, from.remembered = max(from.time, e.senderTime), 0
-	s.setFlags(from, e.flags&(idle|caughtUp))
-	return from.flags != was.flags || from.time > was.time && (was.time <= s.least || from.flags&idle != 0)
+// saw notes that a record has been read, though perhaps not yet processed.
+func (s *senders) saw(e *envelope, offset int64) *sender {
+	from := s.get(e.sender)
+	from.position, from.read = e.position, offset+1
+	if from.edge.idle {
+		from.edge.idle, from.edge.dormant, s.changed = false, false, true
+	}
+	return from
 }
 
-func (s *senders) setFlags(of *sender, f flags) {
-	if of.flags&caughtUp == 0 {
-		s.behind--
+// hear takes in the watermark that a record's sender had, once all its earlier records have been processed.
+func (s *senders) hear(e *envelope) {
+	from := &s.all[e.sender].edge
+	if e.senderTime > from.time {
+		from.time, s.changed = e.senderTime, s.changed || from.time <= s.least.time || s.least.idle
 	}
-	if of.flags = f; f&caughtUp == 0 {
-		s.behind++
+	if e.flags&safe != 0 && e.senderTime > from.safe {
+		from.safe, s.changed = e.senderTime, s.changed || from.safe <= s.least.safe
 	}
 }
 
 func (s *senders) edge() edge {
 	var m meet
-	for _, from := range s.all {
-		m.add(edge{from.time, from.flags&idle != 0})
+	for _, from := range s.all[:s.live] {
+		m.add(from.edge)
 	}
-	e := m.edge()
-	s.least = max(e.time, m.leastBusy)
-	return e
+	s.least, s.changed = m.edge(), false
+	return s.least
 }
 
-// slowestBehind returns the least time among the writers that are still catching up.
-func (s *senders) slowestBehind() int64 {
-	least := record.EndOfTime
-	for i := 0; s.behind > 0 && i < len(s.all); i++ {
-		if s.all[i].flags&caughtUp == 0 {
-			least = min(least, s.all[i].time)
+// surveyed takes in what the senders had committed when the reader's own partition was about to be measured.
+func (s *senders) surveyed(t *Task, in *input, survey *step.Surveyed) {
+	channel := in.feed.Channel
+	for i, from := range s.all[:s.live] {
+		r := report{since: survey.Before[in.partition], below: survey.After[in.partition]}
+		var notes *step.Notes
+		reached, reachedGoal := true, from.goal != nil
+		for _, f := range channel.From.Feeds {
+			p := record.Partition{Topic: f.Topic, Index: int32(i)}
+			if i >= t.setup.Plan.Partitions[f.Topic] {
+				continue
+			}
+			progress, committed := survey.Progress[p]
+			if committed {
+				notes, r.consumed = progress.Notes, r.consumed+progress.Next
+			}
+			reached = reached && committed && progress.Next >= t.endIn(survey, p)
+			reachedGoal = reachedGoal && committed && progress.Next >= t.endIn(from.goal, p)
 		}
-	}
-	return least
-}
-
-// delays says, for each flag, how many milliseconds after opening a task trusts its memory of it.
-type delays [3]struct {
-	flag  flags
-	after int64
-}
-
-// restartAllowance is how long a run to the end gives its upstream tasks to say that they have new input.
-const restartAllowance = 5000
-
-func (t *Task) trustAfter() delays {
-	d := delays{{timeOnly, 0}, {caughtUp, 0}, {idle, millis(t.setup.Plan.Graph.Time.IdleAfter)}}
-	if t.setup.Run != nil {
-		d[1].after = restartAllowance
-	}
-	return d
-}
-
-// trust puts in force the remembered flags whose time has come, and reports whether there were any.
-func (s *senders) trust(sinceOpen int64, d delays) (changed bool) {
-	for _, rule := range d {
-		if s.doubted&rule.flag == 0 || sinceOpen < rule.after {
+		if notes == nil {
 			continue
 		}
-		s.doubted, changed = s.doubted&^rule.flag, true
-		for i := range s.all {
-			s.setFlags(&s.all[i], s.all[i].flags|s.all[i].remembered&rule.flag)
+		switch r.outlet = outletIn(notes.Outlets, channel); {
+		case notes.Busy:
+		case reached:
+			r.caughtUp, from.goal = survey, nil
+		case reachedGoal:
+			r.caughtUp, from.goal = from.goal, survey
+		case from.goal == nil:
+			from.goal = survey
 		}
+		if !reached { // whatever it last said, as before the job was stopped
+			r.outlet.Idle, r.outlet.Dormant = false, false
+		}
+		from.add(r)
 	}
-	return changed
+	s.due = 0
 }
 
-func (s *senders) nextTrust(d delays) int64 {
-	after := record.EndOfTime
-	for _, rule := range d {
-		if s.doubted&rule.flag != 0 {
-			after = min(after, rule.after)
-		}
+// endIn returns where an upstream task's input ended at the start of a survey, as far as that task is going to read it.
+func (t *Task) endIn(survey *step.Surveyed, p record.Partition) int64 {
+	if run := t.setup.Run; run != nil && !t.setup.Plan.Internal(p.Topic) {
+		return run.Ends[p]
 	}
-	return after
+	return survey.Before[p]
 }
 
-func (s *senders) save(notes *step.Notes) {
-	least := record.EndOfTime
-	for _, from := range s.all {
-		if from.time != record.NoTime {
-			least, notes.Time = min(least, from.time), &least
-		}
+func (s *sender) add(r report) {
+	same := r.outlet == s.last.outlet && r.consumed == s.last.consumed
+	if same { // it has written nothing since
+		r.below = s.last.below
 	}
-	states := make([]byte, len(s.all))
-	for i, from := range s.all {
-		states[i] = '0' + byte(from.flags|from.remembered)
-		notes.Senders = append(notes.Senders, max(from.time-least, -1))
+	if r.caughtUp == nil {
+		r.caughtUp = s.last.caughtUp
 	}
-	notes.States = string(states)
+	if n := len(s.reports); n > 0 && (same || n == maxReports) {
+		s.reports = s.reports[:n-1]
+	}
+	s.reports, s.last = append(s.reports, r), r
 }
 
-func (s *senders) restore(notes step.Notes) {
-	s.grow(len(notes.Senders))
-	for i, ahead := range notes.Senders {
-		if ahead >= 0 && notes.Time != nil {
-			s.all[i].time = *notes.Time + ahead
-		}
-		if i < len(notes.States) {
-			s.all[i].remembered = flags(notes.States[i]-'0') & (idle | caughtUp)
-			s.doubted |= s.all[i].remembered
-		}
+// applyReports puts in force those whose records have all been processed. The input has been read up to an offset.
+func (s *senders) applyReports(read int64) {
+	if read < s.due {
+		return
 	}
+	s.due = record.EndOfTime
+	for _, from := range s.all[:s.live] {
+		s.applyOf(from, read)
+	}
+}
+
+func (s *senders) applyOf(from *sender, read int64) {
+	for len(from.reports) > 0 {
+		r := &from.reports[0]
+		if r.below > read {
+			s.due = min(s.due, r.below)
+			return
+		}
+		if !from.held.empty() && from.held.head.raw.Offset < r.below {
+			return
+		}
+		e := edgeOf(r.outlet)
+		if e.time, e.safe = max(e.time, from.edge.time), max(e.safe, from.edge.safe); from.read > r.since {
+			e.idle, e.dormant = false, false
+		}
+		if r.outlet.Compare(from.position) > 0 {
+			from.position = r.outlet.Position
+		}
+		from.edge, from.caughtUp, s.changed = e, r.caughtUp, s.changed || e != from.edge
+		from.reports = from.reports[1:]
+	}
+}
+
+// expectedEdge returns the edge that a channel's readers end up with, given what its senders have committed.
+func expectedEdge(c *graph.Channel, notes map[record.Partition]step.Notes) edge {
+	var m meet
+	for i := range int32(c.From.Tasks) {
+		var outlets map[string]step.Outlet
+		for _, f := range c.From.Feeds {
+			if n, ok := notes[record.Partition{Topic: f.Topic, Index: i}]; ok {
+				outlets = n.Outlets
+			}
+		}
+		m.add(edgeOf(outletIn(outlets, c)))
+	}
+	return m.edge()
 }

@@ -58,7 +58,7 @@ func (t *Task) restored() float64 {
 func (t *Task) lag() int64 {
 	var lag int64
 	for _, in := range t.inputs {
-		lag += max(min(in.span.Stable, in.limit)-in.next, 0)
+		lag += max(min(in.span.Stable, in.limit)-in.resumeAt(), 0)
 	}
 	return lag
 }
@@ -76,8 +76,8 @@ func (t *Task) waiting() string {
 		return ""
 	case t.diskBehind():
 		return "its memory is full until state has been written to disk"
-	case t.merge.awaited != nil:
-		return fmt.Sprintf("%v has earlier records to come", t.merge.awaited.partition)
+	case t.awaited.in != nil:
+		return t.awaited.describe()
 	}
 	if call := t.awaitedCall(); call != "" {
 		return call
@@ -110,15 +110,10 @@ func (t *Task) slowestInput() string {
 	if slowest.senders == nil {
 		return fmt.Sprintf("event time waits for %v", slowest.partition)
 	}
-	from := slowest.feed.Channel.From
-	for i, s := range slowest.senders.all {
-		if s.time != slowest.edge.time || s.flags&idle != 0 {
-			continue
+	for i, s := range slowest.senders.all[:slowest.senders.live] {
+		if s.edge.time == slowest.edge.time && !s.edge.idle {
+			return "event time waits for " + slowest.senderName(i)
 		}
-		if len(from.Feeds) == 1 && from.Feeds[0].Channel == nil {
-			return fmt.Sprintf("event time waits for %v", record.Partition{Topic: from.Feeds[0].Topic, Index: int32(i)})
-		}
-		return fmt.Sprintf("event time waits for task %s-%d", from.Name, i)
 	}
 	return ""
 }
@@ -130,7 +125,7 @@ func latestOf(inputs []*input) int64 {
 		latest = max(latest, in.edge.time)
 		if in.senders != nil {
 			for _, s := range in.senders.all {
-				latest = max(latest, s.time)
+				latest = max(latest, s.edge.time)
 			}
 		}
 	}

@@ -2,7 +2,7 @@
 // stage, the order of fence, replay, process, commit and flush.
 //
 // A [Task] is a value that you step. It starts no goroutine, reads no clock and does no I/O
-// but reading state. Package actors performs its work on Kafka and disk, and package
+// but on its own files. Package actors performs its work on Kafka and disk, and package
 // streamtest in memory.
 //
 // Programs use those two. This package is for Levada's own use, and may change.
@@ -53,7 +53,10 @@ type Task struct {
 	feeds   map[int]*feed
 	lastID  int // of feeds, calls and Locate requests
 
-	merge     merge
+	awaited   obstacle // what holds the next record up
+	surveys   surveys
+	spool     spool
+	runID     uint32
 	operators operators
 	calls     calls
 	clocks    []*clock
@@ -65,7 +68,8 @@ type Task struct {
 
 // New returns a task whose first event is step.Own or step.Stand.
 func New(s step.Setup) *Task {
-	t := &Task{setup: s, budget: split(s.Memory), feeds: map[int]*feed{}}
+	t := &Task{setup: s, budget: split(s.Memory), feeds: map[int]*feed{}, runID: runID(s.Run)}
+	t.spool = spool{dir: s.Dir, files: map[*spoolFile]bool{}}
 	t.outbox.topics = map[string]*outTopic{}
 	t.commits.purgeable = map[record.Partition]int64{}
 	t.flushes.logSize = map[*graph.Store]int{}
@@ -111,8 +115,8 @@ func (t *Task) handle(event step.Event) error {
 		if f := t.feeds[e.Feed]; f != nil {
 			return f.receive(e.Fetched)
 		}
-	case step.Probed:
-		t.probed(e.Spans)
+	case step.Surveyed:
+		t.surveyed(&e)
 	case step.Committed:
 		t.committed(e)
 	case step.Marked:
@@ -161,8 +165,9 @@ func (t *Task) finish(err error) {
 	t.do(step.Done{Err: err})
 }
 
-// Release runs the operators' close functions. A driver that drops a task before it is done calls it.
+// Release frees the task's files, and runs the operators' close functions. A driver that drops a task before it is done calls it.
 func (t *Task) Release() {
+	t.spool.close()
 	closers := t.operators.closers
 	t.operators.closers = nil
 	for _, f := range closers {

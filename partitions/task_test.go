@@ -285,6 +285,9 @@ func TestOpenWindowsStayWithinMemoryWhenOneInputRacesAhead(t *testing.T) {
 					events = append(events, s.committed())
 				case step.Flush:
 					events = append(events, step.Flushed{Err: w.Run()})
+				case step.Survey:
+					ends := map[record.Partition]int64{input: from + 100}
+					events = append(events, step.Surveyed{ID: w.ID, Before: ends, After: ends})
 				}
 			}
 		}

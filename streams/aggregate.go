@@ -11,26 +11,26 @@ import (
 
 // Count returns the table of how many records each key has had.
 func Count[K, V any](s Stream[K, V], name string) Table[K, int64] {
-	return aggregate(valueless(s).placed(name), "Count", name, serde.Int64(), countOne[K])
+	return aggregate(valueless(s, s.flow.topology().slackOfTTL(name)), "Count", name, serde.Int64(), countOne[K])
 }
 
 // Aggregate folds each key's records into a value that starts as the zero A. add may change the
 // aggregate in place. An update has the time of the key's latest record.
 func Aggregate[K, V, A any](s Stream[K, V], name string, add func(K, A, V) (A, error)) Table[K, A] {
 	s.flow.topology().need("Aggregate", add == nil)
-	return aggregate(s.placed(name), "Aggregate", name, serde.Serde[A]{}, adding(add))
+	return aggregate(s, "Aggregate", name, serde.Serde[A]{}, adding(add))
 }
 
 // Reduce combines each key's values. The first is taken as it is.
 func (s Stream[K, V]) Reduce(name string, f func(V, V) (V, error)) Table[K, V] {
 	s.flow.topology().need("Reduce", f == nil)
-	return aggregate(s.placed(name), "Reduce", name, s.value, reducing[K](f))
+	return aggregate(s, "Reduce", name, s.value, reducing[K](f))
 }
 
 // fold adds a value to an aggregate, which is absent for a key's first record.
 type fold[K, V, A any] func(K, Maybe[A], V) (A, error)
 
-func countOne[K any](_ K, n Maybe[int64], _ struct{}) (int64, error) { return n.Value + 1, nil }
+func countOne[K any](_ K, n Maybe[int64], _ counted) (int64, error) { return n.Value + 1, nil }
 
 func adding[K, V, A any](add func(K, A, V) (A, error)) fold[K, V, A] {
 	return func(key K, sum Maybe[A], value V) (A, error) { return add(key, sum.Value, value) }
@@ -45,45 +45,130 @@ func reducing[K, V any](f func(V, V) (V, error)) fold[K, V, V] {
 	}
 }
 
-// valueless drops the values, so that a count does not send them through a repartition topic.
-func valueless[K, V any](s Stream[K, V]) Stream[K, struct{}] {
-	nothing := serde.New("none",
-		func(dst []byte, _ struct{}) ([]byte, error) { return dst, nil },
-		func([]byte) (struct{}, error) { return struct{}{}, nil })
-	keys := thenKeyed(s.flow, &graph.Node{Op: "Keys"}, func(_ scope, next emit[K, struct{}]) emit[K, V] {
-		return func(key K, _ V, st stamp) error { return next(key, struct{}{}, st) }
-	})
-	return Stream[K, struct{}]{keys, nothing}
+// counted stands for a value that is only counted.
+type counted struct{}
+
+// Replace implements graph.Replaceable.
+func (counted) Replace(n int64, with *counted, _ graph.Replacing) (int64, bool) {
+	if with == nil {
+		n--
+	}
+	return n, true
 }
 
-// aggregate folds a flow whose records are in the tasks that own their keys.
-func aggregate[K, V, A any](in flow[K, V], op, name string, value serde.Serde[A], add fold[K, V, A]) Table[K, A] {
-	t := in.topology()
-	keyCodec, values := codecFor(t, in.key), codecFor(t, value)
-	rows := plainRows(t, name, keyCodec, values)
-	n := &graph.Node{Op: op, Name: name, Stores: []*graph.Store{rows.store}}
-	t.allowTTL(rows.store, n)
-	updates := thenKeyed(in, n, func(at scope, next emit[K, change[A]]) emit[K, V] {
-		keys := keyer[K]{at: at, codec: keyCodec}
-		sums := openAggregates(at, rows.store, values, *rows.needOld, add)
-		sums.deferEncoding(rows.store, !*rows.needOld && onlyWritesOut(n), true)
-		expiry := openExpiry(at, rows.store, emitDeletion(keyCodec, values, *rows.needOld, next))
-		return func(key K, value V, s stamp) error {
-			b, err := keys.bytes(key, s)
-			if b == nil {
-				return err
-			}
-			if err := expiry.renew(b, s.Time); err != nil {
-				return err
-			}
-			c, err := sums.add(kv.Plain, b, key, value, &s)
-			if err != nil {
-				return err
-			}
-			return next(key, c, s)
+// valueless drops the values, so that a count does not send them through a repartition topic. slack is as for placedWithInput.
+func valueless[K, V any](s Stream[K, V], slack func() int64) Stream[K, counted] {
+	nothing := serde.New("none",
+		func(dst []byte, _ counted) ([]byte, error) { return dst, nil },
+		func([]byte) (counted, error) { return counted{}, nil })
+	keys := thenKeyed(s.flow, &graph.Node{Op: "Keys", Retractions: graph.Passes}, func(at scope, next emit[K, counted]) emit[K, V] {
+		if slack() < 0 {
+			return func(key K, _ V, st stamp) error { return next(key, counted{}, st) }
+		}
+		carry := carrying(at, s.value, slack())
+		return func(key K, value V, st stamp) error {
+			carry(value, &st)
+			return next(key, counted{}, st)
 		}
 	})
+	return Stream[K, counted]{keys, nothing}
+}
+
+// aggregate folds a stream by key.
+func aggregate[K, V, A any](s Stream[K, V], op, name string, value serde.Serde[A], add fold[K, V, A]) Table[K, A] {
+	t := s.flow.topology()
+	in := s.placedWithInput(name, t.slackOfTTL(name))
+	keys, values := codecFor(t, in.key), codecFor(t, value)
+	rows := plainRows(t, name, keys, values)
+	n := &graph.Node{Op: op, Name: name, Stores: []*graph.Store{rows.store}}
+	results := replacesResults(s, in, n)
+	t.allowTTL(rows.store, n)
+	t.whenConfigured(name, n, func(o StoreOptions) { n.Parks = o.TTL > 0 })
+	updates := thenKeyed(in, n, func(at scope, next emit[K, change[A]]) emit[K, V] {
+		a := &aggregating[K, V, A]{
+			keys: keyer[K]{at: at, codec: keys}, sums: openAggregates(at, rows.store, values, *rows.needOld, add),
+			past: openPast(at, rows.store), next: next, late: lateRecords(at, nil, keys.serde, s.value, "its key's row has expired"),
+		}
+		a.sums.deferEncoding(rows.store, !*rows.needOld && onlyWritesOut(n), true)
+		a.expiry = openExpiry(at, rows.store, emitDeletion(keys, values, *rows.needOld, next)).lingering()
+		if results != nil {
+			a.members = openMembers(a.sums, *results, a.replaceWhole)
+			if a.members.settleIn(keys); a.expiry != nil {
+				a.expiry.removing = a.members.forget
+			}
+		}
+		return a.take
+	})
 	return Table[K, A]{updates, values.serde, rows}
+}
+
+// aggregating is an aggregation by key in one task.
+type aggregating[K, V, A any] struct {
+	keys    keyer[K]
+	sums    aggregates[K, V, A]
+	members *members[K, V, A] // nil unless its records may be corrected
+	expiry  *expiry
+	past    *layout.Past
+	next    emit[K, change[A]]
+	late    emit[K, V]
+}
+
+func (a *aggregating[K, V, A]) take(key K, value V, s stamp) error {
+	b, err := a.keys.bytes(key, s)
+	if b == nil {
+		return err
+	}
+	var found renewal
+	if a.expiry != nil && !s.Extra.Retraction() {
+		if found, err = a.expiry.renew(b, &s); err != nil {
+			return err
+		} else if found == tooLate {
+			return a.late(key, value, s)
+		}
+	}
+	if a.members != nil {
+		if asUsual, err := a.members.take(group[K]{kv.Plain, resultSegment, b, key, b, layout.Window{}}, value, s); !asUsual {
+			return err
+		}
+	}
+	if err := replacing(a.past, b, s.Time); err != nil {
+		return err
+	}
+	c, err := a.sums.add(kv.Plain, b, key, value, &s)
+	if s.Extra = nil; err != nil {
+		return err
+	}
+	if found == revived { // its deletion has been emitted
+		c.was = Maybe[A]{}
+	}
+	return a.next(key, c, s)
+}
+
+// replaceWhole gives a key the row that has been worked out from its members.
+func (a *aggregating[K, V, A]) replaceWhole(g group[K], now *row[A], s stamp) error {
+	was, err := a.sums.get(kv.Plain, g.stored)
+	if was == nil || err != nil { // it has expired
+		return err
+	}
+	if s.Time, s.Extra = was.time, nil; now != nil {
+		s.Time = max(s.Time, now.time)
+	}
+	if err := replacing(a.past, g.stored, s.Time); err != nil {
+		return err
+	}
+	cell, err := a.sums.Cell(kv.Plain, g.stored)
+	switch {
+	case err != nil:
+	case now == nil:
+		err = cell.Set(nil, nil)
+	default:
+		now.time = s.Time
+		err = a.sums.putEncoded(cell, now)
+	}
+	if err != nil {
+		return err
+	}
+	return a.next(g.key, change[A]{now: now.maybe(), was: was.maybe()}, s)
 }
 
 // aggregates folds values into the rows of one task's store.
@@ -133,6 +218,16 @@ func (a aggregates[K, V, A]) add(segment int64, stored []byte, key K, value V, s
 	r.time = max(r.time, s.Time)
 	s.Time, c.now = r.time, some(r.value)
 	return c, a.put(cell, r)
+}
+
+// folded returns a row that is not in the store, or a new one for nil, with a value folded in.
+func (a aggregates[K, V, A]) folded(key K, r *row[A], value V, time int64) (*row[A], error) {
+	sum, err := a.fold(key, r.maybe(), value)
+	if r == nil {
+		r = &row[A]{time: time}
+	}
+	r.value, r.time = sum, max(r.time, time)
+	return r, err
 }
 
 // addToNumber is add for an aggregate that costs less to decode than a decoded copy would to reach.

@@ -74,7 +74,7 @@ func async[K, V, V2 any](s Stream[K, V], op, name string, o AsyncOptions, call f
 		return func(ctx context.Context) (any, error) { return call(ctx, r) }, nil
 	}
 	in := shuffle(s.flow, values, &graph.Shuffle{Name: name, Async: calls})
-	return thenKeyed(in, &graph.Node{Op: op, Name: name}, func(at scope, next emit[K, V2]) emit[K, V] {
+	return thenKeyed(in, &graph.Node{Op: op, Name: name, Retractions: graph.Drops}, func(at scope, next emit[K, V2]) emit[K, V] {
 		return func(key K, _ V, st stamp) error {
 			at.enter()
 			answer, err := at.Answer()

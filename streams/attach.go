@@ -48,8 +48,8 @@ func (p *processor) refuseZero() {
 	p.t.mistake("a store, timers or output given to %q is the zero value, or belongs to another topology", p.node.Name)
 }
 
-// timeIn returns the function that tells the store's time in a task: the least of its processors'.
-func (s *shared) timeIn(at scope) func() int64 { return leastTime(at, s.users) }
+// timeIn returns the function that tells the store's times in a task: the least of its processors'.
+func (s *shared) timeIn(at scope) func() (watermark, safe int64) { return leastTime(at, s.users) }
 
 // allowTTL lets a store with one latest row for each key have a TTL.
 func (s *shared) allowTTL(p *processor) {
@@ -62,7 +62,8 @@ func (s *shared) allowTTL(p *processor) {
 func (s *shared) openExpiry(env *Env) *expiry {
 	e := openExpiry(env.at, s.store, nil)
 	if e != nil {
-		e.clock = &graph.Clock{Time: s.timeIn(env.at)()}
+		e.clock = new(graph.Clock)
+		e.clock.Time, e.clock.Safe = s.timeIn(env.at)()
 	}
 	return e
 }
@@ -73,7 +74,7 @@ func (s *shared) expireIn(env *Env, e *expiry) {
 	}
 	now := s.timeIn(env.at)
 	env.schedule.expiries = append(env.schedule.expiries, func() (bool, error) {
-		e.clock.Time = now()
+		e.clock.Time, e.clock.Safe = now()
 		return e.advance()
 	})
 }
@@ -86,15 +87,30 @@ func (s *shared) lasts(env *Env, row layout.Row) bool {
 // retention is how long one task's store keeps things.
 type retention struct {
 	keep int64
-	now  func() int64
+	now  func() (watermark, safe int64)
 }
 
-// horizon returns the store's time less its retention, but not as of later than a given time. The end of time expires nothing.
-func (r retention) horizon(latest int64) int64 {
-	if now := min(r.now(), latest); now != record.EndOfTime {
-		return now - r.keep
+// horizon returns the time before which things are expired for what a processor is handling: as of a record's own partition,
+// or of a timer's own time. The end of time expires nothing.
+func (r retention) horizon(env *Env) int64 {
+	watermark, safe := r.now()
+	if env.doing == onRecord {
+		return r.asOf(max(env.stamp.PartitionTime, safe))
 	}
-	return record.NoTime
+	return r.asOf(min(watermark, env.due))
+}
+
+// settled returns the time before which things can be dropped.
+func (r retention) settled() int64 {
+	_, safe := r.now()
+	return r.asOf(safe)
+}
+
+func (r retention) asOf(now int64) int64 {
+	if now == record.EndOfTime {
+		return record.NoTime
+	}
+	return now - r.keep
 }
 
 // storedKey encodes a key that a processor gave. The bytes live in *buf until it is used again.

@@ -3,6 +3,7 @@ package streams
 import (
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/kv"
@@ -11,6 +12,9 @@ import (
 
 // Coalesce passes on only the last update of each key in each commit. That costs no latency, since output
 // is not visible before its commit, but which updates are left out depends on when commits happen.
+//
+// It never changes a result: it passes everything on where a later operator would notice, such as an aggregate of the
+// updates or a table with a TTL, and it keeps a row's last value before it expires.
 func (t Table[K, V]) Coalesce() Table[K, V] {
 	top := t.flow.topology()
 	keys, values := codecFor(top, t.flow.key), codecFor(top, t.value)
@@ -19,7 +23,10 @@ func (t Table[K, V]) Coalesce() Table[K, V] {
 	store := t.rows.store
 	n := &graph.Node{Op: "Coalesce", Timed: true}
 	t.flow = thenKeyed(t.flow, n, func(at scope, next emit[K, change[V]]) emit[K, change[V]] {
-		c := &coalescer[K, V]{held: heldUpdates[K, V]{
+		if n.Downstream(func(later *graph.Node) bool { return top.needsEveryUpdate(later, t.rows.windows != nil) }) {
+			return next
+		}
+		c := &coalescer[K, V]{expires: n.Upstream(hasTTL), held: heldUpdates[K, V]{
 			keys: keyer[K]{at: at, codec: keys}, values: values, next: next,
 			store: at.Store(store), segment: kv.Notes, prefix: fmt.Appendf(nil, "coalesce %d ", n.ID),
 			deferred: isSmall(reflect.TypeFor[V]()) && !at.Skips(),
@@ -42,8 +49,22 @@ func (t Table[K, V]) Coalesce() Table[K, V] {
 	return t
 }
 
+// needsEveryUpdate reports whether what an operator ends up with depends on the updates that a key had on the way.
+func (t *Topology) needsEveryUpdate(n *graph.Node, ofWindows bool) bool {
+	if hasTTL(n) || slices.ContainsFunc(n.Stores, func(s *graph.Store) bool { return t.pasts[s] != nil }) {
+		return true
+	}
+	onTables := []string{"Coalesce", "Suppress", "Copy", "AggregateTable", "JoinTables", "JoinForeignKey", "Subscriptions"}
+	return len(n.Stores) > 0 && !slices.Contains(onTables, n.Op) && (!ofWindows || n.Retractions != graph.Applies)
+}
+
+func hasTTL(n *graph.Node) bool {
+	return slices.ContainsFunc(n.Stores, func(s *graph.Store) bool { return s.TTL > 0 })
+}
+
 type coalescer[K, V any] struct {
-	held heldUpdates[K, V]
+	held    heldUpdates[K, V]
+	expires bool // a deletion may be an expiry, and then the values on either side of it are results of their own
 	// order has the keys as they first came. It may also have some whose update was undone.
 	order []string
 }
@@ -52,6 +73,11 @@ func (c *coalescer[K, V]) update(key K, update change[V], s stamp) error {
 	b, err := c.held.keys.bytes(key, s)
 	if b == nil {
 		return err
+	}
+	if c.expires {
+		if err := c.held.passIfOther(b, update.now.OK); err != nil {
+			return err
+		}
 	}
 	first, err := c.held.hold(b, update, s)
 	if first {

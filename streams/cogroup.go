@@ -31,11 +31,19 @@ func PartOf[K, V, A any](s Stream[K, V], name string, add func(K, A, V) (A, erro
 	feed := func(cogroup string, key serde.Serde[K], windowed bool) Stream[K, addition[K, A]] {
 		t.claim(cogroup + "-" + name)
 		in := s.placedBy(t, key, cogroup+"-"+name)
+		t.cannotReplace(in.out, cogroup, "a cogroup")
 		n := &graph.Node{Op: "Part", Parents: []graph.Outlet{in.out}}
-		n.Wire = func(_ graph.Runtime, children func(int) []any) []any {
-			next := fanOut[K, addition[K, A]](children(0))
-			part := &partRecords[K, V, A]{add: add, onLate: fanOut[K, V](children(1))}
-			return []any{emit[K, V](func(key K, value V, st stamp) error { return next(key, partRecord[K, V, A]{part, value}, st) })}
+		n.Wire = func(rt graph.Runtime, children func(int) []any) []any {
+			at, next := scopeOf(rt, n), fanOut[K, addition[K, A]](children(0))
+			part := &partRecords[K, V, A]{add: add, form: parkedForm(at, s.value)}
+			part.onLate = takeLate(at, children(1), key, s.value, "its window takes no more records")
+			return []any{emit[K, V](func(key K, value V, st stamp) error {
+				if corrects(&st) {
+					at.Count(graph.Late)
+					return part.onLate(key, value, st)
+				}
+				return next(key, partRecord[K, V, A]{part, value}, st)
+			})}
 		}
 		out := flow[K, addition[K, A]]{t: t, out: graph.Outlet{Node: t.add(n)}, key: key}
 		if windowed {
@@ -49,6 +57,7 @@ func PartOf[K, V, A any](s Stream[K, V], name string, add func(K, A, V) (A, erro
 // partRecords is what one part's records have in common in one task.
 type partRecords[K, V, A any] struct {
 	add    func(K, A, V) (A, error)
+	form   func(V) []byte
 	onLate emit[K, V]
 }
 
@@ -60,9 +69,12 @@ type partRecord[K, V, A any] struct {
 func (r partRecord[K, V, A]) addTo(key K, sum A) (A, error) { return r.part.add(key, sum, r.value) }
 func (r partRecord[K, V, A]) late(key K, s stamp) error     { return r.part.onLate(key, r.value, s) }
 
+// Input implements graph.Parkable.
+func (r partRecord[K, V, A]) Input() graph.ParkedValue { return r.part.form(r.value) }
+
 // Cogroup is Aggregate for several streams, which may have different types of value, into one table.
 func Cogroup[K, A any](name string, first Part[K, A], others ...Part[K, A]) Table[K, A] {
-	return aggregate(gather(name, false, first, others).flow, "Cogroup", name, serde.Serde[A]{}, addPart[K, A])
+	return aggregate(gather(name, false, first, others), "Cogroup", name, serde.Serde[A]{}, addPart[K, A])
 }
 
 // CogroupWindows is AggregateWindows for several streams. A window closes when time has passed it in all of them.

@@ -238,7 +238,9 @@ func TestAGroupThatExpiresLeavesNothingStored(t *testing.T) {
 		}
 		c.finish(false)
 		for partition := range int32(3) {
-			c.Produce("left", partition, record.Record{Key: []byte("end"), Time: 100_000})
+			for at := int64(50_000); at <= 200_000; at += 50_000 {
+				c.Produce("left", partition, record.Record{Key: []byte("end"), Time: at})
+			}
 		}
 		c.finish(false)
 		members := map[string]bool{}

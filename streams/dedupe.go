@@ -15,8 +15,8 @@ import (
 // Dedupe drops a record if one with the same id has passed, and their event times are at most within apart.
 // Records are repartitioned by id, whatever their keys; DedupePerKey avoids that, and keeps each key's order.
 //
-// A record whose id is an absent Maybe always passes. One that is more than within behind the operator's
-// time may have outlived the memory of its twin: if it passes, it is counted as late.
+// A record whose id is an absent Maybe always passes. A dropped one is counted as a duplicate. One that is so far behind
+// its partition that its twin may have been forgotten is late; see [StoreOptions.Retain].
 func Dedupe[K, V, ID any](s Stream[K, V], name string, id func(K, V) ID, within time.Duration) Stream[K, V] {
 	t := s.flow.topology()
 	t.need("Dedupe", id == nil)
@@ -26,8 +26,9 @@ func Dedupe[K, V, ID any](s Stream[K, V], name string, id func(K, V) ID, within 
 	keys, values, ids := codecFor(t, s.flow.key), codecFor(t, s.value), codecFor(t, serde.Serde[ID]{})
 	placed := shuffle(byID, wholeCodec(keys, values), &graph.Shuffle{Name: name})
 	n, seen := seenNode(t, "Dedupe", name, within, ids.serde.Format())
-	s.flow = then(placed, n, func(at scope, next emit[K, V]) emit[ID, whole[K, V]] {
-		first := seen(at)
+	out := s
+	out.flow = then(placed, n, func(at scope, next emit[K, V]) emit[ID, whole[K, V]] {
+		judge, late := seen(at), lateRecords(at, at.port(1), keys.serde, values.serde, twinForgotten)
 		var buf []byte
 		return func(id ID, w whole[K, V], st stamp) error {
 			at.enter()
@@ -35,15 +36,13 @@ func Dedupe[K, V, ID any](s Stream[K, V], name string, id func(K, V) ID, within 
 			if err != nil {
 				return fmt.Errorf("id: %w", err)
 			}
-			if ok, err := first(b, st.Time); !ok {
-				return err
-			}
 			st.NullKey = w.nullKey
-			return next(w.key, w.value, st)
+			return route(judge(b, &st), w.key, w.value, st, next, late)
 		}
 	})
-	s.flow.key, s.flow.moved = keys.serde, true
-	return s
+	out.flow.key, out.flow.moved = keys.serde, true
+	s.routeLate(n, 1)
+	return out
 }
 
 // DedupePerKey is Dedupe among the records of each key: a repeat has the same key and the same id.
@@ -53,8 +52,10 @@ func DedupePerKey[K, V, ID any](s Stream[K, V], name string, id func(K, V) ID, w
 	in := s.placed(name)
 	keyCodec, ids := codecFor(t, in.key), codecFor(t, serde.Serde[ID]{})
 	n, seen := seenNode(t, "DedupePerKey", name, within, keyCodec.serde.Format()+", "+ids.serde.Format())
-	s.flow = thenKeyed(in, n, func(at scope, next emit[K, V]) emit[K, V] {
-		keys, first := keyer[K]{at: at, codec: keyCodec}, seen(at)
+	out := s
+	out.flow = thenKeyed(in, n, func(at scope, next emit[K, V]) emit[K, V] {
+		keys, judge := keyer[K]{at: at, codec: keyCodec}, seen(at)
+		late := lateRecords(at, at.port(1), keyCodec.serde, s.value, twinForgotten)
 		var idBuf, both []byte
 		return func(key K, value V, st stamp) error {
 			k, err := keys.bytes(key, st)
@@ -69,45 +70,64 @@ func DedupePerKey[K, V, ID any](s Stream[K, V], name string, id func(K, V) ID, w
 				both = append(layout.AppendKey(both[:0], k), b...)
 				b = both
 			}
-			if ok, err := first(b, st.Time); !ok {
-				return err
-			}
-			return next(key, value, st)
+			return route(judge(b, &st), key, value, st, next, late)
 		}
 	})
-	return s
+	s.routeLate(n, 1)
+	return out
 }
 
-// firstSeen notes an id, which may be nil, and reports whether its record passes.
-type firstSeen func(id []byte, at int64) (bool, error)
+const (
+	dedupeKind    = "dedupe"
+	twinForgotten = "an earlier record with its id may have been forgotten"
+)
+
+// verdict is what a dedupe makes of a record. The zero value drops it.
+type verdict struct {
+	first, late bool
+	err         error
+}
+
+func route[K, V any](v verdict, key K, value V, s stamp, next, late emit[K, V]) error {
+	switch {
+	case v.first:
+		return next(key, value, s)
+	case v.late:
+		return late(key, value, s)
+	}
+	return v.err
+}
 
 // seenNode makes an operator that remembers ids, and returns the function that opens its memory in a task.
-func seenNode(t *Topology, op, name string, within time.Duration, idFormat string) (*graph.Node, func(scope) firstSeen) {
+// What that returns notes an id, which may be nil.
+func seenNode(t *Topology, op, name string, within time.Duration, idFormat string) (*graph.Node, func(scope) func([]byte, *stamp) verdict) {
 	if within < 0 {
 		t.mistake("%q cannot look for repeats within %v; the least is 0, which means at the same time", name, within)
 	}
 	seen := layout.Seen{Within: max(t.millis(name, "duration", within), 0)}
 	store := t.addStore(&graph.Store{
-		Name: name, Kind: "dedupe", Window: fmt.Sprintf("within %d ms", seen.Within), Formats: graph.Formats{Key: idFormat}, Segmented: true,
+		Name: name, Kind: dedupeKind, Window: fmt.Sprintf("within %d ms", seen.Within), Formats: graph.Formats{Key: idFormat}, Segmented: true,
+		Layout: graph.Layout{Slack: max(usualSlack(seen.Within), seen.Within)},
 	})
-	n := &graph.Node{Op: op, Name: name, Stores: []*graph.Store{store}, Timed: true}
-	return n, func(at scope) firstSeen {
-		seen, ids, clock := seen, at.Store(store), at.Clock(n)
+	n := &graph.Node{Op: op, Name: name, Stores: []*graph.Store{store}, Timed: true, Leap: graph.UsualLeap, Retractions: graph.Drops}
+	t.checkRetain(name, seen.Within)
+	return n, func(at scope) func([]byte, *stamp) verdict {
+		slack := t.retainOf(name, seen.Within, store.Layout.Slack)
+		seen, ids, clock, cutoff := seen, at.Store(store), at.Clock(n), openCutoff(at, store, slack, slack, false)
 		clock.Advance = func() (bool, error) {
-			if clock.Time != record.EndOfTime {
-				seen.Expire(ids, clock.Time)
+			if clock.Safe != record.EndOfTime {
+				seen.Expire(ids, cutoff.settled())
 			}
 			return true, nil
 		}
-		return func(id []byte, time int64) (bool, error) {
-			if id == nil {
-				return true, nil
+		return func(id []byte, s *stamp) (v verdict) {
+			if id == nil || s.Time < cutoff.of(s) {
+				return verdict{first: id == nil, late: id != nil}
 			}
-			first, err := seen.Add(ids, id, time, clock.Time)
-			if first && time+seen.Within < clock.Time {
-				at.Count(graph.Late)
+			if v.first, v.err = seen.Add(ids, id, s.Time); !v.first && v.err == nil {
+				at.Count(graph.Duplicate)
 			}
-			return first, err
+			return v
 		}
 	}
 }

@@ -22,6 +22,8 @@ func dedupeValues(perKey bool, within time.Duration) *streams.Topology {
 	return topology
 }
 
+var parked = streams.Topic[string, string]{Name: "test-late"}
+
 func TestDedupeBounds(t *testing.T) {
 	procRestarting(t, dedupeValues(true, 10*time.Millisecond), func(t *testing.T, d *streamtest.Driver, send func(k, v string, ms int64)) {
 		for _, ms := range []int64{100, 100, 110, 90, 111, 121} { // a repeat does not prolong the wait
@@ -31,9 +33,16 @@ func TestDedupeBounds(t *testing.T) {
 		send("a", "no id", 121)
 		send("a", "no id", 121)
 		expect(t, d, procOut, "a=x@100", "a=x@111", "b=x@121", "a=no id@121", "a=no id@121")
+		send("a", "x", 100) // far behind, but its twin is remembered
+		expect(t, d, procOut)
+		expectCount(t, d, "duplicate", 5)
 		expectCount(t, d, "late", 0)
-		send("a", "x", 100) // its twin is forgotten
-		expect(t, d, procOut, "a=x@100")
+
+		send("a", "y", 600_000)
+		send("a", "z", 600_101)
+		send("a", "x", 100) // now it may not be
+		expect(t, d, procOut, "a=y@600000", "a=z@600101")
+		expect(t, d, parked, "a=x@100")
 		expectCount(t, d, "late", 1)
 	})
 }

@@ -25,6 +25,7 @@ type Env struct {
 	wallTimer  bool  // the stamp's time is the wall clock's
 	due        int64 // when the event-time timer being handled fell due, or record.EndOfTime
 	handledKey any   // points to the key of the record being handled
+	late       bool  // the record being handled has made a write that had expired
 	// failure is the first that the current call met and may not swallow, and blamed the operator that caused it.
 	failure error
 	blamed  int
@@ -98,6 +99,15 @@ func (e *Env) fire(c Clock, due, at int64, f func() error) error {
 	})
 }
 
+// wroteLate counts a write that had expired. A record is counted once, and parked when its handler returns.
+func (e *Env) wroteLate() {
+	if e.doing == onRecord {
+		e.late = true
+	} else {
+		e.at.Count(graph.Late)
+	}
+}
+
 // eventTime returns that of the record or timer being handled, or else the processor's, or else record.NoTime.
 func (e *Env) eventTime() int64 {
 	switch {
@@ -118,12 +128,12 @@ func (e *Env) rowTime() int64 {
 }
 
 func (e *Env) madeUp(at int64) stamp {
-	return stamp{Time: at, Origin: record.NoTime, From: e.at.Partition()}
+	return stamp{Time: at, PartitionTime: record.NoTime, From: e.at.Partition()}
 }
 
 func (e *Env) begin(a activity, s stamp) {
 	e.at.enter()
-	e.doing, e.stamp, e.wallTimer, e.due, e.failure = a, s, false, record.EndOfTime, nil
+	e.doing, e.stamp, e.wallTimer, e.due, e.late, e.failure = a, s, false, record.EndOfTime, false, nil
 }
 
 // end returns the outcome of a call of user code that returned err.
@@ -155,12 +165,12 @@ func (e *Env) stampFor(at time.Time, headers []Header) (s stamp, err error) {
 	if e.failure != nil {
 		return s, e.failure
 	}
-	s = stamp{Time: e.stamp.Time, Origin: e.stamp.Origin, From: e.stamp.From, Headers: headers}
+	s = stamp{Time: e.stamp.Time, PartitionTime: e.stamp.PartitionTime, From: e.stamp.From, Headers: headers}
 	if !at.IsZero() {
 		s.Time, err = eventTime(at)
 	}
 	if s.Time != e.stamp.Time { // its source partition's time says nothing about this one
-		s.Origin = record.NoTime
+		s.PartitionTime = record.NoTime
 	}
 	return s, err
 }

@@ -187,7 +187,7 @@ func TestARedrivenUpdateDoesNotReplaceANewerRow(t *testing.T) {
 		b.mended = true
 		expectRedriven(t, d, 2)
 		expect(t, d, lettersOut, "replaced=new@2", "last=old@3", "last=bad@4")
-		expectCount(t, d, "late", 1)
+		expectCount(t, d, "superseded", 1)
 	}
 }
 
@@ -203,8 +203,7 @@ func TestARedrivenRecordDoesNotMoveTime(t *testing.T) {
 	sendAt(d, lettersIn, "open", "v", 12)
 	b.mended = true
 	expectRedriven(t, d, 3)
-	expect(t, d, lettersOut)
-	expectCount(t, d, "late", 1)
+	expect(t, d, lettersOut, "closed=1@1")
 	d.CloseWindows()
 	expect(t, d, lettersOut, "open=2@12", "ahead=1@500")
 }

@@ -9,6 +9,16 @@ import (
 // emit hands a record to an operator.
 type emit[K, V any] func(K, V, stamp) error
 
+// Shielded implements graph.Shieldable.
+func (e emit[K, V]) Shielded() any {
+	return emit[K, V](func(key K, value V, s stamp) error {
+		if s.Extra.Retraction() {
+			return nil
+		}
+		return e(key, value, s)
+	})
+}
+
 // flow is a typed output of an operator: what streams and tables have in common.
 type flow[K, V any] struct {
 	t   *Topology
@@ -34,26 +44,35 @@ type scope struct {
 	graph.Runtime
 	node    *graph.Node
 	current *graph.Current
+	// port gives the handlers of an operator that was made by then.
+	port func(int) []any
 }
 
-func scopeOf(rt graph.Runtime, n *graph.Node) scope { return scope{rt, n, rt.Current()} }
+func scopeOf(rt graph.Runtime, n *graph.Node) scope {
+	return scope{Runtime: rt, node: n, current: rt.Current()}
+}
+
+func (s scope) topology() *Topology {
+	t, _ := s.node.Owner.(*Topology)
+	return t
+}
 
 // enter makes this operator the one to blame if something fails from here on. Call it before
 // user code or a serde runs, and again if that follows a call downstream.
 func (s scope) enter() { s.current.Node = s.node.ID }
 
-// leastTime returns the function that tells the time of the slowest of some operators in a task.
-func leastTime(rt graph.Runtime, nodes []*graph.Node) func() int64 {
+// leastTime returns the function that tells the watermark and the safe time of the slowest of some operators in a task.
+func leastTime(rt graph.Runtime, nodes []*graph.Node) func() (watermark, safe int64) {
 	clocks := make([]*graph.Clock, len(nodes))
 	for i, n := range nodes {
 		clocks[i] = rt.Clock(n)
 	}
-	return func() int64 {
-		least := record.EndOfTime
+	return func() (watermark, safe int64) {
+		watermark, safe = record.EndOfTime, record.EndOfTime
 		for _, c := range clocks {
-			least = min(least, c.Time)
+			watermark, safe = min(watermark, c.Time), min(safe, c.Safe)
 		}
-		return least
+		return watermark, safe
 	}
 }
 
@@ -61,7 +80,9 @@ func leastTime(rt graph.Runtime, nodes []*graph.Node) func() int64 {
 func then[K, V, K2, V2 any](in flow[K, V], n *graph.Node, wire func(at scope, next emit[K2, V2]) emit[K, V]) flow[K2, V2] {
 	n.Parents = []graph.Outlet{in.out}
 	n.Wire = func(rt graph.Runtime, next func(int) []any) []any {
-		return []any{wire(scopeOf(rt, n), fanOut[K2, V2](next(0)))}
+		at := scopeOf(rt, n)
+		at.port = next
+		return []any{wire(at, fanOut[K2, V2](next(0)))}
 	}
 	t := in.topology()
 	return flow[K2, V2]{t: t, out: graph.Outlet{Node: t.add(n)}}

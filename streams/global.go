@@ -47,7 +47,7 @@ func JoinGlobal[K, L, RK, R, O any](l Stream[K, L], r GlobalTable[RK, R], key fu
 	j.check(t, "JoinGlobal", false)
 	t.need("JoinGlobal", key == nil)
 	t.foreign(r.source)
-	return Stream[K, O]{flow: thenKeyed(l.flow, &graph.Node{Op: "JoinGlobal", Consults: r.rows.store}, func(at scope, next emit[K, O]) emit[K, L] {
+	return Stream[K, O]{flow: thenKeyed(l.flow, &graph.Node{Op: "JoinGlobal", Consults: r.rows.store, Retractions: graph.Passes}, func(at scope, next emit[K, O]) emit[K, L] {
 		table := at.Global(r.rows.store)
 		var buf []byte
 		return func(k K, value L, s stamp) (err error) {
@@ -65,6 +65,9 @@ func JoinGlobal[K, L, RK, R, O any](l Stream[K, L], r GlobalTable[RK, R], key fu
 			}
 			if err != nil {
 				return err
+			}
+			if b != nil && found == nil && !s.Extra.Retraction() {
+				at.Count(graph.Missed)
 			}
 			out, err := j.apply(some(value), found.maybe())
 			if !out.OK {

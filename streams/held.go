@@ -99,23 +99,52 @@ func (h *heldUpdates[K, V]) old(key []byte) (Maybe[V], error) {
 
 // release passes on a key's update, if one is held, as a unit of its own. If that is skipped, the update is gone.
 func (h *heldUpdates[K, V]) release(key []byte) error {
+	pass, err := h.takeOut(key)
+	if pass == nil {
+		return err
+	}
+	return h.keys.at.Attempt(pass)
+}
+
+// passIfOther passes on a key's update, within the current unit, if it is a deletion and the next is not, or the reverse.
+func (h *heldUpdates[K, V]) passIfOther(key []byte, present bool) error {
+	stored, err := h.store.Get(h.segment, h.keyOf(heldUpdate, key))
+	if stored == nil {
+		return err
+	}
+	if _, w, err := parseHeld(stored); err != nil || (w.Value != nil) == present {
+		return err
+	}
+	pass, err := h.takeOut(key)
+	if err == nil {
+		err = pass()
+	}
+	h.keys.at.enter()
+	return err
+}
+
+func parseHeld(update []byte) (time int64, w layout.Waiting, err error) {
+	if time, update, err = layout.CutTime(update); err == nil {
+		w, err = layout.ParseWaiting(update)
+	}
+	return time, w, err
+}
+
+// takeOut deletes what is held for a key, and returns the function that passes it on, or nil if there was nothing.
+func (h *heldUpdates[K, V]) takeOut(key []byte) (pass func() error, err error) {
 	update, err := h.take(heldUpdate, key)
 	if update == nil {
-		return err
+		return nil, err
 	}
 	old, err := h.take(heldOld, key)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	time, update, err := layout.CutTime(update)
+	time, w, err := parseHeld(update)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	w, err := layout.ParseWaiting(update)
-	if err != nil {
-		return err
-	}
-	return h.keys.at.Attempt(func() error {
+	return func() error {
 		h.keys.at.enter()
 		var c change[V]
 		k, err := h.keys.codec.decode(key)
@@ -128,8 +157,8 @@ func (h *heldUpdates[K, V]) release(key []byte) error {
 		if c.now, err = h.values.maybe(w.Value); err != nil {
 			return err
 		}
-		return h.next(k, c, stamp{Time: time, Origin: record.NoTime, Headers: w.Headers, From: w.From})
-	})
+		return h.next(k, c, stamp{Time: time, PartitionTime: record.NoTime, Headers: w.Headers, From: w.From})
+	}, nil
 }
 
 // take deletes one part of what is held, and returns a copy.

@@ -11,8 +11,9 @@ const graceKind = "join grace"
 
 // Join gives a result for each record of a stream, from the table's row with the same key. Updates of the table give none.
 //
-// If the table has a History (see [StoreOptions]), the row is the one that was in force at the record's time; and if
-// name is configured with a Grace, each record first waits until both sides are that far past it.
+// The row is the one that the key had at the record's own time. A table that mirrors a topic is read before the stream,
+// and a record from before a key's first row sees that row. With a History (see [StoreOptions]) it sees none; and if
+// name is also configured with a Grace, each record first waits until both sides are that far past it.
 func Join[K, L, R, O any](l Stream[K, L], r Table[K, R], name string, j Joiner[L, R, O]) Stream[K, O] {
 	t := l.flow.topology()
 	j.check(t, "Join", false)
@@ -24,14 +25,15 @@ func Join[K, L, R, O any](l Stream[K, L], r Table[K, R], name string, j Joiner[L
 	} else {
 		in = l.placedBy(t, keys.serde, name)
 	}
-	n := &graph.Node{Op: "Join", Name: name, Parents: []graph.Outlet{in.out}, Lookups: []graph.Outlet{r.flow.out}}
+	n := &graph.Node{Op: "Join", Name: name, Parents: []graph.Outlet{in.out}, Lookups: []graph.Outlet{r.flow.out}, Retractions: graph.Passes}
+	var byPast bool
 	var buffer *graph.Store
 	var buffered codec[L]
 	n.Wire = func(rt graph.Runtime, next func(int) []any) []any {
 		at := scopeOf(rt, n)
 		e := &enriching[K, L, R, O]{
-			keys: keyer[K]{at: at, codec: keys}, find: r.rows.finder(at), joiner: j,
-			next: fanOut[K, O](next(0)), late: dropLate[K, L](at, next(1)),
+			keys: keyer[K]{at: at, codec: keys}, find: r.rows.finder(at, byPast), joiner: j,
+			next: fanOut[K, O](next(0)), late: lateRecords(at, next(1), keys.serde, values, "the table no longer has the row of its time"),
 		}
 		if buffer == nil {
 			return []any{emit[K, L](e.take)}
@@ -43,6 +45,9 @@ func Join[K, L, R, O any](l Stream[K, L], r Table[K, R], name string, j Joiner[L
 	if windows := r.rows.windows; windows != nil && r.flow.t == t {
 		windows.keepFor(t, name, out.out)
 	}
+	if r.flow.t == t && l.flow.t == t {
+		byPast = keepPast(r, n)
+	}
 	if h := r.rows.history; h != nil && r.flow.t == t {
 		h.keepFor(name, out.out)
 	}
@@ -53,7 +58,8 @@ func Join[K, L, R, O any](l Stream[K, L], r Table[K, R], name string, j Joiner[L
 			}
 			return
 		}
-		buffered = codecFor(t, values)
+		buffered, n.Retractions = codecFor(t, values), 0
+		t.cannotReplace(in.out, name, "a join with a grace")
 		buffer = t.addClaimedStore(&graph.Store{Name: name, Kind: graceKind, Formats: formatsOf(keys, buffered)})
 		n.Stores, n.Timed, n.Hold = []*graph.Store{buffer}, true, o.Grace.Milliseconds()
 		n.Follows = append([]graph.Outlet{in.out}, n.Lookups...)
@@ -91,8 +97,11 @@ func (e *enriching[K, L, R, O]) join(key K, value L, s stamp) error {
 		return err
 	case expired && !e.joiner.keepLeft:
 		return e.late(key, value, s)
+	case s.Extra.Retraction():
 	case expired:
 		e.keys.at.Count(graph.Late)
+	case !row.OK:
+		e.keys.at.Count(graph.Missed)
 	}
 	out, err := e.joiner.apply(some(value), row)
 	if !out.OK {
@@ -127,8 +136,11 @@ func withGrace[K, L, R, O any](e *enriching[K, L, R, O], buffer *graph.Store, va
 		if b == nil {
 			return err
 		}
+		if corrects(&s) {
+			return e.late(key, value, s)
+		}
 		if s.Time <= clock.Time-grace {
-			s.Origin = record.NoTime // as if it had waited
+			s.PartitionTime = record.NoTime // as if it had waited
 			return e.join(key, value, s)
 		}
 		if encoded, err = values.append(encoded[:0], value); err != nil {

@@ -32,7 +32,7 @@ func TestJoinUsesTheCurrentRowAndTheStreamsTime(t *testing.T) {
 	expectCount(t, d, "null_key", 1)
 }
 
-func TestJoinTakesItsInputsInTimeOrderAndTheTableFirstOnATie(t *testing.T) {
+func TestJoinSeesTheRowOfEachRecordsTimeOrElseTheFirst(t *testing.T) {
 	top, _ := sjTable(sjLefty, 0, 0)
 	d := streamtest.New(t, top, nil)
 	d.Together(func() {
@@ -40,7 +40,7 @@ func TestJoinTakesItsInputsInTimeOrderAndTheTableFirstOnATie(t *testing.T) {
 			sjDo(t, d, action)
 		}
 	})
-	expect(t, d, sjOut, "k=a+none@1", "k=b+x@2", "k=c+y@4")
+	expect(t, d, sjOut, "k=a+x@1", "k=b+x@2", "k=c+y@4")
 }
 
 func TestAQuietTableDoesNotHoldBackTheTimeOfAJoin(t *testing.T) {
@@ -150,6 +150,8 @@ func TestAnIdleStreamDoesNotKeepVersionsForEver(t *testing.T) {
 	old := streams.Query(d, table).AsOf(time.UnixMilli(15))
 	expectRows(t, old.All(t.Context()), "k=x")
 	d.Advance(2 * time.Minute)
+	expectRows(t, old.All(t.Context()), "k=x") // it may yet come back
+	d.Advance(24 * time.Hour)
 	expectRows(t, old.All(t.Context()))
 }
 
@@ -174,7 +176,7 @@ func TestATableRestoredFromItsTopicIsAsItWas(t *testing.T) {
 		sendAt(d, sjRight, "a", "4", 7)
 		d.Restart()
 	})
-	expect(t, d, sjOut, "a=m+3@6", "a=4@7")
+	expect(t, d, sjOut, "a=4@7", "a=m+3@6")
 	expectRows(t, streams.Query(d, table).All(t.Context()), "a=4")
 	expect(t, d, streams.Topic[string, string]{Name: "test-t-changelog"})
 }

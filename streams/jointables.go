@@ -11,7 +11,7 @@ func JoinTables[K, L, R, O any](l Table[K, L], r Table[K, R], name string, j Joi
 	n := &graph.Node{Op: "JoinTables", Name: name}
 	var out joined[K, O]
 	if l.rows.windows.beside(r.rows.windows) {
-		out = windowResults[K, O](t, n, l.rows.windows, r.rows.windows)
+		out = windowResults[K, O](t, n, l.rows.windows, r.rows.windows, j.keepLeft)
 	} else {
 		keys := codecFor(t, l.flow.key)
 		l, r = placedAs(l, keys.serde, name+"-left"), placedAs(r, keys.serde, name+"-right")

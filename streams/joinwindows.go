@@ -1,8 +1,6 @@
 package streams
 
 import (
-	"fmt"
-
 	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/layout"
 	"github.com/levada-streams/levada/serde"
@@ -15,23 +13,24 @@ func (t *windowTable[W]) beside(other *windowTable[W]) bool {
 
 // windowResults gives n, a join of two windowed tables, a store for its results that is windowed too.
 // It keeps a window as long as either side does, and they keep theirs until the join's time has caught up.
-func windowResults[W, O any](t *Topology, n *graph.Node, l, r *windowTable[W]) joined[W, O] {
+func windowResults[W, O any](t *Topology, n *graph.Node, l, r *windowTable[W], outer bool) joined[W, O] {
 	n.Timed = true
 	l.users, r.users = append(l.users, n), append(r.users, n)
 	table := &windowTable[W]{windowKeys: l.windowKeys, layout: l.layout, keepAfter: max(l.keepAfter, r.keepAfter), users: []*graph.Node{n}}
+	table.updates = l.updates || r.updates || outer
 	if table.layout.Segments = max(l.layout.Segments, r.layout.Segments); l.layout.Size != r.layout.Size {
 		table.layout.Size = 0
 	}
 	values := codecFor(t, serde.Serde[O]{})
 	store := t.addStore(&graph.Store{
-		Name: n.Name, Kind: "joined windows", Window: fmt.Sprintf("segments of %d ms", table.layout.Segments),
+		Name: n.Name, Kind: "joined windows", Layout: graph.Layout{Segments: int64(table.layout.Segments)},
 		Formats: graph.Formats{Key: table.format, Value: values.serde.Format()}, Segmented: true, Answer: table.layout.Answer,
 	})
 	n.Stores = append(n.Stores, store)
 	rows := windowRows(t, store, table, values)
 	return joined[W, O]{values.serde, rows, func(at scope, next emit[W, change[O]]) setResult[W, O] {
 		out := &results[W, O]{at: at, values: values, store: at.Store(store), needOld: *rows.needOld, next: next}
-		expire := table.expirer(at, out.store)
+		expire, laidOut := table.expirer(at, store), table.layout.In(at.Layout(store).Segments)
 		at.Clock(n).Advance = func() (bool, error) {
 			expire()
 			return true, nil
@@ -44,7 +43,7 @@ func windowResults[W, O any](t *Topology, n *graph.Node, l, r *windowTable[W]) j
 				return err
 			}
 			var segment int64
-			segment, buf = table.layout.Locate(buf[:0], inner, w)
+			segment, buf = laidOut.Locate(buf[:0], inner, w)
 			return out.set(segment, buf, key, result, s, always)
 		}
 	}}
@@ -68,7 +67,7 @@ type inWindow[V any] struct {
 // placedByInnerKey repartitions a stream with windowed keys to the tasks in which a windowed table has their rows.
 func placedByInnerKey[W, V any](s Stream[W, V], keys windowKeys[W], name string) flow[W, V] {
 	t := s.flow.topology()
-	apart := then(s.flow, &graph.Node{Op: "InnerKey"}, func(at scope, next emit[[]byte, inWindow[V]]) emit[W, V] {
+	apart := then(s.flow, &graph.Node{Op: "InnerKey", Retractions: graph.Passes}, func(at scope, next emit[[]byte, inWindow[V]]) emit[W, V] {
 		var buf []byte
 		return func(key W, value V, st stamp) error {
 			at.enter()
@@ -85,7 +84,7 @@ func placedByInnerKey[W, V any](s Stream[W, V], keys windowKeys[W], name string)
 	})
 	apart.key = encodedAs(keys.format)
 	placed := shuffle(apart, codecFor(t, inWindowSerde(codecFor(t, s.value))), &graph.Shuffle{Name: name})
-	whole := then(placed, &graph.Node{Op: "WindowedKey"}, func(at scope, next emit[W, V]) emit[[]byte, inWindow[V]] {
+	whole := then(placed, &graph.Node{Op: "WindowedKey", Retractions: graph.Passes}, func(at scope, next emit[W, V]) emit[[]byte, inWindow[V]] {
 		return func(inner []byte, v inWindow[V], st stamp) error {
 			at.enter()
 			key, err := keys.join(inner, v.window)

@@ -1,13 +1,17 @@
 package streams
 
 import (
+	"cmp"
 	"fmt"
+	"sync"
 
 	"github.com/levada-streams/levada/internal/graph"
+	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/serde"
 )
 
-// OnLate asks the very next windowed operator or join for the records of this stream that it drops as late.
-// When that operator is built, it calls handle with the stream of them. They are counted as late all the same.
+// OnLate asks the very next windowed operator, join or dedupe for the records of this stream that are late for it, and that it would
+// otherwise park. When that operator is built, it calls handle with the stream of them. They are counted as late all the same.
 func (s Stream[K, V]) OnLate(handle func(late Stream[K, V])) Stream[K, V] {
 	t := s.flow.topology()
 	if t.need("OnLate", handle == nil); handle == nil {
@@ -18,7 +22,7 @@ func (s Stream[K, V]) OnLate(handle func(late Stream[K, V])) Stream[K, V] {
 		if route.taken {
 			return nil
 		}
-		return fmt.Errorf("%s: OnLate is not followed by an operator that drops late records; pass its result straight to a window or a join", where)
+		return fmt.Errorf("%s: OnLate is not followed by an operator that has late records; pass its result straight to a window, a join or a dedupe", where)
 	})
 	s.flow.late = route
 	return s
@@ -38,6 +42,7 @@ func (s Stream[K, V]) wantsLate() bool { return s.flow.late != nil && s.flow.lat
 // s is the stream as the user passed it, and n is already in the topology.
 func (s Stream[K, V]) routeLate(n *graph.Node, port int) {
 	if !s.wantsLate() {
+		n.Parks = true
 		return
 	}
 	s.flow.late.taken = true
@@ -47,11 +52,99 @@ func (s Stream[K, V]) routeLate(n *graph.Node, port int) {
 	handle(s)
 }
 
-// dropLate returns what an operator calls with a late record. handlers are those of the port given to routeLate.
-func dropLate[K, V any](at scope, handlers []any) emit[K, V] {
-	next := fanOut[K, V](handlers)
+// cannotCorrect is why an operator parks a record that cannotReplace lets through.
+const cannotCorrect = "it corrects a result that the step has taken in and cannot replace"
+
+// lateRecords returns what an operator calls with a late record, which is counted. handlers are those of the port given
+// to routeLate. With none, the record is parked, and cause says what it missed.
+func lateRecords[K, V any](at scope, handlers []any, keys serde.Serde[K], values serde.Serde[V], cause string) emit[K, V] {
+	take := takeLate(at, handlers, keys, values, cause)
 	return func(key K, value V, s stamp) error {
+		if s.Extra.Retraction() {
+			return nil
+		}
 		at.Count(graph.Late)
-		return next(key, value, s)
+		return take(key, value, s)
 	}
+}
+
+func takeLate[K, V any](at scope, handlers []any, keys serde.Serde[K], values serde.Serde[V], cause string) emit[K, V] {
+	next, keyBytes, valueBytes := fanOut[K, V](handlers), parkedForm(at, keys), parkedForm(at, values)
+	return func(key K, value V, s stamp) error {
+		if len(handlers) > 0 {
+			s.Extra = nil
+			return next(key, value, s)
+		}
+		at.enter()
+		r := record.Record{Time: s.Time, Headers: s.Headers}
+		if !s.NullKey {
+			r.Key = keyBytes(key)
+		}
+		if s.Extra != nil && s.Extra.Input != nil {
+			r.Value = s.Extra.Input
+		} else {
+			r.Value = valueBytes(value)
+		}
+		if corrects(&s) && at.node.Retractions != graph.Applies {
+			at.Park(&r, cannotCorrect)
+		} else {
+			at.Park(&r, cause)
+		}
+		return nil
+	}
+}
+
+// parkedForm returns the function that gives the bytes of a parked key or value. A job must not fail because a record is
+// late, so a value that has no serde, or that its serde refuses, is printed as Go does.
+func parkedForm[T any](at scope, given serde.Serde[T]) func(T) []byte {
+	c := sync.OnceValue(func() codec[T] {
+		scratch := NewTopology()
+		scratch.serdes = at.topology().serdes
+		return codecFor(scratch, given)
+	})
+	return func(v T) []byte {
+		if p, ok := any(v).(graph.Parkable); ok {
+			return p.Input()
+		}
+		if c := c(); c.serde.Format() != "" {
+			if b, err := c.encode(new([]byte), v); err == nil {
+				return b
+			}
+		}
+		return fmt.Appendf(nil, "%+v", v)
+	}
+}
+
+// carrying returns the function that adds a value to the stamp of a record which may turn out late after a repartition
+// that leaves the value behind. Few are: only those that are further behind than slack says, or have no partition.
+func carrying[V any](at scope, values serde.Serde[V], slack int64) func(V, *stamp) {
+	form := parkedForm(at, values)
+	return func(value V, s *stamp) {
+		if s.PartitionTime > graph.Redriven && s.Time+slack >= s.PartitionTime && !at.current.Overslept {
+			return
+		}
+		if s.Extra != nil && s.Extra.Result != nil && !s.Extra.Replaces { // its maker holds time back for it
+			return
+		}
+		e := *cmp.Or(s.Extra, new(graph.Extra))
+		e.Input, s.Extra = form(value), &e
+	}
+}
+
+// placedWithInput is placed for an operator that may park records. slack is called in each task, and gives how far behind
+// a record may be, or a negative number if none can be late.
+func (s Stream[K, V]) placedWithInput(name string, slack func() int64) flow[K, V] {
+	if _, standsIn := any(new(V)).(graph.Parkable); standsIn && s.flow.moved {
+		s.flow = thenKeyed(s.flow, &graph.Node{Op: "Carry", Retractions: graph.Passes}, func(at scope, next emit[K, V]) emit[K, V] {
+			if slack() < 0 {
+				return next
+			}
+			carry := carrying(at, s.value, slack())
+			return func(key K, value V, st stamp) error {
+				carry(value, &st)
+				return next(key, value, st)
+			}
+		})
+	}
+	return s.placed(name)
 }

@@ -1,21 +1,24 @@
 package streams
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/kv"
 	"github.com/levada-streams/levada/internal/layout"
+	"github.com/levada-streams/levada/internal/record"
 	"github.com/levada-streams/levada/serde"
 )
 
-// Latest returns the table of each key's last value.
+// Latest returns the table of each key's latest value: by event time, and among equal times by topic, partition and offset.
+// The updates of a table, and what a processor emits, keep the order in which they were made.
 func (s Stream[K, V]) Latest(name string) Table[K, V] {
 	present := func(_ K, value V, _ stamp) (Maybe[V], error) { return some(value), nil }
 	return materialize(revalue(s.flow, "Present", present), s.value, "Latest", name)
 }
 
-// FromChanges returns the table of each key's last value, from which an absent value deletes the key.
+// FromChanges is Latest for a stream in which an absent value deletes the key.
 func FromChanges[K, V any](s Stream[K, Maybe[V]], name string) Table[K, V] {
 	var value serde.Serde[V]
 	if s.value.Format() != "" {
@@ -33,19 +36,22 @@ func materialize[K, V any](in flow[K, Maybe[V]], value serde.Serde[V], op, name 
 	}
 	rows := plainRows(t, name, keys, values)
 	t.checks = append(t.checks, func() error { return checkSourceRestore(t, rows.store, *rows.needOld) })
-	n := &graph.Node{Op: op, Name: name, Stores: []*graph.Store{rows.store}, TimedIfShuffled: true}
-	merged := op == "ReadMergedTable"
-	n.Timed = merged
+	n := &graph.Node{Op: op, Name: name, Stores: []*graph.Store{rows.store}, TimedIfShuffled: op != "Latest"}
+	order := orderOf(in.out.Node, op)
+	n.Timed = op == "ReadMergedTable" || op == "FromChanges" && order != byPartition
 	t.allowTTL(rows.store, n)
 	updates := thenKeyed(in, n, func(at scope, next emit[K, change[V]]) emit[K, Maybe[V]] {
 		l := &latest[K, V]{
 			keys: keyer[K]{at: at, codec: keys}, values: values, store: at.Store(rows.store), needOld: *rows.needOld, next: next,
+			order: order, past: openPast(at, rows.store),
 		}
 		l.expiry = openExpiry(at, rows.store, emitDeletion(keys, values, l.needOld, next))
 		if rows.history.versioned() {
 			return l.versioning(rows.history)
 		}
-		l.markers = openMarkers(at, l.store, merged)
+		if op == "ReadMergedTable" || op == "FromChanges" && order != byPartition || op != "Latest" && at.Clock(n) != nil && at.Clock(n).Shuffled {
+			l.markers = openMarkers(at, l.store, order)
+		}
 		return l.update
 	})
 	rows = versionedRows(rows, newHistory(t, n, rows.store), keys, values)
@@ -84,38 +90,53 @@ type latest[K, V any] struct {
 	needOld bool
 	next    emit[K, change[V]]
 	expiry  *expiry
-	markers *markers
+	markers *markers // nil where no update can be older than a deletion
+	order   order
+	past    *layout.Past
 	buf     []byte
 }
 
-func (l *latest[K, V]) update(key K, value Maybe[V], s stamp) error {
+func (l *latest[K, V]) update(key K, value Maybe[V], s stamp) (err error) {
 	b, err := l.keys.bytes(key, s)
 	if b == nil {
 		return err
+	}
+	update, c := layout.Row{Time: s.Time, From: int64(s.From)}, change[V]{now: value}
+	if s.Extra = nil; l.order == byOrigin {
+		update.From = l.keys.at.current.Origin
+	}
+	var stored []byte
+	if value.OK {
+		head := layout.AppendRowHead(l.buf[:0], update.Time, update.From)
+		if stored, err = l.values.append(head, value.Value); err != nil {
+			return err
+		}
+		l.buf, update.Value = stored, stored[len(head):]
 	}
 	cell, err := l.store.Cell(kv.Plain, b)
 	if err != nil {
 		return err
 	}
-	c := change[V]{now: value}
-	if stale, err := l.compare(cell, s, &c); stale || err != nil {
+	old, exists, err := l.last(cell, b)
+	if err != nil {
 		return err
 	}
-	if fresh, err := l.markers.admit(b, value.OK, s); err != nil {
-		return err
-	} else if !fresh {
-		l.keys.at.Count(graph.Late)
-		return nil
+	if old.Time != record.NoTime && l.order.outranks(old, update, &s) {
+		if l.keys.at.Count(graph.Superseded); l.past == nil {
+			return nil
+		}
+		return l.past.Insert(b, update, old.Time)
 	}
-	var stored []byte
+	if c.was.OK = exists && l.needOld; c.was.OK {
+		if c.was.Value, err = l.values.parse(old.Value); err != nil {
+			return err
+		}
+	}
 	if value.OK {
-		if err := l.expiry.writing(b, s.Time); err != nil {
-			return err
-		}
-		if stored, err = l.values.append(layout.AppendRowHead(l.buf[:0], s.Time, s.From), value.Value); err != nil {
-			return err
-		}
-		l.buf = stored
+		err = l.expiry.writing(b, s.Time)
+	}
+	if err := cmp.Or(err, l.markers.note(b, update, old.Time != record.NoTime && !exists), replacing(l.past, b, s.Time)); err != nil {
+		return err
 	}
 	if err := cell.Set(stored, nil); err != nil {
 		return err
@@ -123,23 +144,15 @@ func (l *latest[K, V]) update(key K, value Maybe[V], s stamp) error {
 	return l.next(key, c, s)
 }
 
-// compare reports whether the row is newer than an update, and otherwise notes its value in c if that is needed.
-func (l *latest[K, V]) compare(cell kv.Cell, s stamp, c *change[V]) (stale bool, err error) {
+// last returns a key's row if that exists, or else the marker of its deletion, or else a row with no time.
+func (l *latest[K, V]) last(cell kv.Cell, key []byte) (row layout.Row, exists bool, err error) {
 	stored, err := cell.Value()
+	if exists = stored != nil; !exists && err == nil && l.markers != nil {
+		stored, err = l.store.Get(markerSegment, key)
+	}
 	if stored == nil {
-		return false, err
+		return layout.Row{Time: record.NoTime}, false, err
 	}
-	old, err := layout.ParseRow(stored)
-	if err != nil {
-		return false, err
-	}
-	if outranks(old, s) {
-		l.keys.at.Count(graph.Late)
-		return true, nil
-	}
-	if l.needOld {
-		c.was.OK = true
-		c.was.Value, err = l.values.parse(old.Value)
-	}
-	return false, err
+	row, err = layout.ParseRow(stored)
+	return row, exists, err
 }

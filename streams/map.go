@@ -28,7 +28,7 @@ func Map[K, V, K2, V2 any](s Stream[K, V], f func(K, V) (K2, V2, error)) Stream[
 }
 
 func rekey[K, V, K2, V2 any](in flow[K, V], op string, f func(K, V, stamp) (K2, V2, error)) flow[K2, V2] {
-	out := then(in, &graph.Node{Op: op}, func(at scope, next emit[K2, V2]) emit[K, V] {
+	out := then(in, &graph.Node{Op: op, Retractions: graph.Passes}, func(at scope, next emit[K2, V2]) emit[K, V] {
 		return func(key K, value V, st stamp) error {
 			at.enter()
 			key2, value2, err := f(key, value, st)
@@ -56,7 +56,7 @@ func MapRecords[K, V, V2 any](s Stream[K, V], f func(Record[K, V]) (V2, error)) 
 }
 
 func revalue[K, V, V2 any](in flow[K, V], op string, f func(K, V, stamp) (V2, error)) flow[K, V2] {
-	return thenKeyed(in, &graph.Node{Op: op}, func(at scope, next emit[K, V2]) emit[K, V] {
+	return thenKeyed(in, &graph.Node{Op: op, Retractions: graph.Passes}, func(at scope, next emit[K, V2]) emit[K, V] {
 		return func(key K, value V, st stamp) error {
 			at.enter()
 			value2, err := f(key, value, st)
@@ -71,12 +71,14 @@ func revalue[K, V, V2 any](in flow[K, V], op string, f func(K, V, stamp) (V2, er
 // FlatMapValues turns each record into any number with the same key.
 func FlatMapValues[K, V, V2 any](s Stream[K, V], f func(K, V) ([]V2, error)) Stream[K, V2] {
 	s.flow.topology().need("FlatMapValues", f == nil)
-	return Stream[K, V2]{flow: thenKeyed(s.flow, &graph.Node{Op: "FlatMapValues"}, func(at scope, next emit[K, V2]) emit[K, V] {
+	return Stream[K, V2]{flow: thenKeyed(s.flow, &graph.Node{Op: "FlatMapValues", Retractions: graph.Passes}, func(at scope, next emit[K, V2]) emit[K, V] {
 		return func(key K, value V, st stamp) error {
 			at.enter()
 			values, err := f(key, value)
 			for i := 0; i < len(values) && err == nil; i++ {
-				err = next(key, values[i], st)
+				part := st
+				part.Extra = st.Extra.Part(i)
+				err = next(key, values[i], part)
 			}
 			return err
 		}

@@ -1,80 +1,98 @@
 package streams
 
 import (
+	"cmp"
+
 	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/kv"
 	"github.com/levada-streams/levada/internal/layout"
-	"github.com/levada-streams/levada/internal/record"
 )
 
-// markers remembers a table's deletions until the operator's time has passed them, so that an older update
-// from another partition does not bring a row back. A marker is a layout.Row with no value.
-// A nil one, for a table that is read directly from one topic, does nothing.
+// order says which of two updates of a key is the later.
+type order int
+
+const (
+	// byPartition is for a sequence of changes. Those from one partition keep their order, and between partitions the times decide.
+	byPartition order = iota
+	// byTime is for results. Of two with one time, the last to come is the later.
+	byTime
+	// byOrigin is for events. Of two with one time, the later is the one that is so by topic, partition and offset.
+	byOrigin
+)
+
+// orderOf returns the order of the updates that come from n to the operator op.
+func orderOf(n *graph.Node, op string) order {
+	if n == nil || op != "Latest" && op != "FromChanges" {
+		return byPartition
+	}
+	return orderAfter(n)
+}
+
+func orderAfter(n *graph.Node) order {
+	switch {
+	case n.Retractions == graph.Makes || n.Op == "JoinStreams" || n.Op == "Join" && n.Timed:
+		return byTime
+	case n.Op == "Updates" || n.Op == "Changes" || n.Op == "Process" || n.Op == "ProcessValues":
+		return byPartition
+	case n.Input != nil && n.Input.Shuffle != nil:
+		return orderAfter(n.Input.Shuffle.Writer)
+	}
+	least := byOrigin
+	for _, p := range n.Parents {
+		least = min(least, orderAfter(p.Node))
+	}
+	return least
+}
+
+// outranks reports whether a row is later than an update. A dead letter has lost its place in its partition.
+func (o order) outranks(row, update layout.Row, s *stamp) bool {
+	if update.Time == row.Time {
+		return o == byOrigin && update.From < row.From
+	}
+	return update.Time < row.Time && (o != byPartition || row.From != update.From || s.PartitionTime == graph.Redriven)
+}
+
+// markers remembers a table's deletions, so that an older update does not bring a row back. A marker is a layout.Row
+// with no value. A nil one does nothing.
 type markers struct {
 	store kv.Store
 	queue *layout.Queue
 	clock *graph.Clock
-	buf   []byte
+	// keep is how long after the safe time one is needed. Where times alone decide, an update may be behind its own partition.
+	keep int64
+	buf  []byte
 }
 
-// openMarkers is for an operator that is TimedIfShuffled, or else Timed and merged from several topics.
-func openMarkers(at scope, store kv.Store, merged bool) *markers {
-	clock := at.Clock(at.node)
-	if !merged && (clock == nil || !clock.Shuffled) {
-		return nil
+func openMarkers(at scope, store kv.Store, o order) *markers {
+	m := &markers{store: store, queue: layout.NewQueue(store, markerQueueSegment, nil), clock: at.Clock(at.node)}
+	if o != byPartition {
+		m.keep = mostKept
 	}
-	m := &markers{store: store, queue: layout.NewQueue(store, markerQueueSegment, nil), clock: clock}
 	full, forget := at.Full, m.forget
-	alsoAdvance(clock, func() (bool, error) {
-		if clock.Time == record.NoTime {
-			return true, nil
-		}
-		return m.queue.Drain(clock.Time-1, full, forget)
-	})
+	alsoAdvance(m.clock, func() (bool, error) { return m.queue.Drain(m.clock.Safe-m.keep-1, full, forget) })
 	return m
 }
 
-// admit reports whether an update is to be applied, given that it is not older than the key's row, and notes it if so.
-func (m *markers) admit(key []byte, present bool, s stamp) (bool, error) {
-	if m == nil {
-		return true, nil
+// note is told of each update that is applied, and whether its key has a marker.
+func (m *markers) note(key []byte, update layout.Row, marked bool) error {
+	switch {
+	case m == nil:
+	case update.Value == nil && update.Time >= m.clock.Safe-m.keep:
+		m.buf = layout.AppendRowHead(m.buf[:0], update.Time, update.From)
+		return cmp.Or(m.store.Put(markerSegment, key, m.buf), m.queue.Put(update.Time, key, nil))
+	case marked:
+		return m.store.Put(markerSegment, key, nil)
 	}
-	old, found, err := m.get(key)
-	if err != nil || found && outranks(old, s) {
-		return false, err
-	}
-	if present || s.Time < m.clock.Time {
-		if found {
-			err = m.store.Put(markerSegment, key, nil)
-		}
-		return true, err
-	}
-	m.buf = layout.AppendRowHead(m.buf[:0], s.Time, s.From)
-	if err := m.store.Put(markerSegment, key, m.buf); err != nil {
-		return false, err
-	}
-	return true, m.queue.Put(s.Time, key, nil)
-}
-
-func (m *markers) get(key []byte) (marker layout.Row, found bool, err error) {
-	stored, err := m.store.Get(markerSegment, key)
-	if stored == nil {
-		return marker, false, err
-	}
-	marker, err = layout.ParseRow(stored)
-	return marker, err == nil, err
+	return nil
 }
 
 func (m *markers) forget(due layout.Entry) error {
-	marker, found, err := m.get(due.ID)
-	if !found || marker.Time > due.Time { // a later deletion has its own entry
+	stored, err := m.store.Get(markerSegment, due.ID)
+	if stored == nil {
+		return err
+	}
+	if marker, err := layout.ParseRow(stored); err != nil || marker.Time > due.Time { // a later deletion has its own entry
 		return err
 	}
 	return m.store.Put(markerSegment, due.ID, nil)
-}
-
-// outranks reports whether a row is newer than an update. Kafka keeps no order between partitions, and a dead letter
-// has lost its place in its own, so there the times decide.
-func outranks(row layout.Row, s stamp) bool {
-	return s.Time < row.Time && (row.From != s.From || s.Origin == graph.Redriven)
 }

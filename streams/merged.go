@@ -1,6 +1,6 @@
 package streams
 
-// ReadMerged reads several topics as one stream, earliest record first among those that have been fetched.
+// ReadMerged reads several topics as one stream, earliest record first among those that Kafka has.
 func ReadMerged[K, V any](t *Topology, from Topic[K, V], more ...Topic[K, V]) Stream[K, V] {
 	first, others := ReadStream(t, from), make([]Stream[K, V], len(more))
 	for i, topic := range more {
@@ -10,7 +10,7 @@ func ReadMerged[K, V any](t *Topology, from Topic[K, V], more ...Topic[K, V]) St
 }
 
 // ReadMergedTable reads several topics as one table. Kafka keeps no order between topics, so an update
-// that is older than a row from another topic is ignored, and counted as late.
+// that is older than a row from another topic is ignored, and counted as superseded.
 func ReadMergedTable[K, V any](t *Topology, name string, from Topic[K, V], more ...Topic[K, V]) Table[K, V] {
 	first, value := readChanges(t, "ReadMergedTable", from)
 	others := make([]Stream[K, Maybe[V]], len(more))

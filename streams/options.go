@@ -26,6 +26,10 @@ type StoreOptions struct {
 	// History makes a table from ReadTable, Latest or FromChanges versioned: it keeps each row's versions for that long,
 	// for [Join] and [View.AsOf]. An update older than its row is not emitted, and one older than History is late.
 	History time.Duration
+	// Retain is how long a dedupe or a join of streams keeps each record, and so how far behind another may be and still
+	// meet it. Zero means 100 times the duration or window on top of that itself, but at least 10 minutes and at most 7 days;
+	// for a join with a stated grace, the window and the grace.
+	Retain time.Duration
 	// Grace, under the name of a [Join] to a versioned table, holds each record until both sides are that far past it.
 	Grace time.Duration
 }

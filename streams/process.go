@@ -85,6 +85,7 @@ func process[K, V, K2, V2 any](
 			open(env)
 		}
 		r := &running[K, V]{env: env, dropNull: dropNull}
+		r.late = lateRecords(env.at, nil, in.key, s.value, "it wrote a window or version that had expired")
 		env.handledKey = &r.key
 		rt.OnStart(func() error {
 			return env.start(func() (err error) {
@@ -104,6 +105,7 @@ type running[K, V any] struct {
 	env      *Env
 	handle   Handler[K, V]
 	dropNull bool
+	late     emit[K, V]
 	key      K // of the record being handled
 }
 
@@ -114,7 +116,10 @@ func (r *running[K, V]) take(key K, value V, s stamp) error {
 	}
 	r.key = key
 	r.env.begin(onRecord, s)
-	return r.env.end(r.handle(recordOf(key, value, s)))
+	if err := r.env.end(r.handle(recordOf(key, value, s))); err != nil || !r.env.late {
+		return err
+	}
+	return r.late(key, value, s)
 }
 
 // errEmitPanicked stands in for a panic downstream that a handler has recovered from.

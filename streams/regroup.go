@@ -35,9 +35,9 @@ func AggregateTable[K, V, K2, A any](
 	updates := thenKeyed(moves, n, func(at scope, next emit[K2, change[A]]) emit[K2, layout.Link] {
 		g := &groups[K2, V, A]{
 			keys: keyer[K2]{at: at, codec: groupKeys}, values: values, sums: openRows(at, rows.store, sums),
-			needOld: *rows.needOld, add: add, remove: remove, next: next,
+			past: openPast(at, rows.store), needOld: *rows.needOld, add: add, remove: remove, next: next,
 		}
-		g.expiry = openExpiry(at, rows.store, emitDeletion(groupKeys, sums, g.needOld, next))
+		g.expiry = openExpiry(at, rows.store, emitDeletion(groupKeys, sums, g.needOld, next)).lingering()
 		if g.expiry != nil {
 			g.expiry.removing = openSweeper(at, g.sums.Store).disband
 		}
@@ -113,6 +113,7 @@ type groups[K, V, A any] struct {
 	values      codec[V]
 	sums        *rowStore[A]
 	expiry      *expiry
+	past        *layout.Past
 	needOld     bool
 	add, remove func(K, A, V) (A, error)
 	next        emit[K, change[A]]
@@ -125,15 +126,24 @@ func (g *groups[K, V, A]) update(key K, member layout.Link, s stamp) error {
 	if b == nil {
 		return err
 	}
-	if err := g.expiry.renew(b, s.Time); err != nil {
-		return err
+	var found renewal
+	if g.expiry != nil {
+		if found, err = g.expiry.renew(b, &s); err != nil {
+			return err
+		} else if found == tooLate { // the group would be gone with it too, and the row is still in its own table
+			g.keys.at.Count(graph.Superseded)
+			return nil
+		}
 	}
 	was, now, left, err := g.enrol(b, member)
 	if err != nil || !was.OK && !now.OK {
 		return err
 	}
 	var c change[A]
-	if g.needOld { // a copy, since the fold may change the aggregate in place
+	if err := replacing(g.past, b, s.Time); err != nil {
+		return err
+	}
+	if g.needOld && found != revived { // a copy, since the fold may change the aggregate in place
 		old, err := g.sums.get(kv.Plain, b)
 		if err != nil {
 			return err

@@ -34,7 +34,7 @@ func shuffle[K, V any](in flow[K, V], values codec[V], via *graph.Shuffle) flow[
 	t := in.topology()
 	keys := codecFor(t, in.key)
 	via.Formats = formatsOf(keys, values)
-	via.Writer = &graph.Node{Op: "Repartition", Name: via.Name, Output: &graph.Output{Shuffle: via}}
+	via.Writer = &graph.Node{Op: "Repartition", Name: via.Name, Output: &graph.Output{Shuffle: via}, Retractions: graph.Passes}
 	then(in, via.Writer, func(at scope, _ emit[K, V]) emit[K, V] {
 		write := at.Shuffle(via)
 		var out record.Record
@@ -48,11 +48,11 @@ func shuffle[K, V any](in flow[K, V], values codec[V], via *graph.Shuffle) flow[
 			if out.Value, err = values.append(out.Value[:0], value); err != nil {
 				return fmt.Errorf("value: %w", err)
 			}
-			return write(&out, s.Origin)
+			return write(&out, s)
 		}
 	})
 	via.Reader = t.add(&graph.Node{
-		Op: "Repartitioned", Name: via.Name, Input: &graph.Input{Shuffle: via},
+		Op: "Repartitioned", Name: via.Name, Input: &graph.Input{Shuffle: via}, Retractions: graph.Passes,
 		Wire: func(_ graph.Runtime, next func(int) []any) []any {
 			return []any{&shuffled[K, V]{keys: keys, values: values, next: fanOut[K, V](next(0))}}
 		},

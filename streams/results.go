@@ -24,7 +24,7 @@ func plainResults[K, O any](t *Topology, n *graph.Node, keys codec[K]) joined[K,
 	n.Stores = append(n.Stores, rows.store)
 	t.allowTTL(rows.store, n)
 	return joined[K, O]{values.serde, rows, func(at scope, next emit[K, change[O]]) setResult[K, O] {
-		r := &results[K, O]{at: at, values: values, store: at.Store(rows.store), needOld: *rows.needOld, next: next}
+		r := &results[K, O]{at: at, values: values, store: at.Store(rows.store), past: openPast(at, rows.store), needOld: *rows.needOld, next: next}
 		r.expiry = openExpiry(at, rows.store, emitDeletion(keys, values, r.needOld, next))
 		keyer := keyer[K]{at: at, codec: keys}
 		return func(key K, result Maybe[O], s stamp, always bool) error {
@@ -43,6 +43,7 @@ type results[K, O any] struct {
 	values  codec[O]
 	store   kv.Store
 	expiry  *expiry
+	past    *layout.Past
 	needOld bool
 	next    emit[K, change[O]]
 	buf     []byte
@@ -61,13 +62,17 @@ func (r *results[K, O]) set(segment int64, stored []byte, key K, result Maybe[O]
 		}
 		c.was = was.maybe()
 	}
+	if err := replacing(r.past, stored, s.Time); err != nil {
+		return err
+	}
+	s.Extra = nil             // either side may yet change it
 	s.From = r.at.Partition() // a key's results are in order, whichever partitions caused them
 	var value []byte
 	if result.OK {
 		if err := r.expiry.writing(stored, s.Time); err != nil {
 			return err
 		}
-		if value, err = r.values.append(layout.AppendRowHead(r.buf[:0], s.Time, s.From), result.Value); err != nil {
+		if value, err = r.values.append(layout.AppendRowHead(r.buf[:0], s.Time, int64(s.From)), result.Value); err != nil {
 			return err
 		}
 		r.buf = value

@@ -99,7 +99,7 @@ func TestSeveralTopicsAsOneTable(t *testing.T) {
 	sendAt(d, b, "k", "older, from the same", 3)
 	streamtest.Delete(d, a, "k")
 	expect(t, d, procOut, "k=first@5", "k=newer@6", "k=older, from the same@3", "k=deleted@4102444800000")
-	expectCount(t, d, "late", 1)
+	expectCount(t, d, "superseded", 1)
 }
 
 func TestAnOlderUpdateFromAnotherTopicDoesNotUndoADeletion(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 type row[V any] struct {
 	value V
 	time  int64
-	from  int32
+	from  int64
 
 	values *codec[V]
 	cause  graph.Current // of the last update, if its encoding was put off

@@ -2,8 +2,8 @@ package streams
 
 import "github.com/levada-streams/levada/internal/layout"
 
-// sessioner adds records to sessions. It never looks at a closed one, so no record is in two final results,
-// and the retention has no bearing on them.
+// sessioner adds records to sessions. It never looks at one that is closed to the record, so a stated grace is a
+// cut-off whatever the retention.
 type sessioner[K, V, A any] struct {
 	*windowing[K, V, A]
 	merge func(A, A) (A, error)
@@ -22,21 +22,22 @@ func (o *sessioner[K, V, A]) add(r *arrival[K, V]) (late bool, err error) {
 	if whole.End <= r.closed {
 		return true, nil
 	}
-	var sum, was Maybe[A]
+	var sum Maybe[A]
+	var was *row[A]
+	now := &row[A]{time: whole.End}
 	for _, w := range o.linked {
-		if sum, was, err = o.absorb(r, sum, w); err != nil {
+		if sum, was, err = o.absorb(r, sum, w, now); err != nil {
 			return false, err
 		}
 		// As in Kafka Streams, a session is deleted first even if its bounds stay, unless it is a single instant.
-		if whole.Start != whole.End && (whole != w || o.closing == nil) {
+		if whole.Start != whole.End && (whole != w || !o.final) {
 			if err := o.replace(r, w, nil, was, w.End); err != nil {
 				return false, err
 			}
-			was = Maybe[A]{}
+			was = nil
 		}
 	}
 	o.keys.at.enter()
-	now := &row[A]{time: whole.End}
 	if now.value, err = o.sums.fold(r.key, sum, r.value); err != nil {
 		return false, err
 	}
@@ -46,7 +47,8 @@ func (o *sessioner[K, V, A]) add(r *arrival[K, V]) (late bool, err error) {
 	return false, o.replace(r, whole, now, was, whole.End)
 }
 
-// findLinked lists the open sessions within a gap of the record. Open sessions never overlap, so they are in order of start too.
+// findLinked lists the sessions within a gap of the record that are open to it. They overlap only where one was closed to
+// a record from a partition that is further on.
 func (o *sessioner[K, V, A]) findLinked(r *arrival[K, V]) error {
 	o.linked = o.linked[:0]
 	longest, err := o.layout.Longest(o.sums)
@@ -58,23 +60,29 @@ func (o *sessioner[K, V, A]) findLinked(r *arrival[K, V]) error {
 		if w.Start <= lastStart {
 			o.linked = append(o.linked, w)
 		}
-		return w.Start <= lastStart
+		return true
 	})
 }
 
-// absorb merges a session's aggregate into sum. If old values are needed, it also returns the aggregate as it was.
-func (o *sessioner[K, V, A]) absorb(r *arrival[K, V], sum Maybe[A], w layout.Window) (merged, was Maybe[A], err error) {
+// absorb merges a session's aggregate into sum, and its count of corrections into the row that replaces it.
+// If its old value is needed, it also returns its row as it was.
+func (o *sessioner[K, V, A]) absorb(r *arrival[K, V], sum Maybe[A], w layout.Window, into *row[A]) (merged Maybe[A], was *row[A], err error) {
 	o.keys.at.enter()
 	segment, stored := o.locate(o.layout, r.bytes, w)
-	if o.sums.needOld {
-		old, err := o.sums.get(segment, stored)
-		if err != nil {
+	emitted := o.final && w.End <= o.emitted
+	if o.sums.needOld || emitted {
+		if was, err = o.sums.get(segment, stored); err != nil {
 			return merged, was, err
 		}
-		was = old.maybe()
 	}
 	_, taken, err := o.sums.take(segment, stored)
-	if merged = taken.maybe(); err == nil && sum.OK {
+	if err != nil {
+		return merged, was, err
+	}
+	if into.from = max(into.from, taken.from); emitted {
+		into.from = max(into.from, taken.from+1)
+	}
+	if merged = taken.maybe(); sum.OK {
 		merged.Value, err = o.merge(sum.Value, merged.Value)
 	}
 	return merged, was, err

@@ -16,12 +16,13 @@ type slider[K, V, A any] struct {
 	*windowing[K, V, A]
 
 	near   []layout.Neighbour
+	drafts []int64 // the starts of those that have one
 	slides []layout.Slide
 	copies []*row[A]
 }
 
 func (o *slider[K, V, A]) add(r *arrival[K, V]) (late bool, err error) {
-	time, closed := r.stamp.Time, o.lastClosed()
+	time, closed := r.stamp.Time, r.closed
 	if time+o.size <= closed {
 		return true, nil
 	}
@@ -33,14 +34,14 @@ func (o *slider[K, V, A]) add(r *arrival[K, V]) (late bool, err error) {
 	o.copies = slices.Grow(o.copies[:0], len(o.slides))[:len(o.slides)]
 	defer clear(o.copies)
 	for i, slide := range o.slides {
-		if slide.From >= 0 && !o.inPlace(slide) {
+		if slide.From >= 0 && !o.inPlace(r, slide) {
 			if o.copies[i], err = o.latest(r, o.window(o.near[slide.From].Start)); err != nil {
 				return false, err
 			}
 		}
 	}
 	for i, slide := range o.slides {
-		if o.inPlace(slide) {
+		if o.inPlace(r, slide) {
 			err = o.addTo(r, o.window(slide.Start))
 		} else {
 			err = o.write(r, slide, o.copies[i])
@@ -57,8 +58,8 @@ func (o *slider[K, V, A]) window(start int64) layout.Window {
 }
 
 // inPlace reports whether a slide only adds the record to an open window that exists.
-func (o *slider[K, V, A]) inPlace(s layout.Slide) bool {
-	return s.From >= 0 && o.near[s.From].Start == s.Start && s.Start+o.size > o.lastClosed()
+func (o *slider[K, V, A]) inPlace(r *arrival[K, V], s layout.Slide) bool {
+	return s.From >= 0 && o.near[s.From].Start == s.Start && s.Start+o.size > r.closed && !slices.Contains(o.drafts, s.Start)
 }
 
 // findNeighbours lists the windows around a record. A draft stands in for its window.
@@ -70,14 +71,15 @@ func (o *slider[K, V, A]) findNeighbours(r *arrival[K, V]) error {
 		o.near = append(o.near, layout.Neighbour{Start: w.Start, Latest: row.Time})
 		return true
 	}
-	if closed := o.lastClosed(); first <= closed {
-		if err := o.layout.Drafts().Scan(o.sums, r.bytes, first, min(last, closed), note); err != nil {
-			return err
-		}
+	if err := o.layout.Drafts().Scan(o.sums, r.bytes, first, last, note); err != nil {
+		return err
 	}
-	drafts := len(o.near)
+	o.drafts = o.drafts[:0]
+	for _, draft := range o.near {
+		o.drafts = append(o.drafts, draft.Start)
+	}
 	err := o.layout.Scan(o.sums, r.bytes, first, last, note)
-	if drafts > 0 {
+	if len(o.drafts) > 0 {
 		slices.SortStableFunc(o.near, func(a, b layout.Neighbour) int { return cmp.Compare(a.Start, b.Start) })
 		o.near = slices.CompactFunc(o.near, func(a, b layout.Neighbour) bool { return a.Start == b.Start })
 	}
@@ -86,27 +88,30 @@ func (o *slider[K, V, A]) findNeighbours(r *arrival[K, V]) error {
 
 // latest returns a copy of a window's draft, or else of its row.
 func (o *slider[K, V, A]) latest(r *arrival[K, V], w layout.Window) (*row[A], error) {
-	if w.End <= o.lastClosed() {
-		if draft, err := o.sums.get(o.locate(o.layout.Drafts(), r.bytes, w)); draft != nil || err != nil {
-			return draft, err
-		}
+	if slices.Contains(o.drafts, w.Start) {
+		return o.sums.get(o.locate(o.layout.Drafts(), r.bytes, w))
 	}
 	return o.sums.get(o.locate(o.layout, r.bytes, w))
 }
 
 // write makes a new window, or a draft of a closed one, from a row that may be nil.
-func (o *slider[K, V, A]) write(r *arrival[K, V], s layout.Slide, from *row[A]) (err error) {
-	now := cmp.Or(from, &row[A]{})
+func (o *slider[K, V, A]) write(r *arrival[K, V], s layout.Slide, now *row[A]) (err error) {
 	if s.Adds {
 		o.keys.at.enter()
-		if now.value, err = o.sums.fold(r.key, from.maybe(), r.value); err != nil {
+		if now, err = o.sums.folded(r.key, now, r.value, r.stamp.Time); err != nil {
 			return err
 		}
-		now.time = max(now.time, r.stamp.Time)
 	}
 	w := o.window(s.Start)
-	if w.End <= o.lastClosed() {
-		return o.put(o.layout.Drafts(), r.bytes, w, now)
+	if now.from = 0; w.End > r.closed && !slices.Contains(o.drafts, w.Start) {
+		return o.replace(r, w, now, nil, now.time)
 	}
-	return o.replace(r, w, now, Maybe[A]{}, now.time)
+	if err := o.put(o.layout.Drafts(), r.bytes, w, now); err != nil || w.End <= r.closed {
+		return err
+	}
+	// The window was closed to a record from a partition that is further on, but is open to this one.
+	if row, err := o.sums.Get(o.locate(o.layout, r.bytes, w)); row == nil {
+		return cmp.Or(err, o.replace(r, w, now, nil, now.time))
+	}
+	return o.addTo(r, w)
 }

@@ -63,7 +63,7 @@ func readTopic[K, V, V2 any](
 // readsKeysOnly reports whether all that follows a source drops the values.
 func readsKeysOnly(n *graph.Node) bool {
 	for _, child := range n.Children {
-		if child.Node.Op != "Keys" {
+		if child.Node.Op != "Keys" || child.Node.Downstream(func(n *graph.Node) bool { return n.Parks }) {
 			return false
 		}
 	}
@@ -169,5 +169,5 @@ func (s *source[K, V]) Row(dst []byte, st stamp) ([]byte, error) {
 	if !s.value.OK {
 		return nil, nil
 	}
-	return s.values.append(layout.AppendRowHead(dst, st.Time, st.From), s.value.Value)
+	return s.values.append(layout.AppendRowHead(dst, st.Time, int64(st.From)), s.value.Value)
 }

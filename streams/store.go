@@ -50,7 +50,7 @@ func (s Store[K, V]) attachTo(p *processor) {
 	}
 	spec.attach(p, func(env *Env) {
 		part := common(env, spec.shared, func() *storePart {
-			return &storePart{Store: env.at.Store(spec.store), expiry: spec.openExpiry(env)}
+			return &storePart{Store: env.at.Store(spec.store), expiry: spec.openExpiry(env).lingering()}
 		})
 		env.parts[spec] = part
 		spec.expireIn(env, part.expiry)
@@ -87,6 +87,9 @@ func (s Store[K, V]) Get(env *Env, key K) (value V, ok bool, err error) {
 		return value, false, err
 	}
 	stored, err := part.Get(kv.Plain, b)
+	if stored == nil && err == nil && part.expiry != nil && env.doing == onRecord { // the record may be from before it expired
+		stored, err = part.Get(lapsedSegment, b)
+	}
 	if stored == nil {
 		return value, false, err
 	}
@@ -107,7 +110,7 @@ func (s Store[K, V]) Put(env *Env, key K, value V) error {
 	if part.buf, err = s.spec.values.append(layout.AppendRowHead(part.buf[:0], at, 0), value); err != nil {
 		return err
 	}
-	if err := part.expiry.writing(b, at); err != nil {
+	if err := cmp.Or(part.expiry.bury(b), part.expiry.writing(b, at)); err != nil {
 		return err
 	}
 	return part.Put(kv.Plain, b, part.buf)
@@ -119,7 +122,7 @@ func (s Store[K, V]) Delete(env *Env, key K) error {
 	if err != nil {
 		return err
 	}
-	return part.Put(kv.Plain, b, nil)
+	return cmp.Or(part.expiry.bury(b), part.Put(kv.Plain, b, nil))
 }
 
 // Reverse returns the same store, with scans that run from the last key to the first.

@@ -27,11 +27,16 @@ func (s Stream[K, V]) FilterRecords(keep func(Record[K, V]) (bool, error)) Strea
 // Peek calls f for each record. What f does is outside the transaction, and may happen again after a crash.
 func (s Stream[K, V]) Peek(f func(K, V) error) Stream[K, V] {
 	s.flow.topology().need("Peek", f == nil)
-	return s.filter("Peek", func(key K, value V, _ stamp) (bool, error) { return true, f(key, value) })
+	return s.filter("Peek", func(key K, value V, st stamp) (bool, error) {
+		if st.Extra.Retraction() {
+			return true, nil
+		}
+		return true, f(key, value)
+	})
 }
 
 func (s Stream[K, V]) filter(op string, keep func(K, V, stamp) (bool, error)) Stream[K, V] {
-	s.flow = thenKeyed(s.flow, &graph.Node{Op: op}, func(at scope, next emit[K, V]) emit[K, V] {
+	s.flow = thenKeyed(s.flow, &graph.Node{Op: op, Retractions: graph.Passes}, func(at scope, next emit[K, V]) emit[K, V] {
 		return func(key K, value V, st stamp) error {
 			at.enter()
 			if ok, err := keep(key, value, st); !ok || err != nil {
@@ -60,7 +65,7 @@ func (s Stream[K, V]) branch(op string, tests []func(K, V) bool) []Stream[K, V] 
 	for _, test := range tests {
 		t.need(op, test == nil)
 	}
-	n := &graph.Node{Op: op, Parents: []graph.Outlet{s.flow.out}}
+	n := &graph.Node{Op: op, Parents: []graph.Outlet{s.flow.out}, Retractions: graph.Passes}
 	n.Wire = func(rt graph.Runtime, next func(int) []any) []any {
 		at, ways := scopeOf(rt, n), make([]emit[K, V], len(tests)+1)
 		for port := range ways {
@@ -84,9 +89,9 @@ func (s Stream[K, V]) branch(op string, tests []func(K, V) bool) []Stream[K, V] 
 	return ways
 }
 
-// Merge returns the records of all the streams, earliest first among those that have been fetched.
+// Merge returns the records of all the streams, earliest first among those that Kafka has.
 func (s Stream[K, V]) Merge(others ...Stream[K, V]) Stream[K, V] {
-	n := &graph.Node{Op: "Merge", Parents: []graph.Outlet{s.flow.out}}
+	n := &graph.Node{Op: "Merge", Parents: []graph.Outlet{s.flow.out}, Retractions: graph.Passes}
 	for _, other := range others {
 		n.Parents = append(n.Parents, other.flow.out)
 		// Keys that were placed by other bytes are not where this stream's would be.
@@ -95,7 +100,13 @@ func (s Stream[K, V]) Merge(others ...Stream[K, V]) Stream[K, V] {
 	n.Wire = func(_ graph.Runtime, next func(int) []any) []any {
 		handlers := make([]any, len(n.Parents))
 		for i := range handlers {
-			handlers[i] = fanOut[K, V](next(0))
+			all := fanOut[K, V](next(0))
+			if handlers[i] = all; len(n.Parents[i].Node.Results()) > 0 { // one result may come by two ways
+				handlers[i] = emit[K, V](func(key K, value V, st stamp) error {
+					st.Extra = st.Extra.Part(i)
+					return all(key, value, st)
+				})
+			}
 		}
 		return handlers
 	}

@@ -153,7 +153,7 @@ func (p *publisher[RK, R]) resume(e layout.Entry) error {
 	if err != nil {
 		return err
 	}
-	s := stamp{Time: e.Time, Origin: record.NoTime, Headers: rest.Headers}
+	s := stamp{Time: e.Time, PartitionTime: record.NoTime, Headers: rest.Headers}
 	var others []byte
 	err = p.at.Attempt(func() error {
 		p.at.enter()

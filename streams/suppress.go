@@ -34,7 +34,7 @@ func (t Table[K, V]) Suppress(name string, wait time.Duration) Table[K, V] {
 		return s.update
 	})
 
-	t.rows.history = nil // its versions would show what is held
+	t.rows.history, t.rows.asOf = nil, nil // its versions would show what is held
 	current := t.rows.lookup
 	t.rows.lookup = func(at scope) func(K) (Maybe[V], int64, error) { return open(at, nil).before(current(at)) }
 	return t

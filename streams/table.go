@@ -33,7 +33,7 @@ type rows[K, V any] struct {
 	needAll *bool
 	// lookup returns, for one task, the function that finds a key's value and its time.
 	lookup func(at scope) func(K) (Maybe[V], int64, error)
-	// asOf is lookup at a time, for a table whose history is versioned. history is nil if it cannot be.
+	// asOf is lookup at a time, by the table's history if that is versioned, and else by its past. It is nil if there is neither.
 	asOf    func(at scope) func(K, int64) (row Maybe[V], expired bool, err error)
 	history *history
 	// windows is nil unless the rows are kept by window.
@@ -68,6 +68,7 @@ func plainRows[K, V any](t *Topology, name string, keys codec[K], values codec[V
 				return some(r.value), r.time, nil
 			}
 		},
+		asOf: func(at scope) func(K, int64) (Maybe[V], bool, error) { return pastRows(at, store, keys, values) },
 		narrow: func(q *query.Request, key K) (err error) {
 			q.Key, err = bound(key)
 			return err
@@ -84,23 +85,15 @@ func plainRows[K, V any](t *Topology, name string, keys codec[K], values codec[V
 	return plain
 }
 
-// Updates returns the table's updates as a stream, without its deletions.
+// Updates returns the table's updates as a stream, without its deletions. Those of a windowed table stay its results:
+// an aggregate further on replaces a window's earlier one, and does not add the two.
 func (t Table[K, V]) Updates() Stream[K, V] {
-	return Stream[K, V]{value: t.value, flow: thenKeyed(t.flow, &graph.Node{Op: "Updates"},
-		func(_ scope, next emit[K, V]) emit[K, change[V]] {
-			return func(key K, c change[V], s stamp) error {
-				if !c.now.OK {
-					return nil
-				}
-				return next(key, c.now.Value, s)
-			}
-		})}
+	return Stream[K, V]{asStream(t, "Updates", func(m Maybe[V]) (V, bool) { return m.Value, m.OK }), t.value}
 }
 
-// Changes returns the table's updates as a stream in which a deletion has an absent value.
+// Changes is Updates with the deletions, which have absent values.
 func Changes[K, V any](t Table[K, V]) Stream[K, Maybe[V]] {
-	now := func(_ K, c change[V], _ stamp) (Maybe[V], error) { return c.now, nil }
-	return Stream[K, Maybe[V]]{revalue(t.flow, "Changes", now), MaybeSerde(t.value)}
+	return Stream[K, Maybe[V]]{asStream(t, "Changes", func(m Maybe[V]) (Maybe[V], bool) { return m, true }), MaybeSerde(t.value)}
 }
 
 // Filter keeps the rows for which keep is true. A row that stops passing is deleted.

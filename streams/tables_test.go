@@ -321,7 +321,7 @@ func TestOlderUpdateFromAnotherPartitionDoesNotUndoADeletion(t *testing.T) {
 	d.Restart()
 	sendAt(d, in(0), "k", "b", 5)
 	expect(t, d, tablesOut, "k=a@1", "k=deleted@10")
-	expectCount(t, d, "late", 1)
+	expectCount(t, d, "superseded", 1)
 
 	sendAt(d, in(0), "j", "c", 11)
 	sendAt(d, in(1), "j", "d", 12)

@@ -37,7 +37,7 @@ func (o *windowing[K, V, A]) tallying(add adder[K, V], merge func(A, A) (A, erro
 	}}
 	o.clock.Settle = o.tallies.Settle
 	return func(r *arrival[K, V]) (late bool, err error) {
-		if o.tallies.Take(r.bytes, r.stamp.Time, r.closed) {
+		if o.tallies.Take(r.bytes, r.stamp.Time, max(r.closed, o.emitted)) {
 			return false, nil
 		}
 		if late, err := add(r); late || err != nil {

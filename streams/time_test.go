@@ -42,10 +42,10 @@ func TestASilentPartitionStopsHoldingTheOthersBack(t *testing.T) {
 	d.Advance(5 * time.Second)
 	expect(t, d, out, "0=1@1000")
 
-	sendAt(d, in, 1, "", 3000) // late, and the partition counts again
+	sendAt(d, in, 1, "", 3000) // it corrects its window, and the partition counts again
 	sendAt(d, in, 0, "", 25_000)
-	expect(t, d, out)
-	expectCount(t, d, "late", 1)
+	expect(t, d, out, "0=2@3000")
+	expectCount(t, d, "late", 0)
 
 	d.Advance(time.Hour)
 	expect(t, d, out, "10=1@12000") // the last window stays open

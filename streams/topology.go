@@ -25,6 +25,8 @@ type Topology struct {
 	names      map[string]string // where each name was first used
 	configured map[string]configured
 	awaiting   map[string][]func() // what to do when a name is configured
+	makers     map[*graph.Node]*maker
+	pasts      map[*graph.Store]*past
 	serdes     map[reflect.Type]any
 	defaulted  map[reflect.Type]string // where a type first got its default serde
 
@@ -37,6 +39,7 @@ func NewTopology() *Topology {
 	t := &Topology{
 		names: map[string]string{}, configured: map[string]configured{}, awaiting: map[string][]func(){},
 		serdes: map[reflect.Type]any{}, defaulted: map[reflect.Type]string{},
+		makers: map[*graph.Node]*maker{}, pasts: map[*graph.Store]*past{},
 	}
 	t.OnError(nil)
 	t.ConfigureTime(TimeOptions{})

@@ -21,6 +21,12 @@ const (
 	groupSegment
 	memberSegment
 	sweepSegment
+	lapsedSegment
+	lapsedQueueSegment
+	pastSegment
+	pastQueueSegment
+	resultSegment
+	resultQueueSegment
 )
 
 // indexNote says how far the rows that were stored without a TTL have been queued: a flag, then the next key.
@@ -40,10 +46,10 @@ var insteadOfTTL = map[string]string{
 	"joined windows": "its windows last as long as those of its sides, which Windows.Retain sets",
 	"window store":   "its windows last for the retention given to NewWindowStore",
 	"session store":  "its sessions last for the retention given to NewSessionStore",
-	"dedupe":         "it forgets ids by the duration given to Dedupe",
+	"dedupe":         "it remembers ids for its Retain",
 	"suppress":       "it holds updates for the wait given to Suppress",
 	"subscriptions":  "it follows the rows of the join's left table, so set the TTL of the table",
-	"stream join":    "it keeps records for as long as its JoinWindow needs them",
+	"stream join":    "it keeps records for its Retain",
 	"timers":         "a timer lasts until it fires or is cancelled",
 	graceKind:        "a Join keeps no rows, so set the TTL of the table",
 }
@@ -83,6 +89,9 @@ type expiry struct {
 	clock   *graph.Clock
 	gone    expired
 	indexed bool
+	past    *layout.Past
+	// lapsed lists the rows that have been deleted, but are set aside for a straggler to add to. It is nil if none are.
+	lapsed *layout.Queue
 	// removing, if set, deletes what else the store has for an expired key.
 	removing func(key []byte) error
 }
@@ -107,8 +116,23 @@ func openExpiry(at scope, s *graph.Store, gone expired) *expiry {
 	}
 	e := &expiry{
 		at: at, ttl: s.TTL, store: store, queue: layout.NewQueue(store, expirySegment, nil), clock: at.Clock(s.Expirer), gone: gone,
+		past: openPast(at, s),
 	}
 	alsoAdvance(e.clock, e.advance)
+	return e
+}
+
+// slackOfTTL returns, for placedWithInput, how far behind a record may be for the aggregate of that name.
+func (t *Topology) slackOfTTL(name string) func() int64 {
+	return func() int64 { return t.configured[name].TTL.Milliseconds() - 1 }
+}
+
+// lingering is for a store whose rows are built on. A row that the watermark expires is then set aside for another TTL
+// of safe time, since until then a record that is not late may still belong to it.
+func (e *expiry) lingering() *expiry {
+	if e != nil {
+		e.lapsed = layout.NewQueue(e.store, lapsedQueueSegment, nil)
+	}
 	return e
 }
 
@@ -148,40 +172,77 @@ func (e *expiry) writing(key []byte, time int64) error {
 	return e.queue.Put(time, key, nil)
 }
 
-// lapse expires a key's row now if it is over by a record's time, which the clock has yet to reach.
-// Call it before building on the row.
-func (e *expiry) lapse(key []byte, time int64) error {
-	if e == nil {
-		return nil
+// renewal is what renew has found.
+type renewal int
+
+const (
+	// revived says that the row had been deleted, and is back.
+	revived renewal = iota + 1
+	// tooLate says that, even with the record, the row would have expired by the time of the record's own partition.
+	tooLate
+)
+
+// renew must be called before a record is folded into its key's row. Whether it goes on from that row or starts a new one
+// depends on the two times alone, and not on how far the watermark has come.
+func (e *expiry) renew(key []byte, s *stamp) (renewal, error) {
+	row, live, err := e.row(key)
+	var aside bool
+	if !live && err == nil {
+		row, aside, err = e.rowIn(lapsedSegment, key)
 	}
-	row, found, err := e.row(key)
-	if !found || time < row.Time+e.ttl {
-		return err
+	if err != nil {
+		return 0, err
 	}
-	if row, err = e.remove(key, row); err != nil || e.gone == nil {
-		return err
+	if now := timeFor(s, e.clock); max(row.Time, s.Time)+e.ttl <= now && now != record.EndOfTime {
+		return tooLate, nil
 	}
-	err = e.gone(key, row, e.stamp(row))
-	e.at.enter()
-	return err
+	switch over := s.Time >= row.Time+e.ttl; {
+	case live && !over:
+		return 0, nil
+	case aside && !over:
+		return revived, e.revive(key, row, max(row.Time, s.Time))
+	case aside:
+		err = e.bury(key)
+	case live:
+		if row, err = e.remove(key, row, false); err == nil && e.gone != nil {
+			err = e.gone(key, row, e.stamp(row))
+			e.at.enter()
+		}
+	}
+	if err != nil {
+		return 0, err
+	}
+	return 0, e.writing(key, s.Time)
 }
 
-// renew is lapse and writing, for a row whose time only ever moves up.
-func (e *expiry) renew(key []byte, time int64) error {
+// revive brings back a row that was set aside, and that is about to get the given time.
+func (e *expiry) revive(key []byte, row layout.Row, time int64) error {
+	stored := append(layout.AppendRowHead(nil, row.Time, row.From), row.Value...)
+	return cmp.Or(e.writing(key, time), e.store.Put(kv.Plain, key, stored), e.store.Put(lapsedSegment, key, nil))
+}
+
+// bury forgets the row that is set aside for a key, if there is one.
+func (e *expiry) bury(key []byte) error {
 	if e == nil {
 		return nil
 	}
-	if err := e.lapse(key, time); err != nil {
+	if stored, err := e.store.Get(lapsedSegment, key); stored == nil {
 		return err
 	}
-	if _, found, err := e.row(key); found || err != nil {
-		return err
+	if e.removing != nil {
+		if err := e.removing(key); err != nil {
+			return err
+		}
 	}
-	return e.writing(key, time)
+	return e.store.Put(lapsedSegment, key, nil)
 }
 
 func (e *expiry) row(key []byte) (row layout.Row, found bool, err error) {
-	stored, err := e.store.Get(kv.Plain, key)
+	return e.rowIn(kv.Plain, key)
+}
+
+func (e *expiry) rowIn(segment int64, key []byte) (row layout.Row, found bool, err error) {
+	stored, err := e.store.Get(segment, key)
 	if stored == nil {
 		return row, false, err
 	}
@@ -189,19 +250,19 @@ func (e *expiry) row(key []byte) (row layout.Row, found bool, err error) {
 	return row, err == nil, err
 }
 
-// remove deletes a row, and returns a copy that outlives it.
-func (e *expiry) remove(key []byte, row layout.Row) (layout.Row, error) {
-	row.Value = bytes.Clone(row.Value)
-	if e.removing != nil {
-		if err := e.removing(key); err != nil {
-			return row, err
-		}
+// remove deletes a row, or sets it aside, and returns a copy that outlives it.
+func (e *expiry) remove(key []byte, row layout.Row, aside bool) (_ layout.Row, err error) {
+	if row.Value = bytes.Clone(row.Value); aside {
+		stored := append(layout.AppendRowHead(nil, row.Time, row.From), row.Value...)
+		err = cmp.Or(e.store.Put(lapsedSegment, key, stored), e.lapsed.Put(row.Time, key, nil))
+	} else if e.removing != nil {
+		err = e.removing(key)
 	}
-	return row, e.store.Put(kv.Plain, key, nil)
+	return row, cmp.Or(err, replacing(e.past, key, row.Time+e.ttl), e.store.Put(kv.Plain, key, nil))
 }
 
 func (e *expiry) stamp(row layout.Row) stamp {
-	return stamp{Time: row.Time + e.ttl, Origin: record.NoTime, From: e.at.Partition()}
+	return stamp{Time: row.Time + e.ttl, PartitionTime: record.NoTime, From: e.at.Partition()}
 }
 
 func (e *expiry) advance() (done bool, err error) {
@@ -214,7 +275,15 @@ func (e *expiry) advance() (done bool, err error) {
 	if e.clock.Time == record.NoTime || e.clock.Time == record.EndOfTime {
 		return true, nil
 	}
-	return e.queue.Drain(e.clock.Time-e.ttl, e.at.Full, e.expire)
+	if done, err := e.queue.Drain(e.clock.Time-e.ttl, e.at.Full, e.expire); !done || e.lapsed == nil {
+		return done, err
+	}
+	return e.lapsed.Drain(e.clock.Safe-2*e.ttl, e.at.Full, func(due layout.Entry) error {
+		if row, found, err := e.rowIn(lapsedSegment, due.ID); !found || row.Time > due.Time {
+			return err
+		}
+		return e.bury(due.ID)
+	})
 }
 
 // expire deletes the row before the unit that tells of it, so that a failure downstream cannot keep it for ever.
@@ -226,7 +295,7 @@ func (e *expiry) expire(due layout.Entry) error {
 	if row.Time > due.Time {
 		return e.queue.Put(row.Time, due.ID, nil)
 	}
-	if row, err = e.remove(due.ID, row); err != nil || e.gone == nil {
+	if row, err = e.remove(due.ID, row, e.lapsed != nil && row.Time+2*e.ttl > e.clock.Safe); err != nil || e.gone == nil {
 		return err
 	}
 	return e.at.Attempt(func() error {

@@ -145,11 +145,11 @@ func TestTTLIsRefusedWithTheSettingToUse(t *testing.T) {
 	type stream = streams.Stream[string, string]
 	id, second := func(k, _ string) string { return k }, streams.Tumbling(time.Second)
 	for want, build := range map[string]func(*streams.Topology, stream){
-		"the duration given to Dedupe": func(_ *streams.Topology, s stream) { streams.Dedupe(s, "x", id, time.Second) },
+		"remembers ids for its Retain": func(_ *streams.Topology, s stream) { streams.Dedupe(s, "x", id, time.Second) },
 		"the wait given to Suppress":   func(_ *streams.Topology, s stream) { s.Latest("l").Suppress("x", time.Second) },
 		"given to NewSessionStore":     func(top *streams.Topology, _ stream) { streams.NewSessionStore[int, int](top, "x", time.Hour) },
 		"until it fires":               func(top *streams.Topology, _ stream) { streams.NewTimers[int](top, "x", streams.WallClock) },
-		"its JoinWindow": func(_ *streams.Topology, s stream) {
+		"keeps records for its Retain": func(_ *streams.Topology, s stream) {
 			streams.JoinStreams(s, s, "x", streams.JoinWindow{After: time.Second}, tablesInner)
 		},
 		"the TTL of the table":            func(_ *streams.Topology, s stream) { streams.Join(s, s.Latest("l"), "x", tablesInner) },

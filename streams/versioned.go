@@ -30,7 +30,8 @@ func newHistory(t *Topology, n *graph.Node, store *graph.Store) *history {
 	h := &history{t: t, table: n, store: store}
 	t.whenConfigured(store.Name, n, func(o StoreOptions) {
 		if o.History > 0 {
-			h.keep, n.Timed = o.History.Milliseconds(), true
+			h.keep, n.Timed, n.Parks = o.History.Milliseconds(), true, true
+			n.Leap = graph.LeapOver(h.keep)
 			keepVersions(store)
 		}
 	})
@@ -75,7 +76,7 @@ func (h *history) versions(rt graph.Runtime) *layout.Versions {
 func (h *history) horizon(rt graph.Runtime) func() int64 {
 	now := leastTime(rt, append([]*graph.Node{h.table}, h.readers...))
 	return func() int64 {
-		least := now()
+		_, least := now()
 		if least == record.EndOfTime {
 			return record.NoTime // queries may still want what is left
 		}
@@ -85,8 +86,12 @@ func (h *history) horizon(rt graph.Runtime) func() int64 {
 
 // versionedRows lets a table's rows be looked up as of a time.
 func versionedRows[K, V any](r rows[K, V], h *history, keys codec[K], values codec[V]) rows[K, V] {
+	byPast := r.asOf
 	r.history = h
 	r.asOf = func(at scope) func(K, int64) (Maybe[V], bool, error) {
+		if !h.versioned() {
+			return byPast(at)
+		}
 		store, horizon := at.Store(h.store), h.horizon(at)
 		var buf []byte
 		return func(key K, time int64) (Maybe[V], bool, error) {
@@ -107,6 +112,9 @@ func versionedRows[K, V any](r rows[K, V], h *history, keys codec[K], values cod
 
 // deriveAsOf is asOf for a table whose rows are a function of another's.
 func deriveAsOf[K, V, V2 any](in rows[K, V], apply func(K, Maybe[V]) (Maybe[V2], error)) func(scope) func(K, int64) (Maybe[V2], bool, error) {
+	if in.asOf == nil {
+		return nil
+	}
 	return func(at scope) func(K, int64) (Maybe[V2], bool, error) {
 		find := in.asOf(at)
 		return func(key K, time int64) (Maybe[V2], bool, error) {
@@ -122,8 +130,8 @@ func deriveAsOf[K, V, V2 any](in rows[K, V], apply func(K, Maybe[V]) (Maybe[V2],
 
 // finder returns, for one task, the function that finds the row that a record with some time is joined to.
 // Its second result says that there is none, but that there may have been one that has expired.
-func (r rows[K, V]) finder(at scope) func(K, int64) (Maybe[V], bool, error) {
-	if r.history.versioned() {
+func (r rows[K, V]) finder(at scope, byPast bool) func(K, int64) (Maybe[V], bool, error) {
+	if byPast || r.history.versioned() {
 		return r.asOf(at)
 	}
 	find := r.lookup(at)
@@ -138,17 +146,16 @@ func (l *latest[K, V]) versioning(h *history) emit[K, Maybe[V]] {
 	at := l.keys.at
 	versions, clock, rows := h.versions(at), at.Clock(h.table), openRows(at, h.store, l.values)
 	l.expiry.keepHistory(versions)
+	late := lateRecords(at, nil, l.keys.codec.serde, MaybeSerde(l.values.serde), "it is older than the table's history")
 	return func(key K, value Maybe[V], s stamp) error {
 		b, err := l.keys.bytes(key, s)
 		if b == nil {
 			return err
 		}
-		// The origin makes this the same however fast the other upstream partitions are.
-		if s.Time < max(clock.Time, s.Origin)-h.keep {
-			at.Count(graph.Late)
-			return nil
+		if s.Time < timeFor(&s, clock)-h.keep {
+			return late(key, value, s)
 		}
-		c, version := change[V]{now: value}, layout.Row{Time: s.Time, From: s.From}
+		c, version := change[V]{now: value}, layout.Row{Time: s.Time, From: int64(s.From)}
 		if l.needOld {
 			old, err := rows.get(kv.Plain, b)
 			if c.was = old.maybe(); err != nil {
@@ -165,8 +172,10 @@ func (l *latest[K, V]) versioning(h *history) emit[K, Maybe[V]] {
 			}
 		}
 		if latest, err := versions.Put(b, version); !latest || err != nil {
+			at.Count(graph.Superseded)
 			return err
 		}
+		s.Extra = nil
 		return l.next(key, c, s)
 	}
 }
@@ -180,10 +189,10 @@ func (v View[K, V]) AsOf(t time.Time) View[K, V] {
 	return v
 }
 
-// checkVersionOptions notes the mistakes in the History and Grace that name is configured with.
+// checkVersionOptions notes the mistakes in the History, Grace and Retain that name is configured with.
 func (t *Topology) checkVersionOptions(name string, o StoreOptions) {
-	if t.millis(name, "History", o.History) < 0 || t.millis(name, "Grace", o.Grace) < 0 {
-		t.mistake("%q cannot have a negative History or Grace", name)
+	if t.millis(name, "History", o.History) < 0 || t.millis(name, "Grace", o.Grace) < 0 || t.millis(name, "Retain", o.Retain) < 0 {
+		t.mistake("%q cannot have a negative History, Grace or Retain", name)
 	}
 	where := t.caller()
 	t.checks = append(t.checks, func() error {
@@ -194,6 +203,9 @@ func (t *Topology) checkVersionOptions(name string, o StoreOptions) {
 				return fmt.Errorf("%s: %q cannot have a History; a table made by ReadTable, Latest or FromChanges can", where, name)
 			case o.History > 0 && s.Logging == graph.LogSource:
 				return fmt.Errorf("%s: %q cannot be restored from its topic: compaction removes old versions; give it a changelog", where, name)
+			case o.Retain > 0 && s.Kind != dedupeKind && s.Kind != pairsKind:
+				return fmt.Errorf("%s: %q cannot be configured with a Retain; a dedupe or a join of streams can, and windows have Windows.Retain",
+					where, name)
 			case o.Grace > 0 && s.Kind != graceKind:
 				return fmt.Errorf("%s: %q cannot be configured with a Grace; only a Join of a stream to a table can", where, name)
 			}

@@ -5,7 +5,6 @@ import (
 	"iter"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/kv"
 	"github.com/levada-streams/levada/internal/layout"
 	"github.com/levada-streams/levada/internal/query"
@@ -52,6 +51,7 @@ func (s VersionedStore[K, V]) attachTo(p *processor) {
 		p.refuseZero()
 		return
 	}
+	p.node.Parks = true
 	spec.attach(p, func(env *Env) {
 		part := common(env, spec.shared, func() *versionedPart {
 			store := env.at.Store(spec.store)
@@ -62,7 +62,7 @@ func (s VersionedStore[K, V]) attachTo(p *processor) {
 		env.parts[spec] = part
 		spec.expireIn(env, part.expiry)
 		env.schedule.expiries = append(env.schedule.expiries, func() (bool, error) {
-			return part.versions.Expire(part.horizon(record.EndOfTime), env.at.Full)
+			return part.versions.Expire(part.settled(), env.at.Full)
 		})
 	})
 	spec.allowTTL(p)
@@ -74,7 +74,7 @@ func (s VersionedStore[K, V]) readRows() rows[K, V] { return s.latest().readRows
 func (s VersionedStore[K, V]) latest() Store[K, V] { return Store[K, V](s) }
 
 // Put adds the version of a key that starts at a time, in place of any that does.
-// One that starts more than the history behind the store's time is counted as late, and not stored.
+// One that starts more than the history behind the store's time is not stored, and the record being handled is parked.
 func (s VersionedStore[K, V]) Put(env *Env, key K, at time.Time, value V) error {
 	return s.put(env, key, some(value), at)
 }
@@ -93,8 +93,8 @@ func (s VersionedStore[K, V]) put(env *Env, key K, value Maybe[V], at time.Time)
 	if version.Time, err = eventTime(at); err != nil {
 		return err
 	}
-	if version.Time < part.horizon(env.due) {
-		env.at.Count(graph.Late)
+	if version.Time < part.horizon(env) {
+		env.wroteLate()
 		return nil
 	}
 	if value.OK {

@@ -11,7 +11,7 @@ import (
 )
 
 func tablesTens(top *streams.Topology, from streams.Topic[string, string]) streams.Table[streams.Windowed[string], int64] {
-	return streams.CountWindows(streams.ReadStream(top, from), from.Name+"-counts", streams.Tumbling(10*time.Second))
+	return streams.CountWindows(streams.ReadStream(top, from), from.Name+"-counts", streams.Tumbling(10*time.Second).Grace(0))
 }
 
 // tablesByStart writes a windowed table out under keys such as "k/10" for the window from second 10.
@@ -32,12 +32,17 @@ func TestJoinOfWindowedTablesWaitsForTheSlowerSideAndExpires(t *testing.T) {
 		"left k=x@9000000 -> k/9000=1+0@9000000",
 		"right k=x@500 -> k/0=1+1@1000",
 		"right k=x@9000001 -> k/9000=1+1@9000001",
+		// These bear the leap out.
+		"left k=x@9000002 -> k/9000=2+1@9000002",
+		"left k=x@9000003 -> k/9000=3+1@9000003",
+		"right k=x@9000004 -> k/9000=3+2@9000004",
+		"right k=x@9000005 -> k/9000=3+3@9000005",
 	)
 	var kept []string
 	for r, err := range streams.Fetch(t.Context(), streams.Query(d, both), "k", time.Unix(0, 0), time.Unix(9000, 0)) {
 		kept = append(kept, fmt.Sprint(r.Key.Start.Unix(), " ", r.Value, " ", err))
 	}
-	if want := []string{"9000 1+1 <nil>"}; !slices.Equal(kept, want) {
+	if want := []string{"9000 3+3 <nil>"}; !slices.Equal(kept, want) {
 		t.Errorf("the join keeps %q, want %q", kept, want)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kv"
 	"github.com/levada-streams/levada/internal/layout"
 	"github.com/levada-streams/levada/internal/query"
 	"github.com/levada-streams/levada/internal/record"
@@ -41,19 +40,20 @@ func windowKeysOf[K any](keys codec[K]) windowKeys[Windowed[K]] {
 // windowTable is what sets a windowed table's store apart: rows are placed by their inner key, and expire.
 type windowTable[W any] struct {
 	windowKeys[W]
-	layout    layout.Windows
-	keepAfter int64 // how long after its end a window may be dropped
-	final     bool  // look-ups see closed windows only
+	layout    layout.Windows // of a new store
+	keepAfter int64          // how long after its end a window may be dropped
+	final     bool           // look-ups see closed windows only
+	updates   bool           // a window has a result before it closes
 	// users are the Timed nodes that write or look up rows. The slowest decides what has expired.
 	users []*graph.Node
 }
 
 // expirer returns, for one task, the function that drops what has expired.
-func (t *windowTable[W]) expirer(rt graph.Runtime, store kv.Store) func() {
-	least := leastTime(rt, t.users)
+func (t *windowTable[W]) expirer(rt graph.Runtime, s *graph.Store) func() {
+	least, store, segments := leastTime(rt, t.users), rt.Store(s), layout.Segments(rt.Layout(s).Segments)
 	return func() {
-		if now := least(); now != record.EndOfTime { // when time ends, the last windows stay for queries
-			store.DropBefore(t.layout.Segments.Of(now - t.keepAfter))
+		if _, now := least(); now != record.EndOfTime { // when time ends, the last windows stay for queries
+			store.DropBefore(segments.Of(now - t.keepAfter))
 		}
 	}
 }
@@ -62,7 +62,9 @@ func (t *windowTable[W]) expirer(rt graph.Runtime, store kv.Store) func() {
 func windowRows[W, V any](top *Topology, store *graph.Store, t *windowTable[W], values codec[V]) rows[W, V] {
 	byWindow := rows[W, V]{
 		store: store, needOld: new(bool), windows: t, text: t.text,
-		lookup: func(at scope) func(W) (Maybe[V], int64, error) { return lookUpWindows(t, openRows(at, store, values)) },
+		lookup: func(at scope) func(W) (Maybe[V], int64, error) {
+			return lookUpWindows(t, t.layout.In(at.Layout(store).Segments), openRows(at, store, values))
+		},
 		narrow: func(q *query.Request, key W) (err error) {
 			var w layout.Window
 			q.Key, w, err = t.split(new([]byte), key)
@@ -85,8 +87,8 @@ func windowRows[W, V any](top *Topology, store *graph.Store, t *windowTable[W], 
 	return byWindow
 }
 
-func lookUpWindows[W, V any](t *windowTable[W], stored *rowStore[V]) func(W) (Maybe[V], int64, error) {
-	closing := layout.NewClosing(stored.Store, t.layout)
+func lookUpWindows[W, V any](t *windowTable[W], laidOut layout.Windows, stored *rowStore[V]) func(W) (Maybe[V], int64, error) {
+	closing := layout.NewClosing(stored.Store, laidOut)
 	var keyBuf, buf []byte
 	return func(key W) (none Maybe[V], _ int64, _ error) {
 		inner, w, err := t.split(&keyBuf, key)
@@ -99,7 +101,7 @@ func lookUpWindows[W, V any](t *windowTable[W], stored *rowStore[V]) func(W) (Ma
 			}
 		}
 		var segment int64
-		segment, buf = t.layout.Locate(buf[:0], inner, w)
+		segment, buf = laidOut.Locate(buf[:0], inner, w)
 		r, err := stored.get(segment, buf)
 		if r == nil || err != nil {
 			return none, 0, err

@@ -74,7 +74,7 @@ func windowPair(l, r streams.Maybe[string]) (string, error) { return l.Value + "
 
 func TestJoinOfFinalWindowsWaitsForTheSlowerSide(t *testing.T) {
 	top := streams.NewTopology()
-	w := streams.Tumbling(windowMillis(10)).Final()
+	w := streams.Tumbling(windowMillis(10)).Grace(0).Final()
 	left := streams.ReduceWindows(streams.ReadStream(top, windowIn), "l", w, windowConcat)
 	right := streams.ReduceWindows(streams.ReadStream(top, windowOther), "r", w, windowConcat)
 	both := streams.JoinTables(left, right, "both", streams.Outer(windowPair))
@@ -93,7 +93,10 @@ func TestJoinOfFinalWindowsWaitsForTheSlowerSide(t *testing.T) {
 	if got, _, err := streams.Query(d, both).Get(t.Context(), windowOf("k", 0, 10)); got != "a|xy" || err != nil {
 		t.Errorf("the joined row is %q, %v", got, err)
 	}
-	windowSend(t, d, windowOther, "k=z@3600000")
+	for range 3 { // enough to be believed
+		windowSend(t, d, windowIn, "k=b@3600000")
+		windowSend(t, d, windowOther, "k=z@3600000")
+	}
 	expectWindows(t, streams.Query(d, both).All(t.Context()))
 }
 

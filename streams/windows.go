@@ -1,19 +1,22 @@
 package streams
 
 import (
+	"cmp"
 	"fmt"
+	"strconv"
 	"time"
 
+	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/layout"
 )
 
 // Windows says how records are grouped by event time, when a group closes, and what is emitted.
 // Times are whole milliseconds, counted from 1970.
 type Windows struct {
-	shape                 shape
-	size, advance         time.Duration // a session's size is its gap
-	grace, retain         time.Duration
-	retainIsSet, onlyLast bool
+	shape                             shape
+	size, advance                     time.Duration // a session's size is its gap
+	grace, retain                     time.Duration
+	graceIsSet, retainIsSet, onlyLast bool
 }
 
 type shape string
@@ -41,24 +44,37 @@ func Sliding(size time.Duration) Windows { return Windows{shape: sliding, size: 
 // Sessions are runs of a key's records, each at most gap from the next.
 func Sessions(gap time.Duration) Windows { return Windows{shape: sessions, size: gap} }
 
-// Grace keeps each window open for that much longer, for records that are out of order. The default is none.
+// Grace keeps each window open for that much longer, and is a cut-off: a record that is further behind its partition is late.
+// With none stated, not even zero, a window closes on time, and a record behind corrects it for as long as it is kept.
 func (w Windows) Grace(d time.Duration) Windows {
-	w.grace = d
+	w.grace, w.graceIsSet = d, true
 	return w
 }
 
-// Retain keeps a window for queries and joins until time is at least d past its start, or past a session's end.
-// The default, and the least, is the size or gap plus the grace.
+// Retain keeps a window for corrections, queries and joins until time is at least d past its start, or past a session's end.
+// The least is the size or gap plus the grace, which is also the default if a grace is stated. If none is, a window is
+// kept after it closes for 100 times its advance, size or gap, but for at least 10 minutes and at most 7 days.
 func (w Windows) Retain(d time.Duration) Windows {
 	w.retain, w.retainIsSet = d, true
 	return w
 }
 
-// Final emits each window once, when it closes, in the order of the windows' ends.
-// Joins see a window only from then on. Queries see open ones too.
+// Final emits each window when it closes, in the order of the windows' ends. One that is corrected after that is emitted
+// again, whole, with the header [RevisionHeader]. Joins see a window only once it is emitted. Queries see open ones too.
 func (w Windows) Final() Windows {
 	w.onlyLast = true
 	return w
+}
+
+// RevisionHeader marks a result that corrects an earlier one: a final window's, or an outer join's for a record that
+// seemed to have no partner. Its value counts the corrections, in decimal digits from 1.
+const RevisionHeader = "levada.revision"
+
+func revision(n int64) []Header {
+	if n == 0 {
+		return nil
+	}
+	return []Header{{Key: RevisionHeader, Value: strconv.AppendInt(nil, n, 10)}}
 }
 
 // problem says why the windows make no sense, or returns "".
@@ -90,37 +106,61 @@ func (w Windows) problem() string {
 // timing is a Windows in milliseconds.
 type timing struct {
 	size, advance, grace int64
-	// A window is closed once time is closeAfter past its end, and may be dropped at keepAfter.
-	closeAfter, keepAfter int64
-	layout                layout.Windows
+	// With no grace, a window would close once time is onTime past its end. It takes records for slack after that,
+	// and is there for kept.
+	onTime, slack, kept int64
+	// keepAfter is how long after its end it may be dropped.
+	keepAfter int64
+	layout    layout.Windows
 }
 
 func (w Windows) timing() timing {
 	t := timing{size: w.size.Milliseconds(), advance: w.advance.Milliseconds(), grace: w.grace.Milliseconds()}
-	retain := max(w.retain.Milliseconds(), t.size+t.grace)
+	switch {
+	case w.retainIsSet:
+		t.kept = w.retain.Milliseconds() - t.size
+	case w.graceIsSet:
+		t.kept = t.grace
+	default:
+		t.kept = usualSlack(cmp.Or(t.advance, t.size))
+	}
+	if t.slack = t.kept; w.graceIsSet {
+		t.slack = t.grace
+	}
+	retain := t.size + t.kept
 	t.layout = layout.Windows{Segments: layout.SegmentsFor(retain), Size: t.size}
 	switch w.shape {
 	case hopping:
-		t.layout.Segments = layout.NarrowSegmentsFor(retain, t.size)
-		t.closeAfter, t.keepAfter = t.grace, retain-t.size
+		t.layout.Segments, t.keepAfter = layout.NarrowSegmentsFor(retain, t.size), t.kept
 	case sliding:
 		// The oldest record that is still taken builds on windows that ended a size before it.
-		t.closeAfter, t.keepAfter = t.grace+1, max(retain-t.size, t.grace+2*t.size)
+		t.onTime, t.keepAfter = 1, t.kept+2*t.size
 	case sessions:
-		t.closeAfter, t.keepAfter, t.layout.Size = t.size+t.grace+1, retain, 0
+		t.onTime, t.keepAfter, t.layout.Size = t.size+1, retain, 0
 	}
 	return t
 }
 
-// stored is what a job's stored windows depend on.
+// leap returns the windows' graph.Node.Leap.
+func (w Windows) leap() int64 {
+	if !w.graceIsSet {
+		return graph.UsualLeap
+	}
+	return graph.LeapOver((w.size + w.grace).Milliseconds())
+}
+
+// earliest returns the earliest time that a result can have, of the windows that are open at a time if they have no grace.
+func (t *timing) earliest(now int64) int64 {
+	if t.advance > 0 {
+		return layout.FirstHop(now, t.size, t.advance)
+	}
+	return now - t.size
+}
+
+// stored is what the meaning of a job's stored windows depends on.
 func (w Windows) stored() string {
-	s := fmt.Sprintf("%s %v", w.shape, w.size)
 	if w.shape == hopping {
-		s += fmt.Sprintf(" every %v", w.advance)
+		return fmt.Sprintf("%s %v every %v", w.shape, w.size, w.advance)
 	}
-	s += fmt.Sprintf(", grace %v, segments of %v", w.grace, time.Duration(w.timing().layout.Segments)*time.Millisecond)
-	if w.onlyLast {
-		s += ", final"
-	}
-	return s
+	return fmt.Sprintf("%s %v", w.shape, w.size)
 }

@@ -71,7 +71,7 @@ func TestWindowedReduce(t *testing.T) {
 			"j[0,10]=b@4 k[0,10]=ac@5 a[10,20]=x@12", "k=e@6",
 		},
 		{
-			"hopping takes a late record into the windows that are open", streams.Hopping(10*ms, 5*ms),
+			"hopping takes a late record into the windows that are open", streams.Hopping(10*ms, 5*ms).Grace(0),
 			"k=a@2 k=b@11 k=c@7",
 			"k[0,10]=a@2 k[5,15]=b@11 k[10,20]=b@11 k[5,15]=bc@11", "k=c@7",
 		},
@@ -86,7 +86,7 @@ func TestWindowedReduce(t *testing.T) {
 			"k[0,10]=a@5 k[3,13]=a@5 k[0,10]=ab@5 k[3,13]=ac@7 k[6,16]=c@7 k[0,10]=abc@7", "",
 		},
 		{
-			"sliding windows made later hold a record that missed its own", streams.Sliding(10 * ms).Final(),
+			"sliding windows made later hold a record that missed its own", streams.Sliding(10 * ms).Grace(0).Final(),
 			"j=x@25 k=a@22 k=b@26 j=y@100 k=c@50",
 			"j[15,25]=x@25 k[16,26]=ab@26 k[23,33]=b@26", "k=a@22 k=c@50",
 		},
@@ -96,7 +96,7 @@ func TestWindowedReduce(t *testing.T) {
 			"k[10,10]=a@10 k[10,10]=ab@10 k[20,20]=c@20 k[10,10]=-@10 k[20,20]=-@20 k[10,20]=abcd@20 k[10,20]=-@20 k[10,20]=abcde@20", "",
 		},
 		{
-			"a closed session is never reopened", streams.Sessions(5 * ms).Retain(time.Hour).Final(),
+			"a closed session is never reopened", streams.Sessions(5 * ms).Grace(0).Retain(time.Hour).Final(),
 			"k=a@10 j=x@15 k=b@11 j=y@17 k=c@14 k=d@2 j=z@100",
 			"k[10,11]=ab@11 k[14,14]=c@14 j[15,17]=xy@17", "k=d@2",
 		},
@@ -141,7 +141,7 @@ func TestWildTimestampClosesNoWindow(t *testing.T) {
 
 func TestClosedWindowStaysClosedAfterRestart(t *testing.T) {
 	top := streams.NewTopology()
-	counts := streams.CountWindows(streams.ReadStream(top, windowIn), "w", streams.Tumbling(10*time.Second))
+	counts := streams.CountWindows(streams.ReadStream(top, windowIn), "w", streams.Tumbling(10*time.Second).Grace(0))
 	windowsTo(counts)
 	d := streamtest.New(t, top, onePartition)
 	for _, at := range []int64{1000, 2000, 15_000} {
@@ -159,7 +159,7 @@ func TestClosedWindowStaysClosedAfterRestart(t *testing.T) {
 func TestOwnPartitionMakesRecordLateWhileAnotherHoldsTimeBack(t *testing.T) {
 	top := streams.NewTopology()
 	byValue := streams.KeyBy(streams.ReadStream(top, windowIn), func(_, v string) string { return v })
-	windowsTo(streams.CountWindows(byValue, "w", streams.Tumbling(windowMillis(10)).Final()))
+	windowsTo(streams.CountWindows(byValue, "w", streams.Tumbling(windowMillis(10)).Grace(0).Final()))
 	d := streamtest.New(t, top, nil)
 	for _, record := range []string{"k=x@1", "k=x@15", "k=x@2"} {
 		windowSend(t, d, windowIn, record)
@@ -263,7 +263,7 @@ func TestCogroup(t *testing.T) {
 	})
 	t.Run("windows", func(t *testing.T) {
 		d := run(t, true, func(a, b part) {
-			windowsTo(streams.CogroupWindows("c", streams.Tumbling(windowMillis(10)).Final(), a, b))
+			windowsTo(streams.CogroupWindows("c", streams.Tumbling(windowMillis(10)).Grace(0).Final(), a, b))
 		})
 		expect(t, d, windowOut, "k[0,10]=a7@4", "k[30,40]=b8@31")
 		expect(t, d, windowLate, "k=c@2")

@@ -40,7 +40,7 @@ func (s WindowStore[K, V]) Get(env *Env, key K, start time.Time) (V, bool, error
 	return s.get(env, s.window(key, start))
 }
 
-// Put sets the value of a key in a window. One that has expired is counted as late, and not stored.
+// Put sets the value of a key in a window. One that has expired is not stored, and the record being handled is parked.
 func (s WindowStore[K, V]) Put(env *Env, key K, start time.Time, value V) error {
 	return s.put(env, s.window(key, start), some(value))
 }
@@ -72,7 +72,7 @@ func (s SessionStore[K, V]) Get(env *Env, session Windowed[K]) (V, bool, error) 
 	return s.get(env, session)
 }
 
-// Put sets the value of a session. One that has expired is counted as late, and not stored.
+// Put sets the value of a session. One that has expired is not stored, and the record being handled is parked.
 func (s SessionStore[K, V]) Put(env *Env, session Windowed[K], value V) error {
 	return s.put(env, session, some(value))
 }
@@ -108,6 +108,7 @@ type timedSpec[K, V any] struct {
 type timedPart struct {
 	kv.Store
 	retention
+	layout                 layout.Windows
 	keyBuf, storedKey, buf []byte
 }
 
@@ -115,7 +116,7 @@ func newTimedStore[K, V any](t *Topology, name, kind string, size, retention int
 	keys, values := codecFor(t, serde.Serde[K]{}), codecFor(t, serde.Serde[V]{})
 	l := layout.Windows{Segments: layout.SegmentsFor(retention), Size: size}
 	store := t.addStore(&graph.Store{
-		Name: name, Kind: kind, Window: fmt.Sprintf("size %d ms, segments of %d ms", size, l.Segments),
+		Name: name, Kind: kind, Window: fmt.Sprintf("size %d ms", size), Layout: graph.Layout{Segments: int64(l.Segments)},
 		Formats: formatsOf(keys, values), Segmented: true, Answer: l.Answer,
 	})
 	rows := windowRows(t, store, &windowTable[Windowed[K]]{windowKeys: windowKeysOf(keys), layout: l}, values)
@@ -128,11 +129,12 @@ func (s timedStore[K, V]) attachTo(p *processor) {
 		p.refuseZero()
 		return
 	}
+	p.node.Parks = true
 	spec.attach(p, func(env *Env) {
 		part := &timedPart{Store: env.at.Store(spec.store), retention: retention{spec.keepAfter, spec.timeIn(env.at)}}
-		env.parts[spec] = part
+		env.parts[spec], part.layout = part, spec.layout.In(env.at.Layout(spec.store).Segments)
 		env.schedule.expiries = append(env.schedule.expiries, func() (bool, error) {
-			part.DropBefore(spec.layout.Segments.Of(part.horizon(record.EndOfTime)))
+			part.DropBefore(part.layout.Segments.Of(part.settled()))
 			return true, nil
 		})
 	})
@@ -152,8 +154,8 @@ func (s timedStore[K, V]) find(env *Env, w Windowed[K]) (part *timedPart, segmen
 	}
 	key, err := storedKey(s.spec.keys, &part.keyBuf, w.Key)
 	bounds := layout.Window{Start: w.Start.UnixMilli(), End: w.End.UnixMilli()}
-	segment, part.storedKey = s.spec.layout.Locate(part.storedKey[:0], key, bounds)
-	return part, segment, bounds.End <= part.horizon(env.due), err
+	segment, part.storedKey = part.layout.Locate(part.storedKey[:0], key, bounds)
+	return part, segment, bounds.End <= part.horizon(env), err
 }
 
 func (s timedStore[K, V]) get(env *Env, w Windowed[K]) (value V, ok bool, err error) {
@@ -188,7 +190,7 @@ func (s timedStore[K, V]) put(env *Env, w Windowed[K], value Maybe[V]) error {
 	case w.End.Before(w.Start):
 		return fmt.Errorf("a session cannot end at %v, before its start at %v", w.End, w.Start)
 	case expired:
-		env.at.Count(graph.Late)
+		env.wroteLate()
 		return nil
 	}
 	if part.buf, err = s.spec.values.append(layout.AppendRowHead(part.buf[:0], env.rowTime(), 0), value.Value); err != nil {
@@ -200,7 +202,7 @@ func (s timedStore[K, V]) put(env *Env, w Windowed[K], value Maybe[V]) error {
 	// A timer sees the store as of its own time. If it was set for the past, the segment may be gone all the same.
 	stored, err := part.Get(segment, part.storedKey)
 	if stored == nil && err == nil {
-		env.at.Count(graph.Late)
+		env.wroteLate()
 	}
 	return err
 }
@@ -252,7 +254,7 @@ func (s timedStore[K, V]) scan(env *Env, narrow func(*query.Request) error) iter
 		}
 		for more := true; more && err == nil; {
 			var page []query.Row
-			page, err = s.spec.layout.Answer(part, q)
+			page, err = part.layout.Answer(part, q)
 			for i := 0; i < len(page) && err == nil; i++ {
 				var r Record[Windowed[K], V]
 				var ok bool
@@ -271,11 +273,11 @@ func (s timedStore[K, V]) scan(env *Env, narrow func(*query.Request) error) iter
 
 // reread returns a row as it is now: the loop may have changed it since its page was read.
 func (s timedStore[K, V]) reread(env *Env, part *timedPart, r query.Row) (none Record[Windowed[K], V], ok bool, err error) {
-	if r.End <= part.horizon(env.due) {
+	if r.End <= part.horizon(env) {
 		return none, false, nil
 	}
 	var segment int64
-	segment, part.storedKey = s.spec.layout.Locate(part.storedKey[:0], r.Key, layout.Window{Start: r.Start, End: r.End})
+	segment, part.storedKey = part.layout.Locate(part.storedKey[:0], r.Key, layout.Window{Start: r.Start, End: r.End})
 	stored, err := part.Get(segment, part.storedKey)
 	if stored == nil {
 		return none, false, err

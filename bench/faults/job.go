@@ -74,7 +74,7 @@ func newTopology() (*streams.Topology, streams.Table[string, balance]) {
 	})
 	balances.To(streams.Topic[string, balance]{Name: balancesTopic})
 
-	streams.CountWindows(byAccount, "counts", streams.Tumbling(windowSize).Final()).
+	streams.CountWindows(byAccount, "counts", streams.Tumbling(windowSize).Grace(0).Final()).
 		To(streams.Topic[streams.Windowed[string], int64]{Name: countsTopic})
 
 	orders := streams.ReadTable(t, "orders", streams.Topic[string, order]{Name: ordersTopic})

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"io"
@@ -157,7 +158,7 @@ func TestSortingOnDiskEqualsAStableSort(t *testing.T) {
 	const seed = 7
 	random := rand.New(rand.NewPCG(seed, 0))
 	fields := [][]byte{nil, {}, []byte("x")}
-	s := sorter{limit: 4 << 10}
+	s := sorter{limit: 2 << 10}
 	defer s.close()
 	var want, got []row
 	for line := range 1000 {
@@ -170,7 +171,11 @@ func TestSortingOnDiskEqualsAStableSort(t *testing.T) {
 	if len(s.ends) < 10 {
 		t.Fatalf("only %d runs went to disk", len(s.ends))
 	}
-	if err := s.drain(func(r row) error { got = append(got, r); return nil }); err != nil {
+	if err := s.drain(func(r row) error {
+		r.Key, r.Value = bytes.Clone(r.Key), bytes.Clone(r.Value)
+		got = append(got, r)
+		return nil
+	}); err != nil {
 		t.Fatal(err)
 	}
 	slices.SortStableFunc(want, func(a, b row) int { return cmp.Compare(a.Time, b.Time) })

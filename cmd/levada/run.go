@@ -13,6 +13,7 @@ import (
 
 	"github.com/levada-streams/levada/actors"
 	"github.com/levada-streams/levada/internal/collector"
+	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/pipeline"
 )
 
@@ -37,7 +38,7 @@ type runOptions struct {
 const defaultMemory = 128 << 20
 
 func newRun() *cobra.Command {
-	o := runOptions{config: actors.Config{Memory: defaultMemory}}
+	o := runOptions{config: actors.Config{Memory: defaultMemory}, load: loadOptions{sortByTime: true}}
 	cmd := &cobra.Command{
 		Use:   "run FILE",
 		Short: "Run a pipeline on local files, or on Kafka",
@@ -48,7 +49,7 @@ With --brokers, it runs the job on Kafka until SIGINT or SIGTERM, or with --unti
 it has processed what the input holds now. A later run goes on from there.
 Start the same command again, with another --state-dir, and the nodes share the work.`,
 		Example: `  levada run clicks.yaml --input clicks=clicks.csv
-  levada run clicks.yaml --input clicks=clicks.csv --sort-by-time --output table
+  levada run clicks.yaml --input clicks=clicks.csv --output table
   levada run clicks.yaml --brokers localhost:9092 --state-dir state`,
 		Args: takes(1, 1),
 	}
@@ -156,7 +157,11 @@ func runOnBrokers(ctx context.Context, p *pipeline.Pipeline, o runOptions) error
 		return err
 	}
 	counters := app.Counters()
-	say("%s: closed; %s", p.App, leftOut(counters))
+	var parked string
+	if counters["parked"] > 0 {
+		parked = "; late records are parked in " + graph.LateTopic(p.App)
+	}
+	say("%s: closed; %s%s", p.App, leftOut(counters), parked)
 	if config.UntilEnd {
 		return ctx.Err() // a script must not take a run that was cut short for a whole one
 	}
@@ -169,6 +174,15 @@ func leftOut(counters map[string]int64) string {
 		fmt.Sprintf("%d skipped", counters["skipped"]),
 		fmt.Sprintf("%d late", counters["late"]),
 		fmt.Sprintf("%d with a null key", counters["null_key"]),
+	}
+	if n := counters["duplicate"]; n > 0 {
+		parts = append(parts, count(n, "duplicate"))
+	}
+	if n := counters["superseded"]; n > 0 {
+		parts = append(parts, fmt.Sprintf("%d older than their rows", n))
+	}
+	if n := counters["missed"]; n > 0 {
+		parts = append(parts, fmt.Sprintf("%d with no row to join", n))
 	}
 	if n := counters["dead_letter"]; n > 0 {
 		parts = append(parts, count(n, "dead letter"))

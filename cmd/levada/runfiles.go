@@ -13,6 +13,7 @@ import (
 
 	"github.com/levada-streams/levada/actors"
 	"github.com/levada-streams/levada/devbroker"
+	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/pipeline"
 	"github.com/levada-streams/levada/internal/record"
@@ -80,7 +81,7 @@ func runOnFiles(ctx context.Context, p *pipeline.Pipeline, o runOptions) (err er
 			loadOptions: o.load, client: client, topic: source.Topics[0], paths: from.paths,
 			convert: func(row []byte) (record.Record, error) { return convert(row), nil }, placed: from.add,
 		}
-		l.rows.Wanted = p.Columns[source.Name]
+		l.rows.Wanted, l.sortByTime = p.Columns[source.Name], l.sortByTime && source.Timed
 		if err := l.load(ctx); err != nil {
 			return err
 		}
@@ -117,6 +118,9 @@ func printResults(ctx context.Context, client *kafka.Client, p *pipeline.Pipelin
 	if err == nil && p.DeadLetters != "" { // they would go with the broker
 		err = newPrinter(out).printTopic(ctx, client, p.DeadLetters, showAny)
 	}
+	if err == nil && counters["parked"] > 0 {
+		err = newPrinter(out).printTopic(ctx, client, graph.LateTopic(p.App), showAny)
+	}
 	if err != nil {
 		return err
 	}
@@ -127,7 +131,7 @@ func printResults(ctx context.Context, client *kafka.Client, p *pipeline.Pipelin
 func hint(counters map[string]int64, o runOptions) string {
 	switch {
 	case counters["late"] > 0 && !o.load.sortByTime:
-		return "; rows are late when a file is out of time order, which --sort-by-time cures"
+		return "; rows are late when a file is out of time order, which leaving out --sort-by-time=false cures"
 	case counters["null_key"] > 0:
 		return "; a step that keeps state needs a key, from the source's key or from key_by"
 	}

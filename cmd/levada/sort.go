@@ -5,7 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"container/heap"
-	"encoding/gob"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -20,25 +20,37 @@ const sortMemory = 16 << 20
 // a temporary file, then merges them. Rows of equal time keep their order.
 type sorter struct {
 	limit int
-	held  []row
-	size  int
-	rows  int64 // ever added
-	spool *os.File
-	ends  []int64 // of the runs in the spool
+	// packed has the rows of the next run, each after its length, and held says where.
+	packed []byte
+	held   []heldRow
+	rows   int64 // ever added
+	spool  *os.File
+	ends   []int64 // of the runs in the spool
 }
 
-// spooled is a row on disk. Gob does not tell nil from empty, which Kafka does.
-type spooled struct {
-	Row                row
-	NullKey, NullValue bool
+type heldRow struct {
+	time       int64
+	start, end int
 }
 
 // add keeps a copy of r.
 func (s *sorter) add(r row) error {
-	const overhead = 128 // the row itself, and the allocator's rounding
-	r.Key, r.Value = bytes.Clone(r.Key), bytes.Clone(r.Value)
-	s.held, s.rows = append(s.held, r), s.rows+1
-	if s.size += r.Size() + overhead; s.size < s.limit {
+	start := len(s.packed)
+	b := append(s.packed, 0, 0, 0, 0)
+	for _, n := range [...]int64{r.Time, int64(r.File), int64(r.Line)} {
+		b = binary.AppendVarint(b, n)
+	}
+	for _, field := range [...][]byte{r.Key, r.Value} {
+		if field == nil { // which Kafka tells from empty
+			b = binary.AppendVarint(b, -1)
+		} else {
+			b = append(binary.AppendVarint(b, int64(len(field))), field...)
+		}
+	}
+	binary.BigEndian.PutUint32(b[start:], uint32(len(b)-start-4))
+	s.packed, s.held, s.rows = b, append(s.held, heldRow{r.Time, start, len(b)}), s.rows+1
+	const perRow = 24
+	if len(s.packed)+perRow*len(s.held) < s.limit {
 		return nil
 	}
 	if err := s.spill(); err != nil {
@@ -47,43 +59,67 @@ func (s *sorter) add(r row) error {
 	return nil
 }
 
+// unpack gives a row that points into b.
+func unpack(b []byte) (r row) {
+	number := func() int64 {
+		n, size := binary.Varint(b)
+		b = b[size:]
+		return n
+	}
+	field := func() (field []byte) {
+		if n := number(); n >= 0 {
+			field, b = b[:n], b[n:]
+		}
+		return field
+	}
+	r.Time, r.File, r.Line, r.Key, r.Value = number(), int(number()), int(number()), field(), field()
+	return r
+}
+
+// writeRun writes the held rows in order, and forgets them.
+func (s *sorter) writeRun(to io.Writer) error {
+	slices.SortFunc(s.held, func(a, b heldRow) int { return cmp.Or(cmp.Compare(a.time, b.time), a.start-b.start) })
+	w := bufio.NewWriter(to)
+	for _, r := range s.held {
+		_, _ = w.Write(s.packed[r.start:r.end]) // Flush returns any error
+	}
+	s.packed, s.held = s.packed[:0], s.held[:0]
+	return w.Flush()
+}
+
 func (s *sorter) spill() (err error) {
 	if s.spool == nil {
 		if s.spool, err = os.CreateTemp("", "levada-sort-"); err != nil {
 			return err
 		}
 	}
-	w := bufio.NewWriter(s.spool)
-	encoder := gob.NewEncoder(w)
-	slices.SortStableFunc(s.held, func(a, b row) int { return cmp.Compare(a.Time, b.Time) })
-	for _, r := range s.held {
-		if err := encoder.Encode(&spooled{r, r.Key == nil, r.Value == nil}); err != nil {
-			return err
-		}
-	}
-	if err := w.Flush(); err != nil {
+	if err := s.writeRun(s.spool); err != nil {
 		return err
 	}
 	end, err := s.spool.Seek(0, io.SeekCurrent)
-	s.held, s.size, s.ends = s.held[:0], 0, append(s.ends, end)
+	s.ends = append(s.ends, end)
 	return err
 }
 
-// drain visits all rows in order.
+// drain visits all rows in order. A row's bytes are valid during its visit.
 func (s *sorter) drain(visit func(row) error) error {
-	if err := s.spill(); err != nil {
-		return fmt.Errorf("sort on disk (TMPDIR says where): %w", err)
-	}
-	var open runs
+	var sorted []io.Reader
 	var start int64
-	for i, end := range s.ends {
-		r := &run{index: i, decoder: gob.NewDecoder(io.NewSectionReader(s.spool, start, end-start))}
+	for _, end := range s.ends {
+		sorted, start = append(sorted, io.NewSectionReader(s.spool, start, end-start)), end
+	}
+	last := bytes.NewBuffer(make([]byte, 0, len(s.packed)))
+	_ = s.writeRun(last) // to memory
+	s.packed, s.held = nil, nil
+
+	var open runs
+	for i, in := range append(sorted, last) {
+		r := &run{index: i, in: bufio.NewReader(in)}
 		if ok, err := r.next(); err != nil {
 			return err
 		} else if ok {
 			heap.Push(&open, r)
 		}
-		start = end
 	}
 	for len(open) > 0 {
 		if err := visit(open[0].head); err != nil {
@@ -108,25 +144,26 @@ func (s *sorter) close() {
 }
 
 type run struct {
-	index   int
-	decoder *gob.Decoder
-	head    row
+	index int
+	in    *bufio.Reader
+	buf   []byte
+	head  row
 }
 
 func (r *run) next() (bool, error) {
-	var s spooled
-	if err := r.decoder.Decode(&s); errors.Is(err, io.EOF) {
+	r.buf = slices.Grow(r.buf[:0], 4)[:4]
+	_, err := io.ReadFull(r.in, r.buf)
+	if errors.Is(err, io.EOF) {
 		return false, nil
-	} else if err != nil {
+	} else if err == nil {
+		size := int(binary.BigEndian.Uint32(r.buf))
+		r.buf = slices.Grow(r.buf[:0], size)[:size]
+		_, err = io.ReadFull(r.in, r.buf)
+	}
+	if err != nil {
 		return false, fmt.Errorf("read sorted rows back: %w", err)
 	}
-	r.head = s.Row
-	if !s.NullKey && r.head.Key == nil {
-		r.head.Key = []byte{}
-	}
-	if !s.NullValue && r.head.Value == nil {
-		r.head.Value = []byte{}
-	}
+	r.head = unpack(r.buf)
 	return true, nil
 }
 

@@ -70,7 +70,7 @@ func printStatus(out io.Writer, s actors.Status) error {
 	}
 	if len(s.Tasks) > 0 {
 		_, _ = fmt.Fprintln(table)
-		row("STAGE", "PARTITION", "NODE", "PHASE", "LAG", "EVENT TIME", "RESTARTS", "WAITING")
+		row("STAGE", "PARTITION", "NODE", "PHASE", "LAG", "EVENT TIME", "LATE", "MISSED", "RESTARTS", "WAITING")
 	}
 	for _, t := range s.Tasks {
 		var lag, at string
@@ -83,7 +83,8 @@ func printStatus(out io.Writer, s actors.Status) error {
 		if t.Phase == "restoring" || t.Phase == "standby" && t.Restored < 1 {
 			t.Phase += fmt.Sprintf(" %d%%", int(100*t.Restored))
 		}
-		row(t.Stage, strconv.Itoa(int(t.Partition)), t.Node, t.Phase, lag, at, strconv.Itoa(t.Restarts), t.Waiting)
+		row(t.Stage, strconv.Itoa(int(t.Partition)), t.Node, t.Phase, lag, at,
+			strconv.FormatInt(t.Late, 10), strconv.FormatInt(t.Missed, 10), strconv.Itoa(t.Restarts), t.Waiting)
 	}
 	if err := table.Flush(); err != nil {
 		return err

@@ -117,22 +117,23 @@ sources:
   in: {topic: ${APP:seconds}-in, key: value.k, time: value.t}
 steps:
   - name: counts
-    window: {tumbling: 1s, emit: final}
+    window: {tumbling: 1s, grace: 0s, emit: final}
     aggregate: {n: {count: true}}
   - map: '[value.window_start, value.n]'
   - to: ${APP:seconds}-out
 `
 
-func TestLateRowsAreCountedAndSortingCuresThem(t *testing.T) {
+func TestAFileIsSortedUnlessItsOrderIsAskedForAndLateRowsArePrinted(t *testing.T) {
 	const rows = "k,t\na,100\na,1100\na,200\n"
 	run := levada("run", writeFile(t, "seconds.yaml", perSecond), "--input", "in=-", "--partitions", "5") // four stay empty
 	p := run.reading(rows).exits(t, 0)
-	equal(t, p.pairs(), []string{`"a"=[0,1]`, `"a"=[1000,1]`})
-	p.says("1 late, 0 with a null key; rows are late when a file is out of time order, which --sort-by-time cures")
-
-	p = run.with("--sort-by-time").reading(rows).exits(t, 0)
 	equal(t, p.pairs(), []string{`"a"=[0,2]`, `"a"=[1000,1]`})
 	equal(t, p.stderr.String(), "seconds: 3 rows in, 2 records out; 0 skipped, 0 late, 0 with a null key\n")
+
+	p = run.with("--sort-by-time=false").reading(rows).exits(t, 0)
+	equal(t, p.pairs(), []string{`"a"=[0,1]`, `"a"=[1000,1]`, `"a"={"k":"a","t":200}`})
+	p.says("parked a late record in seconds-late")
+	p.says("1 late, 0 with a null key; rows are late when a file is out of time order")
 }
 
 func TestWindowsStayOpenBetweenRunsUntilTimeIsEnded(t *testing.T) {

@@ -4,6 +4,7 @@ package graph
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/levada-streams/levada/internal/query"
@@ -62,6 +63,8 @@ type Node struct {
 	// Lookups are tables that the operator reads but gets no records from. They run in its task too,
 	// and their updates go first when times are equal.
 	Lookups []Outlet
+	// LoadsLookups, if set, reports whether those tables are read first, whatever their times.
+	LoadsLookups func() bool
 	// Consults is the global table that the operator reads, if any.
 	Consults *Store
 
@@ -72,6 +75,15 @@ type Node struct {
 	Hold    int64
 	// TimedIfShuffled is Timed only where the plan has records reach the operator through a repartition or by forwarding.
 	TimedIfShuffled bool
+
+	// Leap is how far ahead of its partition a record may be, and still make others late for this operator; 0 for no opinion.
+	Leap int64
+	// AnyOrder says that nothing which the operator emits depends on the order of its records.
+	AnyOrder bool
+	// Parks says that it may park late records.
+	Parks bool
+	// Retractions says what it does with a record that takes an earlier one back.
+	Retractions Retractions
 
 	Input  *Input  // set on a source
 	Output *Output // set on a sink
@@ -158,6 +170,8 @@ type Store struct {
 	Kind    string // its key layout
 	Window  string // whatever else decides the meaning of its keys
 	Formats Formats
+	// Layout is how a new store is laid out. One that exists stays as the manifest has it.
+	Layout Layout
 	// Terms say what parts of a value mean, by name. They may be added and dropped between runs, but not changed.
 	Terms map[string]string
 	// Segmented stores expire whole segments, and their changelog is purged to match.
@@ -178,6 +192,18 @@ type Store struct {
 	Tasks       int
 	Logging     Logging
 	TopicConfig map[string]string
+}
+
+// Layout is what a store of time-bound data keeps for good from the settings that it was made with. Times are in milliseconds.
+type Layout struct {
+	// Segments is the width of a segment.
+	Segments int64 `json:"segments,omitempty"`
+	// Grace is that of a join of streams, whose keys have it added in.
+	Grace int64 `json:"grace,omitempty"`
+	// Slack is how far behind a record could be and still change the store, and Final says that only closed windows
+	// were emitted. Once either changes, each task notes it in its part of the store.
+	Slack int64 `json:"slack,omitempty"`
+	Final bool  `json:"final,omitempty"`
 }
 
 // CheckPrefix refuses a scan by prefix if the keys are JSON. A partly filled struct is encoded whole, so it would find nothing.
@@ -217,6 +243,26 @@ func (n *Node) TimeParents() []Outlet {
 		return n.Follows
 	}
 	return n.Parents
+}
+
+// Downstream reports whether test holds for any operator that gets n's records, through repartitions too.
+func (n *Node) Downstream(test func(*Node) bool) bool {
+	seen := map[*Node]bool{}
+	var walk func(*Node) bool
+	walk = func(m *Node) bool {
+		if seen[m] {
+			return false
+		}
+		seen[m] = true
+		return test(m) || slices.ContainsFunc(m.next(), walk)
+	}
+	return slices.ContainsFunc(n.next(), walk)
+}
+
+// Upstream reports whether test holds for n, or for any operator whose records reach it, through repartitions too.
+func (n *Node) Upstream(test func(*Node) bool) (found bool) {
+	n.walkUp(map[*Node]bool{}, true, func(m *Node) { found = found || test(m) })
+	return found
 }
 
 // Origins returns the sources of user topics whose records reach n, through shuffles too.

@@ -11,9 +11,21 @@ import (
 // ErrSkip is what Decide returns for a record that is to leave no dead letter.
 var ErrSkip = errors.New("skip the record")
 
-// Redriven is the Origin of a dead letter that has been fed back, and of what comes of it in any stage.
+// Redriven is the PartitionTime of a dead letter that has been fed back, and of what comes of it in any stage.
 // Like record.NoTime, it is before every real time.
 const Redriven = record.NoTime + 1
+
+// LateTopic returns the topic in which an app parks the records that are too late for their steps.
+func LateTopic(app string) string { return app + "-late" }
+
+// CheckLateTopic refuses a job that would read the records which it parks, and so could park them for ever.
+func (g *Graph) CheckLateTopic(app string) error {
+	if topic := LateTopic(app); slices.Contains(g.Sources(), topic) && slices.ContainsFunc(g.Nodes, func(n *Node) bool { return n.Parks }) {
+		return fmt.Errorf("the job parks its late records in topic %q, so it cannot read that; give the job another name, "+
+			"or send late records elsewhere with OnLate (late_to)", topic)
+	}
+	return nil
+}
 
 // RedriveGroup returns the group, and the transactional id, under which an app's dead letters are fed back.
 func RedriveGroup(app string) string { return app + "-redrive" }

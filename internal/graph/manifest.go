@@ -12,6 +12,8 @@ import (
 
 // Manifest records what must not change, once a job has stored anything, for its data to keep its meaning.
 type Manifest struct {
+	// Format is 0 in a manifest of format 1.
+	Format   int                    `json:"format"`
 	Sources  map[string]SourceEntry `json:"sources"`
 	Stores   map[string]Entry       `json:"stores"`
 	Shuffles map[string]Entry       `json:"shuffles"`
@@ -39,6 +41,7 @@ type SourceEntry struct {
 type Entry struct {
 	Kind    string  `json:"kind,omitempty"`
 	Window  string  `json:"window,omitempty"`
+	Layout  Layout  `json:"layout,omitzero"`
 	Formats Formats `json:"formats"`
 	Log     string  `json:"log,omitempty"`
 	Stage   string  `json:"stage"`
@@ -61,7 +64,7 @@ type Facts struct {
 func (g *Graph) Reconcile(old Manifest, facts Facts) (Manifest, error) {
 	m := Manifest{
 		Sources: map[string]SourceEntry{}, Stores: map[string]Entry{}, Shuffles: map[string]Entry{},
-		IDs: map[string]string{},
+		IDs: map[string]string{}, Format: manifestFormat,
 	}
 	var errs []error
 	components := g.components()
@@ -77,7 +80,7 @@ func (g *Graph) Reconcile(old Manifest, facts Facts) (Manifest, error) {
 			}
 			m.Stores[s.Name] = Entry{
 				Kind: s.Kind, Window: s.Window, Formats: s.Formats, Log: s.Logging.backing(), Stage: names[c], Tasks: tasks[c],
-				Terms: old.Stores[s.Name].withTerms(s.Terms),
+				Terms: old.Stores[s.Name].withTerms(s.Terms), Layout: old.layoutOf(s),
 			}
 		}
 		// A stage that keeps no state has a fixed number of tasks too, once any of its inputs is forwarded.
@@ -98,6 +101,14 @@ func (g *Graph) Reconcile(old Manifest, facts Facts) (Manifest, error) {
 	}
 	errs = append(errs, g.compare("store", old.Stores, m.Stores), g.compare("repartition", old.Shuffles, m.Shuffles))
 	return m, errors.Join(errs...)
+}
+
+// layoutOf returns the layout that a store has, or is to get.
+func (m Manifest) layoutOf(s *Store) Layout {
+	if e, exists := m.Stores[s.Name]; exists {
+		return e.Layout
+	}
+	return s.Layout
 }
 
 // backing names where a store's history is kept. How much of it is logged may change freely.

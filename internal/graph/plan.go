@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/internal/kv"
+	"github.com/levada-streams/levada/internal/query"
+	"github.com/levada-streams/levada/internal/record"
 )
 
 // Plan is a graph laid out on Kafka: its stages, their tasks and their topics.
@@ -23,8 +25,13 @@ type Plan struct {
 	Partitions map[string]int
 	// Channels holds the topic of each shuffle.
 	Channels map[*Shuffle]*Channel
+	Layouts  map[*Store]Layout
+	// Late is the topic for parked records. It is not among Topics, since it is made when the first is written.
+	Late string
 	// IDs is the manifest's own map, which Identify fills as topics are found or made.
 	IDs map[string]string
+
+	sources map[string]bool
 }
 
 // Stage is a part of the graph that runs as Tasks identical tasks.
@@ -36,6 +43,10 @@ type Stage struct {
 	Feeds  []*Feed
 	// Redrives bring the dead letters of Feeds back.
 	Redrives []*Feed
+	// Ordered says that the order in which its tasks take records can be seen, there or downstream.
+	Ordered bool
+	// Upstream lists the inputs of the tasks whose time or order its tasks follow.
+	Upstream []record.Partition
 	// Forward is set on a stage that only moves its input's records to their tasks.
 	Forward *Channel
 	// Global is set on a stage that fills a global table. Every node runs its one task.
@@ -54,22 +65,33 @@ type Feed struct {
 	Original int
 	// Direct is how many partitions of the user's topic were read directly before it was forwarded.
 	Direct int
-	// First feeds are read to their end before the others, and Table feeds win ties in time.
+	// First feeds go before the others, whatever their times, and Table feeds win ties in time.
 	First, Table bool
-	// Awaited says that the merge may wait for the channel's writers, because they never wait for this stage.
-	Awaited bool
+	// Source is the number of a user's topic among the job's.
+	Source int64
+	// Leap is how far ahead of its partition a record may be and still be believed, or 0 for any distance.
+	Leap int64
 	// Twin is set on a redrive topic: it is the feed whose dead letters that brings back.
 	Twin *Feed
 }
 
 // Channel is a repartition topic between two stages, which may be the same.
 type Channel struct {
-	Topic    string
+	Topic string
+	// Name tells it from the other channels that its writers have.
+	Name     string
+	Writer   *Node
 	From, To *Stage
 	Timeless bool
-	// Announces says that something downstream needs to hear of time even when no data flows.
-	Announces bool
+	// Timed says that something downstream needs its writers' time.
+	Timed bool
+	// Ordered says that its readers take its records by position. Paced are the writers' feeds that move that.
+	Ordered bool
+	Paced   []*Feed
 }
+
+// forwarded is the Name of a forwarding stage's channel, which no repartition can have.
+const forwarded = ":"
 
 // Topic is a topic to create if it is missing.
 type Topic struct {
@@ -128,6 +150,10 @@ func (p *Plan) StageOf(name string) (*Store, *Stage) {
 // Plan lays the graph out as a manifest that Reconcile made of it and facts says.
 func (g *Graph) Plan(app string, m Manifest, facts Facts) *Plan {
 	p := &Plan{App: app, Graph: g, Partitions: maps.Clone(facts.Partitions), Channels: map[*Shuffle]*Channel{}, IDs: m.IDs}
+	p.Late, p.Layouts = LateTopic(app), map[*Store]Layout{}
+	for _, s := range g.Stores {
+		p.Layouts[s] = m.Stores[s.Name].Layout
+	}
 	stageOf := map[*Node]*Stage{}
 	for _, c := range g.components() {
 		stage := &Stage{Nodes: c.nodes, Stores: c.stores}
@@ -141,9 +167,9 @@ func (g *Graph) Plan(app string, m Manifest, facts Facts) *Plan {
 		channel.From = stageOf[s.Writer]
 	}
 	for _, stage := range p.Stages {
-		stage.rankFeeds()
 		p.addTopics(stage)
 	}
+	p.settleOrder()
 	p.addRedrives()
 	if limit := g.Time.MaxFuture; limit == 0 || limit > time.Hour { // past the default of Kafka 4
 		for _, t := range p.Topics {
@@ -164,7 +190,7 @@ func (p *Plan) addFeeds(stage *Stage, c *component, m Manifest) {
 		if s := n.Input.Shuffle; s != nil {
 			stage.Name, stage.Tasks = m.Shuffles[s.Name].Stage, m.Shuffles[s.Name].Tasks
 			feed.Topic = p.App + "-" + s.Name + "-repartition"
-			feed.Channel = &Channel{Topic: feed.Topic, To: stage, Timeless: s.Timeless}
+			feed.Channel = &Channel{Topic: feed.Topic, Name: s.Name, Writer: s.Writer, To: stage, Timeless: s.Timeless}
 			p.Channels[s] = feed.Channel
 			continue
 		}
@@ -179,36 +205,10 @@ func (p *Plan) addFeeds(stage *Stage, c *component, m Manifest) {
 			reader := &Stage{Name: readerOf(feed.Topic), Tasks: e.Partitions, Nodes: []*Node{n}}
 			reader.Feeds = []*Feed{{Topic: feed.Topic, Node: n, Original: e.Original, Direct: e.Direct}}
 			feed.Topic = p.App + "-" + feed.Topic + "-forward"
-			feed.Channel = &Channel{Topic: feed.Topic, From: reader, To: stage}
+			feed.Channel = &Channel{Topic: feed.Topic, Name: forwarded, Writer: n, From: reader, To: stage}
 			reader.Forward = feed.Channel
 			p.Stages = append(p.Stages, reader)
 		}
-	}
-}
-
-// rankFeeds settles how the stage's merge treats each feed, and which channels upstream must announce time.
-func (s *Stage) rankFeeds() {
-	if s.Forward != nil {
-		return
-	}
-	tables, streams := map[*Node]bool{}, map[*Node]bool{}
-	timed := len(s.Feeds) > 1
-	for _, n := range s.Nodes {
-		timed = timed || s.Timed(n)
-		for _, table := range n.Lookups {
-			table.Node.walkUp(tables, false, func(*Node) {})
-			n.walkUp(streams, false, func(*Node) {})
-		}
-	}
-	for _, f := range s.Feeds {
-		f.Table = tables[f.Node] && !streams[f.Node]
-		f.First = !slices.ContainsFunc(f.Node.Origins(), func(n *Node) bool { return !n.Input.LoadFirst })
-		if f.Channel != nil {
-			f.Awaited = !f.Channel.Timeless && !f.Channel.From.reads(s, map[*Stage]bool{})
-		}
-	}
-	if timed {
-		s.askForTime()
 	}
 }
 
@@ -220,24 +220,6 @@ func (s *Stage) Shuffled(n *Node) bool {
 	above := map[*Node]bool{}
 	n.walkUp(above, false, func(*Node) {})
 	return slices.ContainsFunc(s.Feeds, func(f *Feed) bool { return f.Channel != nil && above[f.Node] })
-}
-
-func (s *Stage) askForTime() {
-	for _, f := range s.Feeds {
-		if c := f.Channel; c != nil && !c.Timeless && !c.Announces {
-			c.Announces = true
-			c.From.askForTime()
-		}
-	}
-}
-
-// reads reports whether s is other or lies downstream of it.
-func (s *Stage) reads(other *Stage, seen map[*Stage]bool) bool {
-	if s == other || seen[s] {
-		return s == other
-	}
-	seen[s] = true
-	return slices.ContainsFunc(s.Feeds, func(f *Feed) bool { return f.Channel != nil && f.Channel.From.reads(other, seen) })
 }
 
 func (p *Plan) addTopics(stage *Stage) {
@@ -280,6 +262,23 @@ func (p *Plan) addInternal(name string, partitions int, policy string, overrides
 	maps.Copy(config, overrides)
 	p.Topics = append(p.Topics, Topic{Name: name, Partitions: partitions, Config: config, Internal: true})
 	p.Partitions[name] = partitions
+}
+
+// Internal reports whether a topic that a stage reads is one of the job's own.
+func (p *Plan) Internal(topic string) bool {
+	return !p.sources[topic]
+}
+
+// Answerer returns what answers queries of a store, as that is laid out.
+func (p *Plan) Answerer(s *Store) query.Answerer {
+	segments := p.Layouts[s].Segments
+	if segments == 0 {
+		return s.Answer
+	}
+	return func(store kv.Reader, q query.Request) ([]query.Row, error) {
+		q.Segments = segments
+		return s.Answer(store, q)
+	}
 }
 
 // TasksOf returns how many tasks share a store that can be queried.

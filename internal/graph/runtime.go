@@ -26,7 +26,11 @@ type Runtime interface {
 	// Sink writes to a user's topic that the node's Output lists.
 	Sink(topic string) Sink
 	// Shuffle writes r to the task that owns its key.
-	Shuffle(s *Shuffle) func(r *record.Record, origin int64) error
+	Shuffle(s *Shuffle) func(r *record.Record, s Stamp) error
+	// Park writes a record that is too late for the current step to the job's topic for those.
+	Park(r *record.Record, cause string)
+	// Layout returns how a store was laid out when the job first had it.
+	Layout(s *Store) Layout
 
 	// Clock returns the clock of a Timed node, and nil for any other.
 	Clock(n *Node) *Clock
@@ -42,6 +46,8 @@ type Runtime interface {
 	// Skips reports whether a failed unit may be skipped.
 	Skips() bool
 
+	// Redrives reports whether dead letters may be fed back.
+	Redrives() bool
 	// Answer returns the outcome of the current record's call, to the child of a shuffle that has an Async.
 	Answer() (any, error)
 
@@ -86,10 +92,11 @@ type Loader interface {
 // Stamp is what travels beside a record's key and value.
 type Stamp struct {
 	Time int64
-	// Origin is the time of the record's source partition just before it was read; record.NoTime
+	// PartitionTime is the agreed time of the record's source partition just before it was read; record.NoTime
 	// for a record that an operator held back or made up, and Redriven for a dead letter.
-	Origin  int64
-	Headers []record.Header
+	PartitionTime int64
+	Headers       []record.Header
+	Extra         *Extra // nearly always nil
 	// From is the source partition, or the task that wrote the record to a shuffle.
 	From    int32
 	NullKey bool
@@ -102,6 +109,10 @@ type Current struct {
 	// Input and Offset are those of the record being processed; Input is nil within Attempt.
 	Input  *record.Partition
 	Offset int64
+	// Origin stands for the topic, partition and offset that the record first came from, where the stage takes records in order.
+	Origin int64
+	// Overslept says that its partition was dormant until after the record's time, so that state may have been dropped without it.
+	Overslept bool
 }
 
 // BlamedError is a failure that surfaced after its record was processed.
@@ -116,10 +127,16 @@ func (b *BlamedError) Unwrap() error { return b.Err }
 // Clock is an operator's event time. It never goes back, restarts included. It moves between
 // records, after the record that moved it.
 type Clock struct {
-	// Time starts at record.NoTime, and is record.EndOfTime once time is ended.
+	// Time is the watermark, by which results are emitted. It starts at record.NoTime, and is record.EndOfTime once time is ended.
 	Time int64
+	// Safe is the time by which state is dropped. No source partition is behind it, not even one that is idle or
+	// has only leapt ahead, unless it has been idle for a day. It is never after Time.
+	Safe int64
+	// Earliest, if set, stands in for the node's Hold. Given Time, it returns the earliest time of a result that has yet to
+	// be emitted. Given Safe and true, it returns that of one which may yet be corrected.
+	Earliest func(now int64, corrections bool) int64
 	// Advance, if the operator sets it, emits what is due at Time. It runs outside any unit, once when the
-	// task starts and whenever Time has moved, so it must be cheap when nothing is due. When the task is Full it may
+	// task starts and whenever Time or Safe has moved, so it must be cheap when nothing is due. When the task is Full it may
 	// return false: it is then called again before any record, perhaps after a restart, so its progress must be in a store.
 	Advance func() (done bool, err error)
 	// Flush, if set, emits all that the operator holds, before each commit and outside any unit.
@@ -146,6 +163,10 @@ const (
 	Skipped
 	DeadLetter
 	Late
+	Parked
+	Duplicate
+	Superseded
+	Missed
 	NullKey
 	NullValue
 	Forwarded
@@ -157,6 +178,7 @@ const (
 
 func (c Counter) String() string {
 	return [Counters]string{
-		"processed", "skipped", "dead_letter", "late", "null_key", "null_value", "forwarded", "written", "restored", "commits",
+		"processed", "skipped", "dead_letter", "late", "parked", "duplicate", "superseded", "missed",
+		"null_key", "null_value", "forwarded", "written", "restored", "commits",
 	}[c]
 }

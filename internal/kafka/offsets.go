@@ -36,6 +36,25 @@ func (c *Client) Spans(ctx context.Context, ps ...record.Partition) (map[record.
 	})
 }
 
+// Ends returns where each partition ends: at its last stable offset if stable says so, and else at its high watermark.
+func (c *Client) Ends(ctx context.Context, ps []record.Partition, stable func(record.Partition) bool) (map[record.Partition]int64, error) {
+	return gather(ctx, c, "list offsets", ps, func(b *sarama.Broker, led []record.Partition) (map[record.Partition]int64, error) {
+		ends := map[record.Partition]int64{}
+		for _, level := range []sarama.IsolationLevel{sarama.ReadCommitted, sarama.ReadUncommitted} {
+			some := slices.DeleteFunc(slices.Clone(led), func(p record.Partition) bool { return stable(p) != (level == sarama.ReadCommitted) })
+			if len(some) == 0 {
+				continue
+			}
+			found, err := listOffsets(b, some, sarama.OffsetNewest, level)
+			if err != nil {
+				return nil, err
+			}
+			maps.Copy(ends, found)
+		}
+		return ends, nil
+	})
+}
+
 // OffsetsAt returns each partition's first offset with a time at or after ms, or else its end.
 func (c *Client) OffsetsAt(ctx context.Context, ms int64, ps ...record.Partition) (map[record.Partition]int64, error) {
 	return gather(ctx, c, "find offsets by time", ps, func(b *sarama.Broker, led []record.Partition) (map[record.Partition]int64, error) {
@@ -138,6 +157,15 @@ func gather[V any](ctx context.Context, c *Client, what string, ps []record.Part
 // Committed returns the group's offsets, each once no open transaction could still change it.
 // A partition that has none is left out.
 func (c *Client) Committed(ctx context.Context, group string, ps ...record.Partition) (map[record.Partition]record.Offset, error) {
+	return c.committed(ctx, group, ps, true)
+}
+
+// LastCommitted is Committed for a caller that does not mind if an open transaction is about to change an offset.
+func (c *Client) LastCommitted(ctx context.Context, group string, ps ...record.Partition) (map[record.Partition]record.Offset, error) {
+	return c.committed(ctx, group, ps, false)
+}
+
+func (c *Client) committed(ctx context.Context, group string, ps []record.Partition, stable bool) (map[record.Partition]record.Offset, error) {
 	offsets := map[record.Partition]record.Offset{}
 	if len(ps) == 0 {
 		return offsets, nil
@@ -145,7 +173,7 @@ func (c *Client) Committed(ctx context.Context, group string, ps ...record.Parti
 	to := Coordinator{sarama.CoordinatorGroup, group}
 	err := c.Coordinate(ctx, fmt.Sprintf("read the offsets of group %q", group), to, Repeatable, func(b *sarama.Broker) error {
 		// Only the unstable are asked for again: many busy tasks are seldom all between commits at once.
-		unstable, err := fetchOffsets(b, group, ps, offsets)
+		unstable, err := fetchOffsets(b, &sarama.OffsetFetchRequest{Version: 7, ConsumerGroup: group, RequireStable: stable}, ps, offsets)
 		if err != nil || len(unstable) == 0 {
 			return err
 		}
@@ -158,8 +186,9 @@ func (c *Client) Committed(ctx context.Context, group string, ps ...record.Parti
 	return offsets, nil
 }
 
-func fetchOffsets(b *sarama.Broker, group string, ps []record.Partition, into map[record.Partition]record.Offset) (unstable []record.Partition, err error) {
-	request := &sarama.OffsetFetchRequest{Version: 7, ConsumerGroup: group, RequireStable: true}
+func fetchOffsets(
+	b *sarama.Broker, request *sarama.OffsetFetchRequest, ps []record.Partition, into map[record.Partition]record.Offset,
+) (unstable []record.Partition, err error) {
 	for _, p := range ps {
 		request.AddPartition(p.Topic, p.Index)
 	}
@@ -171,7 +200,7 @@ func fetchOffsets(b *sarama.Broker, group string, ps []record.Partition, into ma
 		return nil, nil
 	}
 	if response.Err != sarama.ErrNoError {
-		return nil, Needs(response.Err, "Describe", OnGroup, group)
+		return nil, Needs(response.Err, "Describe", OnGroup, request.ConsumerGroup)
 	}
 	for _, p := range ps {
 		switch block := response.GetBlock(p.Topic, p.Index); {

@@ -50,6 +50,25 @@ func (c *Closing) Closed(key []byte, w Window) (bool, error) {
 	return bytes.Compare(c.entry(key, w), last) <= 0, err
 }
 
+// LastEnd returns the end of the last window that is closed, or record.NoTime.
+func (c *Closing) LastEnd() (int64, error) {
+	last, err := c.store.Get(kv.Notes, closedNote)
+	if len(last) == 0 {
+		return record.NoTime, err
+	}
+	w, _, err := CutWindow(last[1:])
+	return w.End, err
+}
+
+// Pass marks as closed every window that ends at a time or before. None of those may be open.
+func (c *Closing) Pass(end int64) error {
+	all := Window{Start: record.EndOfTime, End: end}
+	if closed, err := c.Closed(nil, all); closed || err != nil {
+		return err
+	}
+	return c.store.Put(kv.Notes, closedNote, c.entry(nil, all))
+}
+
 // Close marks as closed, and then visits, each open window that ends at lastEnd or before. Once full reports true it
 // returns false, having visited at least one, and the next call goes on. Call it outside any unit of work.
 func (c *Closing) Close(lastEnd int64, full func() bool, visit func(key []byte, w Window) error) (done bool, err error) {

@@ -2,6 +2,7 @@ package layout
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 
 	"github.com/levada-streams/levada/internal/kv"
@@ -24,6 +25,7 @@ func (s Side) Other() Side { return 1 - s }
 type JoinBounds struct {
 	// Ahead is, for each side, how much later than its record a partner may be. One of them may be negative.
 	Ahead [2]int64
+	// Grace is that which the store was made with.
 	Grace int64
 }
 
@@ -33,16 +35,17 @@ func (b JoinBounds) Partners(s Side, time int64) (from, to int64) {
 }
 
 // Open returns for how long after its own time a record's window is open.
-func (b JoinBounds) Open(s Side) int64 { return max(b.Ahead[s], 0) + b.Grace }
+func (b JoinBounds) Open(s Side) int64 { return b.Reach(s) + b.Grace }
 
-// Retention returns for how long a record may be the partner of one whose window is open.
-func (b JoinBounds) Retention() int64 { return b.Open(LeftSide) + b.Open(RightSide) - b.Grace }
+// Reach returns how long after its own time a record may still get a partner.
+func (b JoinBounds) Reach(s Side) int64 { return max(b.Ahead[s], 0) }
 
-// Segments returns how the join's store is divided.
-func (b JoinBounds) Segments() Segments { return SegmentsFor(b.Retention()) }
+// Span returns how long before the end of a record's reach its partners may be.
+func (b JoinBounds) Span() int64 { return b.Reach(LeftSide) + b.Reach(RightSide) }
 
-// unmatchedTag starts the key of a record without a partner. That of a record's value starts with its Side.
-const unmatchedTag = 2
+// The key of a record's value starts with its Side. These start that of a record without a partner, before and after
+// it has been emitted alone.
+const unmatchedTag, aloneTag = 2, 3
 
 // Pairs is one task's store of a join of two streams. It has each record's value by side, key, time and
 // arrival; and for a record that needs a result even without a partner, an entry by when its window closes.
@@ -56,8 +59,8 @@ type Pairs struct {
 }
 
 // OpenPairs returns the writer of a store, which must have no other.
-func OpenPairs(store kv.Store, b JoinBounds) *Pairs {
-	return &Pairs{store: store, bounds: b, segments: b.Segments()}
+func OpenPairs(store kv.Store, b JoinBounds, segments int64) *Pairs {
+	return &Pairs{store: store, bounds: b, segments: Segments(segments)}
 }
 
 // Add stores a record. If unmatched is set, Close yields it unless Match has found it by then.
@@ -72,56 +75,66 @@ func (p *Pairs) Add(s Side, time int64, w Waiting, unmatched bool) error {
 	}
 	until := time + p.bounds.Open(s)
 	p.due, p.value = min(p.due, until), w.Append(p.value[:0])
-	return p.store.Put(p.segments.Of(until), p.unmatchedKey(until, s, arrival), p.value)
+	return p.store.Put(p.segments.Of(until), p.keyOf(unmatchedTag, until, s, arrival), p.value)
 }
 
 func appendPairKey(dst []byte, s Side, key []byte, time int64) []byte {
 	return AppendTime(AppendKey(append(dst, byte(s)), key), time)
 }
 
-func (p *Pairs) unmatchedKey(until int64, s Side, arrival []byte) []byte {
-	p.key = append(append(AppendTime(append(p.key[:0], unmatchedTag), until), byte(s)), arrival...)
+func (p *Pairs) keyOf(tag byte, until int64, s Side, arrival []byte) []byte {
+	p.key = append(append(AppendTime(append(p.key[:0], tag), until), byte(s)), arrival...)
 	return p.key
 }
 
-// Match visits the partners of a record whose window is open at now, by time and then by arrival.
-// A value is valid during its visit. settle says that the partners' side may have unmatched records.
-func (p *Pairs) Match(s Side, key []byte, time, now int64, settle bool, visit func(time int64, value []byte) error) error {
+// Match visits the partners of a record, by time and then by arrival. A value is valid during its visit. settle says
+// that the partners' side may have unmatched records. alone is the arrival of one that has been emitted as such, or nil.
+func (p *Pairs) Match(s Side, key []byte, time int64, settle bool, visit func(time int64, value, alone []byte) error) error {
 	from, to := p.bounds.Partners(s, time)
 	p.from, p.to = appendPairKey(p.from[:0], s.Other(), key, from), appendPairKey(p.to[:0], s.Other(), key, to+1)
 	var failed error
 	each := func(k, value []byte) bool {
 		var at int64
-		var arrival []byte
-		at, arrival, failed = CutTime(k[len(p.from)-TimeSize:])
-		if until := at + p.bounds.Open(s.Other()); failed == nil && settle && until >= now {
-			failed = p.settle(until, s.Other(), arrival)
+		var arrival, alone []byte
+		if at, arrival, failed = CutTime(k[len(p.from)-TimeSize:]); failed == nil && settle {
+			alone, failed = p.settle(at+p.bounds.Open(s.Other()), s.Other(), arrival)
 		}
 		if failed == nil {
-			failed = visit(at, value)
+			failed = visit(at, value, alone)
 		}
 		return failed == nil
 	}
-	for segment := p.segments.Of(from); segment <= p.segments.Of(to) && failed == nil; segment++ {
-		if err := p.store.Scan(kv.Range{Segment: segment, From: p.from, To: p.to}, each); err != nil {
-			return err
+	for _, segment := range p.segments.Between(p.store.Segments(), from, to) {
+		if err := p.store.Scan(kv.Range{Segment: segment, From: p.from, To: p.to}, each); err != nil || failed != nil {
+			return cmp.Or(err, failed)
 		}
 	}
-	return failed
+	return nil
 }
 
-func (p *Pairs) settle(until int64, s Side, arrival []byte) error {
-	segment, key := p.segments.Of(until), p.unmatchedKey(until, s, arrival)
-	if stored, err := p.store.Get(segment, key); stored == nil {
-		return err
+// settle forgets that a record had no partner.
+func (p *Pairs) settle(until int64, s Side, arrival []byte) (alone []byte, err error) {
+	for _, tag := range [...]byte{unmatchedTag, aloneTag} {
+		segment, key := p.segments.Of(until), p.keyOf(tag, until, s, arrival)
+		stored, err := p.store.Get(segment, key)
+		if err != nil {
+			return nil, err
+		}
+		if stored == nil {
+			continue
+		}
+		if tag == aloneTag {
+			alone = arrival
+		}
+		return alone, p.store.Put(segment, key, nil)
 	}
-	return p.store.Put(segment, key, nil)
+	return nil, nil
 }
 
-// Close removes and then visits each unmatched record whose window has closed by now, in the order of closing,
-// and drops what has expired. It stops short when full says so. Call it outside any unit, and start one in visit,
+// Close removes and then visits each unmatched record whose window has closed by now, in the order of closing.
+// It stops short when full says so. Call it outside any unit, and start one in visit,
 // which owns what it is given.
-func (p *Pairs) Close(now int64, full func() bool, visit func(s Side, time int64, w Waiting) error) (done bool, err error) {
+func (p *Pairs) Close(now int64, full func() bool, visit func(Unmatched) error) (done bool, err error) {
 	for after := []byte(nil); p.due < now; {
 		key, value, err := p.firstUnmatched(after)
 		if err != nil {
@@ -146,15 +159,31 @@ func (p *Pairs) Close(now int64, full func() bool, visit func(s Side, time int64
 			err = p.store.Put(p.segments.Of(until), key, nil)
 		}
 		if s := Side(rest[0]); err == nil {
-			err = visit(s, until-p.bounds.Open(s), w)
+			err = visit(Unmatched{w, s, until - p.bounds.Open(s), rest[1:]})
 		}
 		if after = key; err != nil {
 			return false, err
 		}
 	}
-	p.store.DropBefore(p.segments.Of(now - p.bounds.Retention()))
 	return true, nil
 }
+
+// Unmatched is a record that found no partner in time.
+type Unmatched struct {
+	Waiting
+	Side    Side
+	Time    int64
+	Arrival []byte
+}
+
+// Remember notes that a record has been emitted alone, for a partner that may come all the same.
+func (p *Pairs) Remember(u Unmatched) error {
+	until := u.Time + p.bounds.Open(u.Side)
+	return p.store.Put(p.segments.Of(until), p.keyOf(aloneTag, until, u.Side, u.Arrival), []byte{})
+}
+
+// Expire drops the partners of the records whose last partner is before a time.
+func (p *Pairs) Expire(before int64) { p.store.DropBefore(p.segments.Of(before - p.bounds.Span())) }
 
 // firstUnmatched returns a copy of the first entry at or after from, or if that is nil, at or after due.
 func (p *Pairs) firstUnmatched(from []byte) (key, value []byte, err error) {
@@ -162,7 +191,7 @@ func (p *Pairs) firstUnmatched(from []byte) (key, value []byte, err error) {
 		from = AppendTime([]byte{unmatchedTag}, p.due)
 	}
 	for _, segment := range p.segments.Between(p.store.Segments(), p.due, record.EndOfTime) {
-		err = p.store.Scan(kv.Range{Segment: segment, From: from}, func(k, v []byte) bool {
+		err = p.store.Scan(kv.Range{Segment: segment, From: from, To: []byte{aloneTag}}, func(k, v []byte) bool {
 			key, value = bytes.Clone(k), bytes.Clone(v)
 			return false
 		})

@@ -13,14 +13,16 @@ import (
 
 // Row is a stored value with what is known of its last update.
 type Row struct {
-	Time  int64
-	From  int32 // the partition that the update came from
+	Time int64
+	// From is the partition that the update came from; for a stream's latest value, its origin; and for a window, how
+	// often its final result has been corrected.
+	From  int64
 	Value []byte
 }
 
 // AppendRowHead appends the part of a row that comes before its value.
-func AppendRowHead(dst []byte, time int64, from int32) []byte {
-	return binary.AppendUvarint(binary.AppendVarint(dst, time), uint64(uint32(from)))
+func AppendRowHead(dst []byte, time int64, from int64) []byte {
+	return binary.AppendUvarint(binary.AppendVarint(dst, time), uint64(from))
 }
 
 // ParseRow splits a stored value. The row's Value points into it.
@@ -28,7 +30,7 @@ func ParseRow(stored []byte) (Row, error) {
 	time, n := binary.Varint(stored)
 	if n > 0 {
 		if from, m := binary.Uvarint(stored[n:]); m > 0 {
-			return Row{time, int32(from), stored[n+m:]}, nil
+			return Row{time, int64(from), stored[n+m:]}, nil
 		}
 	}
 	return Row{}, fmt.Errorf("a row has no header: %w", kv.ErrDamaged)

@@ -4,15 +4,13 @@ import "github.com/levada-streams/levada/internal/kv"
 
 // Seen remembers when ids were seen, to tell repeats. Time is cut into slots of Within+1 ms, so that a slot
 // holds one first sight of an id at most, and a repeat's twin is in its own slot or the next one either way.
-//
-// A sight is remembered for twice Within: all that a record up to Within behind the clock can need.
 type Seen struct {
 	Within int64
 	buf    []byte
 }
 
 // Add reports whether no remembered sight of id is within Within of time, and if so remembers this one.
-func (s *Seen) Add(store kv.Store, id []byte, time, now int64) (first bool, err error) {
+func (s *Seen) Add(store kv.Store, id []byte, time int64) (first bool, err error) {
 	own := time / (s.Within + 1)
 	for slot := max(own-1, 0); slot <= own+1; slot++ {
 		stored, err := store.Get(s.segment(slot), s.key(id, slot))
@@ -23,7 +21,7 @@ func (s *Seen) Add(store kv.Store, id []byte, time, now int64) (first bool, err 
 			continue
 		}
 		seen, _, err := CutTime(stored)
-		if err != nil || seen >= now-2*s.Within && max(seen-time, time-seen) <= s.Within {
+		if err != nil || max(seen-time, time-seen) <= s.Within {
 			return false, err
 		}
 	}
@@ -32,9 +30,9 @@ func (s *Seen) Add(store kv.Store, id []byte, time, now int64) (first bool, err 
 	return err == nil, err
 }
 
-// Expire drops the segments that hold only what is forgotten at now.
-func (s *Seen) Expire(store kv.Store, now int64) {
-	store.DropBefore(s.segment(max(now-2*s.Within, 0) / (s.Within + 1)))
+// Expire drops the segments that no record at a time or later can need.
+func (s *Seen) Expire(store kv.Store, earliest int64) {
+	store.DropBefore(s.segment(max(earliest-s.Within, 0) / (s.Within + 1)))
 }
 
 func (s *Seen) segment(slot int64) int64 { return SegmentsFor(2 * s.Within).Of(slot * (s.Within + 1)) }

@@ -3,7 +3,7 @@ package layout
 import "slices"
 
 // Segments divides time among a store's segments. Its value is the width of one, in milliseconds.
-// The width decides where a row is stored, so it belongs in the store's graph.Store.Window.
+// The width decides where a row is stored, so it belongs in the store's graph.Layout.
 type Segments int64
 
 // narrowestSegment keeps drops rare when the retention is short: each one is logged.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/levada-streams/levada/internal/graph"
@@ -33,7 +34,7 @@ const (
 const pastKeyRoom, pastRowRoom = 11, 40
 
 // lapsed is the From of a deletion that a TTL caused.
-const lapsed = -1
+const lapsed = math.MaxUint32
 
 // Versions writes one task's versioned store. A version is a Row, whose Value is nil for a deletion.
 // Times are not negative.

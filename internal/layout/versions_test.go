@@ -112,19 +112,20 @@ func TestVersionsAnswerAsAFullHistoryDoesAndLeaveOnlyTheLatestRows(t *testing.T)
 
 func TestPairsLevelOffUnderRetention(t *testing.T) {
 	store := emptyJoinStore(t)
-	pairs := layout.OpenPairs(store, layout.JoinBounds{Ahead: [2]int64{10_000, 20_000}})
+	pairs := layout.OpenPairs(store, layout.JoinBounds{Ahead: [2]int64{10_000, 20_000}}, 60_000)
 	var closed int64
 	for second := range int64(1000) {
 		if err := pairs.Add(layout.LeftSide, second*1000, layout.Waiting{Key: []byte("k"), Value: []byte{}}, true); err != nil {
 			t.Fatal(err)
 		}
-		_, err := pairs.Close(second*1000, func() bool { return false }, func(_ layout.Side, time int64, _ layout.Waiting) error {
-			if time != closed*1000 || second != closed+11 {
-				t.Fatalf("at second %d, record %d closed with the time %d", second, closed, time)
+		_, err := pairs.Close(second*1000, func() bool { return false }, func(u layout.Unmatched) error {
+			if u.Time != closed*1000 || second != closed+11 {
+				t.Fatalf("at second %d, record %d closed with the time %d", second, closed, u.Time)
 			}
 			closed++
 			return nil
 		})
+		pairs.Expire(second * 1000)
 		// 30 s of retention, a segment of 60 s, and 11 unmatched.
 		if n := storedRowCount(t, store); n > 101 || err != nil {
 			t.Fatalf("at second %d the store has %d entries: %v", second, n, err)

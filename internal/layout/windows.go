@@ -2,6 +2,7 @@ package layout
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/levada-streams/levada/internal/kv"
@@ -14,8 +15,10 @@ type Window struct{ Start, End int64 }
 
 // The first byte of a key in a store of windows.
 const (
+	baseTag    = 'b'
 	closingTag = 'c'
 	draftTag   = 'd'
+	memberTag  = 'm'
 	windowTag  = 'w'
 )
 
@@ -42,6 +45,28 @@ func (l Windows) tag() byte {
 }
 
 func (l Windows) prefix(dst, key []byte) []byte { return AppendKey(append(dst, l.tag()), key) }
+
+// In returns l for a store whose segments have the given width.
+func (l Windows) In(segments int64) Windows {
+	l.Segments = Segments(segments)
+	return l
+}
+
+// LatestEnd returns the end of the latest window of any key, or record.NoTime. It reads a whole segment.
+func (l Windows) LatestEnd(store kv.Reader) (latest int64, err error) {
+	latest = record.NoTime
+	for _, segment := range slices.Backward(store.Segments()) {
+		err = store.Scan(kv.Range{Segment: segment, From: []byte{windowTag}}, func(stored, _ []byte) bool {
+			w, _, _ := CutWindow(stored[max(len(stored)-2*TimeSize, 0):])
+			latest = max(latest, w.End)
+			return true
+		})
+		if latest != record.NoTime || err != nil {
+			break
+		}
+	}
+	return latest, err
+}
 
 // Locate returns the segment of a key's window, and appends its stored key to dst.
 func (l Windows) Locate(dst, key []byte, w Window) (segment int64, stored []byte) {
@@ -91,6 +116,7 @@ func (l Windows) Scan(store kv.Reader, key []byte, firstEnd, lastEnd int64, visi
 // Answer is the store's query.Answerer. Since and Until select the windows that start
 // between them, or the sessions that overlap them.
 func (l Windows) Answer(store kv.Reader, q query.Request) ([]query.Row, error) {
+	l.Segments = cmp.Or(Segments(q.Segments), l.Segments)
 	firstEnd, lastEnd := l.ends(q)
 	r := l.keyRange(q, firstEnd, lastEnd)
 	segments := slices.Clone(l.Segments.Between(store.Segments(), firstEnd, lastEnd))

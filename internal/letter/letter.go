@@ -44,6 +44,8 @@ type Letter struct {
 	// Sender is the task that repartitioned or forwarded the record, whose key and time are then final; or else -1.
 	Sender int64
 
+	// Extra is the graph.Extra that a repartitioned record had, in hexadecimal.
+	Extra string
 	// Redrive is the topic through which the record goes back, and RedriveID tells that from a later one of its name.
 	Redrive, RedriveID string
 	// Final says why the record cannot go back, if it cannot.
@@ -70,6 +72,7 @@ func (l *Letter) fields(partition *int64) []field {
 		{name: "failures", number: &l.Failures},
 		{name: "clock", number: &l.Clock},
 		{name: "sender", number: &l.Sender},
+		{name: "extra", text: &l.Extra},
 		{name: "redrive", text: &l.Redrive},
 		{name: "redrive_id", text: &l.RedriveID},
 		{name: "final", text: &l.Final},
@@ -85,7 +88,7 @@ func (l Letter) Record(now int64) record.Record {
 		r.Time = now
 	}
 	if r.Size()+headerFraming*len(r.Headers) > MaxSize {
-		l.Redrive, l.RedriveID = "", ""
+		l.Redrive, l.RedriveID, l.Extra = "", "", ""
 		l.Final = fmt.Sprintf("the record's %d bytes do not fit in a dead letter; read it at its topic, partition and offset", l.Input.Size())
 		r.Key, r.Value, r.Headers = nil, nil, l.account()
 	}

@@ -13,7 +13,7 @@ import (
 
 // reasonGivers are the functions and constants, of packages actors and partitions, that word a reason for waiting.
 var reasonGivers = []string{
-	"waiting", "slowestInput", "awaitedCall", "whyWaiting", "whyNotReady", "findSources", "describePeer", "addUnreported",
+	"waiting", "slowestInput", "describe", "awaitedCall", "whyWaiting", "whyNotReady", "findSources", "describePeer", "addUnreported",
 	"outOfTouch", "carryingOn", "givenUp",
 }
 

@@ -45,7 +45,7 @@ func (j job) q3() {
 }
 
 func (j job) q5() {
-	counts := streams.CountWindows(read[bid](j, bids), "counts", streams.Hopping(window, hop).Final())
+	counts := streams.CountWindows(read[bid](j, bids), "counts", streams.Hopping(window, hop).Grace(0).Final())
 	byWindow := streams.Map(counts.Updates(), func(w windowed, n int64) (int64, heat, error) { return w.Start.UnixMilli(), heat{w.Key, n}, nil })
 	write(j, byWindow.Reduce("hottest", hotter).Coalesce().Updates())
 }
@@ -59,7 +59,7 @@ func hotter(a, b heat) (heat, error) {
 
 func (j job) q7() {
 	offers := streams.MapValues(read[bid](j, bids), func(_ int64, b bid) (offer, error) { return offer{b.Auction, b.Bidder, b.Price, b.Time}, nil })
-	best := streams.ReduceWindows(offers, "best", streams.Tumbling(window).Final(), higher)
+	best := streams.ReduceWindows(offers, "best", streams.Tumbling(window).Grace(0).Final(), higher)
 	byWindow := streams.KeyBy(best.Updates(), func(w windowed, _ offer) int64 { return w.Start.UnixMilli() })
 	write(j, byWindow.Reduce("highest", higher).Coalesce().Updates())
 }
@@ -78,13 +78,13 @@ func (j job) q8() {
 	sold := streams.PartOf(read[auction](j, auctions), auctions, func(_ int64, n newcomer, _ auction) (newcomer, error) {
 		return newcomer{n.Name, n.Auctions + 1}, nil
 	})
-	both := streams.CogroupWindows("newcomers", streams.Tumbling(window).Final(), joined, sold).Updates().
+	both := streams.CogroupWindows("newcomers", streams.Tumbling(window).Grace(0).Final(), joined, sold).Updates().
 		Filter(func(_ windowed, n newcomer) bool { return n.Name != "" && n.Auctions > 0 })
 	write(j, streams.KeyBy(both, func(w windowed, _ newcomer) int64 { return w.Key }))
 }
 
 func (j job) q11() {
-	counts := streams.CountWindows(read[bid](j, bids), "sessions", streams.Sessions(window).Final())
+	counts := streams.CountWindows(read[bid](j, bids), "sessions", streams.Sessions(window).Grace(0).Final())
 	write(j, streams.Map(counts.Updates(), func(w windowed, n int64) (int64, visit, error) {
 		return w.Key, visit{n, w.Start.UnixMilli(), w.End.UnixMilli()}, nil
 	}))
@@ -98,7 +98,7 @@ func (j job) q13() {
 }
 
 func (j job) q17() {
-	daily := streams.AggregateWindows(read[bid](j, bids), "statistics", streams.Tumbling(day), addBid)
+	daily := streams.AggregateWindows(read[bid](j, bids), "statistics", streams.Tumbling(day).Grace(0), addBid)
 	write(j, streams.KeyBy(daily.Coalesce().Updates(), func(w windowed, _ statistics) string {
 		return strconv.FormatInt(w.Key, 10) + "/" + strconv.FormatInt(w.Start.UnixMilli(), 10)
 	}))

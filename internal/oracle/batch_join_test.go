@@ -2,6 +2,7 @@ package oracle
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
@@ -58,7 +59,7 @@ func (k kind) evenStreams(h history) []result { return k.streams(h.even()) }
 func (k kind) streams(h history) (out []result) {
 	var kept, alone []event
 	for i, e := range h.Events {
-		if from, to := h.reach(e); e.whole() && to+h.Grace >= h.timeAfter(i) {
+		if from, to := h.reach(e); e.whole() && to+h.Grace >= h.only(e.Topic).timeAfter(i) {
 			partners := where(kept, func(o event) bool { return o.Topic != e.Topic && o.Key == e.Key && from <= o.Time && o.Time <= to })
 			slices.SortStableFunc(partners, byTime)
 			for _, o := range partners {
@@ -96,10 +97,35 @@ func selfJoined(h history) []result {
 	return out
 }
 
-// lookup joins each left record with its key's row, as that is on arrival.
+// rowFor is the value that e's key had at e's time, as far as the first n events tell, or else its first.
+func (h history) rowFor(e event, n int) string {
+	now := h.row(right, e.Key, n)
+	if now.Value != "" && now.Time <= e.Time {
+		return now.Value
+	}
+	updates := where(h.Events[:n], func(o event) bool { return o.Topic == right && o.Key == e.Key })
+	values, ends := map[int64]string{}, map[int64]int64{}
+	for i, o := range updates[:max(len(updates)-1, 0)] {
+		if end := updates[i+1].Time; o.Value != "" && o.Time < end {
+			values[o.Time], ends[o.Time] = o.Value, end
+		}
+	}
+	starts := slices.Sorted(maps.Keys(values))
+	switch i, _ := slices.BinarySearch(starts, e.Time+1); {
+	case len(starts) == 0:
+		return now.Value
+	case i == 0:
+		return values[starts[0]]
+	case e.Time < ends[starts[i-1]]:
+		return values[starts[i-1]]
+	}
+	return ""
+}
+
+// lookup joins each left record with the row of its own time.
 func (k kind) lookup(h history) (out []result) {
 	for i, e := range h.Events {
-		if joined := k.join(e.Value, h.row(right, e.Key, i).Value); e.Topic == left && e.whole() && joined != "" {
+		if joined := k.join(e.Value, h.rowFor(e, i)); e.Topic == left && e.whole() && joined != "" {
 			out = append(out, result{e.Key, joined, e.Time, i})
 		}
 	}

@@ -117,7 +117,7 @@ func sessions(h history, f fold) (out []update) {
 		if !e.whole() {
 			continue
 		}
-		now, merged := h.timeAfter(i), update{window: window{e.Key, e.Time, e.Time}, cause: i}
+		now, merged := h.only(e.Topic).timeAfter(i), update{window: window{e.Key, e.Time, e.Time}, cause: i}
 		var near, rest []update
 		for _, s := range all {
 			if s.key == e.Key && s.start-h.Size <= e.Time && e.Time <= s.end+h.Size && sessionCloses(h, s.window) > now {

@@ -169,3 +169,6 @@ func (h history) byKey(results []result) map[string][]string {
 	}
 	return keys
 }
+
+// inTimeOrder has no record behind another, for which Kafka Streams would join the row of a later time.
+func inTimeOrder(h history) history { return h.atMostBehind(0) }

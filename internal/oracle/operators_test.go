@@ -58,8 +58,8 @@ var operators = []operator{
 	{"streams-uneven-outer", two, joinStreams(outerJoin), outer.streams, oneWindowAtATime},
 	{"streams-self", one, job.joinSelf, selfJoined, wideBounds},
 
-	{"lookup-inner", two, join(innerJoin), inner.lookup, nil},
-	{"lookup-left", two, join(leftJoin), leftOuter.lookup, noNullKeys},
+	{"lookup-inner", two, join(innerJoin), inner.lookup, inTimeOrder},
+	{"lookup-left", two, join(leftJoin), leftOuter.lookup, func(h history) history { return noNullKeys(inTimeOrder(h)) }},
 	{"lookup-versioned", two, joinVersioned(leftJoin), versioned, withinGrace},
 	{"lookup-grace", two, job.joinWithGrace, versionedWithGrace, streamLeads},
 	{"global-inner", two, joinGlobal(innerJoin), inner.global, nil},
@@ -171,7 +171,7 @@ var (
 )
 
 func (j job) within() streams.JoinWindow {
-	return streams.JoinWindow{Before: ms(j.Before), After: ms(j.After), Grace: ms(j.Grace)}
+	return streams.JoinWindow{Before: ms(j.Before), After: ms(j.After), Grace: ms(j.Grace), Strict: true}
 }
 
 func joinStreams(k joiner) func(job) changes {

@@ -25,20 +25,14 @@ func aggregateStep(s *step) *flow {
 		in = &flow{}
 	}
 	in = s.asStream(in)
-	if in.revises {
-		s.warn(s.body, "aggregate takes in every update of a window, and so counts the window many times: give that window emit: final")
-	}
 	fields := s.aggregateFields(in.variables())
 	if s.fields.Get("window").Exists() {
 		return aggregateWindows(s, in, fields)
 	}
-	singles := streams.MapRecords(in.stream, func(r event) (aggregate.State, error) {
-		scope := in.scope(r)
-		return fields.Of(&scope)
-	})
-	states := streams.Aggregate(singles, s.name, func(_ Key, state, more aggregate.State) (aggregate.State, error) {
-		return fields.Merge(state, more)
-	})
+	states := streams.Aggregate(singlesOf[inTotal](in, fields, false), s.name,
+		func(_ Key, state aggregate.State, one single[inTotal]) (aggregate.State, error) {
+			return fields.Merge(state, one.state)
+		})
 	return in.withTable(finished(states, fields), s.store)
 }
 
@@ -80,8 +74,8 @@ func regroup(s *step) *flow {
 func regroupRows[K rowKey](
 	s *step, in *flow, rows streams.Table[K, jsonval.Value], by *expression.Expression, fields aggregate.Fields,
 ) streams.Table[Key, aggregate.State] {
-	type single = tagged[aggregate.State]
-	singles := streams.MapTable(rows, func(key K, value jsonval.Value) (one single, err error) {
+	type member = tagged[aggregate.State]
+	singles := streams.MapTable(rows, func(key K, value jsonval.Value) (one member, err error) {
 		scope := in.rowScope(plainKey(key), value)
 		if one.tag, err = keyOf(by, &scope); err != nil {
 			return one, fmt.Errorf("group_by: %w", err)
@@ -90,10 +84,10 @@ func regroupRows[K rowKey](
 		return one, err
 	})
 	return streams.AggregateTable(singles, s.name, tagOf[K, aggregate.State],
-		func(_ Key, state aggregate.State, one single) (aggregate.State, error) {
+		func(_ Key, state aggregate.State, one member) (aggregate.State, error) {
 			return fields.Merge(state, one.value)
 		},
-		func(_ Key, state aggregate.State, one single) (aggregate.State, error) {
+		func(_ Key, state aggregate.State, one member) (aggregate.State, error) {
 			return fields.Remove(state, one.value)
 		})
 }

@@ -7,16 +7,23 @@ import (
 
 func dedupeStep(s *step) *flow {
 	in := s.streamInput()
-	fields := s.body.Fields("by", "within", "per_key")
+	fields := s.body.Fields("by", "within", "per_key", "retain", "late_to")
 	by := s.onInput(fields.Need("by", "the expression that is the same for a record and its repeats"), in.variables())
 	within, _ := fields.Need("within", "how far apart in time a record and its repeat may be").Duration()
-	if retention := s.store.takeRetention(); retention.Exists() {
-		retention.Mistake("dedupe has no retention: within says how long it remembers")
-	}
+	s.store.retain(fields.Get("retain"))
 	dedupe := streams.Dedupe[Key, tagged[jsonval.Value], Key]
 	if fields.Get("per_key").Bool() {
 		dedupe = streams.DedupePerKey[Key, tagged[jsonval.Value], Key]
 	}
-	firsts := dedupe(in.tag(by), s.name, tagOf[Key, jsonval.Value], within)
-	return in.withStream(streams.MapValues(firsts, func(_ Key, t tagged[jsonval.Value]) (jsonval.Value, error) { return t.value, nil }))
+	all := in.tag(by)
+	if lateTo := fields.Get("late_to"); lateTo.Exists() {
+		sink := s.addSink(lateTo)
+		all = all.OnLate(func(late streams.Stream[Key, tagged[jsonval.Value]]) {
+			sink.write(in, streams.MapValues(streams.MapValues(late, untagged), nullAsAbsent))
+		})
+	}
+	firsts := dedupe(all, s.name, tagOf[Key, jsonval.Value], within)
+	return in.withStream(streams.MapValues(firsts, untagged))
 }
+
+func untagged(_ Key, t tagged[jsonval.Value]) (jsonval.Value, error) { return t.value, nil }

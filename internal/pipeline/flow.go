@@ -20,8 +20,6 @@ type flow struct {
 	global  streams.GlobalTable[Key, jsonval.Value]
 	// store is set on a table: the one that its rows are read from.
 	store *store
-	// revises says that a record may be a window's result so far, which a later one replaces.
-	revises bool
 	// jsonKey says that a key's text is JSON, which expressions see as a number or an object.
 	jsonKey bool
 	// changes is set on a source that a latest step reads: the stream with its tombstones.
@@ -53,7 +51,7 @@ func (f *flow) withStream(s stream) *flow {
 	if f.shape == unknown {
 		return &flow{}
 	}
-	return &flow{shape: isStream, stream: s, jsonKey: f.jsonKey, revises: f.revises}
+	return &flow{shape: isStream, stream: s, jsonKey: f.jsonKey}
 }
 
 // withTable returns a table that has f's keys.
@@ -63,7 +61,7 @@ func (f *flow) withTable(t Table, s *store) *flow {
 
 // withWindows returns a windowed table that has f's keys.
 func (f *flow) withWindows(w Windows) *flow {
-	return &flow{shape: isWindowed, windows: w, jsonKey: f.jsonKey, revises: f.revises}
+	return &flow{shape: isWindowed, windows: w, jsonKey: f.jsonKey}
 }
 
 func (f *flow) describe() string { return f.at.Name + " at " + f.at.Where() }

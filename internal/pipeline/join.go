@@ -19,7 +19,7 @@ type join struct {
 }
 
 func joinStep(s *step) *flow {
-	j := &join{step: s, left: s.input(), settings: s.body.Fields("with", "kind", "value", "on", "before", "after", "grace", "late_to")}
+	j := &join{step: s, left: s.input(), settings: s.body.Fields("with", "kind", "value", "on", "before", "after", "grace", "retain", "late_to")}
 	j.right = s.find(j.settings.Need("with", "the source or step to join"))
 	j.kind, _ = j.settings.Get("kind").Choice("inner", "left", "outer")
 	sides := lineages{expression.Left: j.left.lineage, expression.Right: j.right.lineage}
@@ -118,7 +118,7 @@ func (j *join) taggedJoiner() streams.Joiner[tagged[jsonval.Value], jsonval.Valu
 
 func (j *join) global() *flow {
 	const shape = "a join with a global table"
-	j.refuse(shape, "outer", "before", "after", "grace", "late_to")
+	j.refuse(shape, "outer", "before", "after", "grace", "retain", "late_to")
 	j.keepsNoState(shape)
 	left := j.asStream(j.left)
 	return left.withStream(streams.JoinGlobal(left.tag(j.on), j.right.global, otherKey[Key, jsonval.Value], j.taggedJoiner()))
@@ -127,7 +127,7 @@ func (j *join) global() *flow {
 // lookUp joins a stream with a table.
 func (j *join) lookUp() *flow {
 	const shape = "a join of a stream with a table"
-	j.refuse(shape, "outer", "before", "after", "late_to")
+	j.refuse(shape, "outer", "before", "after", "retain", "late_to")
 	name := j.name
 	if grace, _ := j.settings.Get("grace").Duration(); grace > 0 {
 		j.buffers("a join with grace")
@@ -181,11 +181,12 @@ func (j *join) streams() *flow {
 	if on := j.settings.Get("on"); on.Exists() {
 		on.Mistake("two streams join by their keys: put a key_by step on each side in place of on")
 	}
-	j.buffers(shape)
+	j.store = j.needStore(shape)
+	j.store.retain(j.settings.Get("retain"))
 	var w streams.JoinWindow
 	w.Before, _ = j.settings.Need("before", "how much earlier than a left record a right one may be").Duration()
 	w.After, _ = j.settings.Need("after", "how much later than a left record a right one may be").Duration()
-	w.Grace, _ = j.settings.Get("grace").Duration()
+	w.Grace, w.Strict = j.settings.Get("grace").Duration()
 	left, right := j.asStream(j.left), j.asStream(j.right)
 	j.checkOuterKeys()
 	lefts, rights := left.stream, right.stream
@@ -220,7 +221,7 @@ func (j *join) tables() *flow {
 		j.checkOuterKeys()
 		joined = streams.JoinTables(j.left.table, j.right.table, j.name, joiner(j.kind, j.result))
 	}
-	j.refuse(shape, "before", "after", "grace", "late_to")
+	j.refuse(shape, "before", "after", "grace", "retain", "late_to")
 	j.store = j.needStore(shape)
 	return j.left.withTable(withoutNulls(joined, j.value), j.store)
 }
@@ -228,11 +229,9 @@ func (j *join) tables() *flow {
 // windows joins the results that have the same key and the same bounds.
 func (j *join) windows() *flow {
 	const shape = "a join of equal windows"
-	j.refuse(shape, "on", "grace", "late_to")
+	j.refuse(shape, "on", "grace", "retain", "late_to")
 	j.store = j.needStore(shape)
 	j.checkOuterKeys()
 	joined := streams.JoinTables(j.left.windows, j.right.windows, j.name, joiner(j.kind, j.result))
-	out := j.left.withWindows(withoutNulls(joined, j.value))
-	out.revises = j.left.revises || j.right.revises || j.kind != "inner"
-	return out
+	return j.left.withWindows(withoutNulls(joined, j.value))
 }

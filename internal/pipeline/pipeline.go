@@ -111,6 +111,7 @@ func (c *compiler) compile(top yamlfile.Fields) {
 	streams.Register(c.Topology, taggedSerde(jsonValues))
 	streams.Register(c.Topology, taggedSerde(taggedSerde(jsonValues)))
 	streams.Register(c.Topology, taggedSerde(aggregate.Serde()))
+	registerSingles(c.Topology)
 	c.App = checkedName(top.Need("app", "the job's name, which its topics and offsets are kept under"))
 	c.readSettings(top)
 

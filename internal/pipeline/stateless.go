@@ -102,7 +102,7 @@ func keyByStep(s *step) *flow {
 	if e == nil {
 		return &flow{}
 	}
-	return &flow{shape: isStream, stream: keyed, jsonKey: e.Compound(), revises: in.revises}
+	return &flow{shape: isStream, stream: keyed, jsonKey: e.Compound()}
 }
 
 // mergeStep merges the step's input with the flows that it names, each of them once.
@@ -147,7 +147,6 @@ func mergeStep(s *step) *flow {
 		others = append(others, s.asStream(in).stream)
 	}
 	out := inputs[0].withStream(others[0].Merge(others[1:]...))
-	out.revises = slices.ContainsFunc(inputs, func(in *flow) bool { return in.revises })
 	out.lineage = mergedLineage(inputs)
 	return out
 }

@@ -58,6 +58,18 @@ func (s *store) takeRetention() (retention yamlfile.Node) {
 	return retention
 }
 
+// retain reads how long a dedupe or a join of streams keeps each record, which the store's retention may say in its place.
+func (s *store) retain(n yamlfile.Node) {
+	if retention := s.takeRetention(); retention.Exists() && n.Exists() {
+		retention.Mistake("retention says the same as retain: give one of them")
+	} else if retention.Exists() {
+		n = retention
+	}
+	if keep, ok := n.PositiveDuration(); ok {
+		s.options.Retain, s.at = keep, n
+	}
+}
+
 // keepHistory makes the table remember its rows' earlier values, for a join that looks that far back.
 func (s *store) keepHistory(grace time.Duration) { s.lookBack = max(s.lookBack, grace) }
 

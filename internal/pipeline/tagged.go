@@ -4,11 +4,13 @@ import (
 	"encoding/binary"
 	"errors"
 
+	"github.com/levada-streams/levada/internal/graph"
+	"github.com/levada-streams/levada/internal/pipeline/jsonval"
 	"github.com/levada-streams/levada/serde"
 )
 
 // tagged is a value with a text that a later operator needs: the key of another table or of a group,
-// a record's own key while it travels under another, or the record as it was, in case it is late.
+// or a record's own key while it travels under another.
 type tagged[V any] struct {
 	tag   Key
 	value V
@@ -40,4 +42,13 @@ func taggedSerde[V any](values serde.Serde[V]) serde.Serde[tagged[V]] {
 		return t, err
 	}
 	return serde.New("tagged "+values.Format(), encode, decode)
+}
+
+// Input implements graph.Parkable.
+func (t tagged[V]) Input() graph.ParkedValue {
+	if inner, ok := any(t.value).(graph.Parkable); ok {
+		return inner.Input()
+	}
+	value, _ := any(t.value).(jsonval.Value)
+	return graph.ParkedValue(value)
 }

@@ -19,8 +19,8 @@ var windowKinds = []string{"tumbling", "hopping", "sliding", "session"}
 // window is what a step's window field says.
 type window struct {
 	streams.Windows
-	session, final bool
-	lateTo         yamlfile.Node
+	session bool
+	lateTo  yamlfile.Node
 }
 
 // readWindow takes retention from the step's store, which is another way to say retain.
@@ -44,10 +44,12 @@ func readWindow(n, retention yamlfile.Node) (w window) {
 	default:
 		w.Windows = streams.Tumbling(size)
 	}
-	grace, _ := fields.Get("grace").Duration()
-	w.Windows, w.lateTo = w.Grace(grace), fields.Get("late_to")
+	grace, stated := fields.Get("grace").Duration()
+	if w.lateTo = fields.Get("late_to"); stated {
+		w.Windows = w.Grace(grace)
+	}
 	if emit, _ := fields.Get("emit").Choice("updates", "final"); emit == "final" {
-		w.Windows, w.final = w.Final(), true
+		w.Windows = w.Final()
 	}
 
 	retain := fields.Get("retain")
@@ -85,26 +87,18 @@ func windowKind(fields yamlfile.Fields) (kind yamlfile.Node) {
 
 func aggregateWindows(s *step, in *flow, fields aggregate.Fields) *flow {
 	w := readWindow(s.fields.Get("window"), s.store.takeRetention())
-	type single = tagged[aggregate.State]
-	singles := streams.MapRecords(in.stream, func(r event) (one single, err error) {
-		if w.lateTo.Exists() {
-			one.tag = Key{Value: string(r.Value), OK: true}
-		}
-		scope := in.scope(r)
-		one.value, err = fields.Of(&scope)
-		return one, err
-	})
+	singles := singlesOf[inWindow](in, fields, w.lateTo.Exists())
 	if w.lateTo.Exists() {
 		sink := s.addSink(w.lateTo)
-		singles = singles.OnLate(func(late streams.Stream[Key, single]) {
-			sink.write(in, streams.MapValues(late, func(_ Key, one single) (streams.Maybe[jsonval.Value], error) {
-				return nullAsAbsent(Key{}, jsonval.Value(one.tag.Value))
+		singles = singles.OnLate(func(late streams.Stream[Key, single[inWindow]]) {
+			sink.write(in, streams.MapValues(late, func(_ Key, one single[inWindow]) (streams.Maybe[jsonval.Value], error) {
+				return nullAsAbsent(Key{}, jsonval.Value(one.forLateTo.Value))
 			}))
 		})
 	}
 
-	add := func(_ Key, state aggregate.State, one single) (aggregate.State, error) {
-		return fields.Merge(state, one.value)
+	add := func(_ Key, state aggregate.State, one single[inWindow]) (aggregate.State, error) {
+		return fields.Merge(state, one.state)
 	}
 	var states streams.Table[WindowKey, aggregate.State]
 	if w.session {
@@ -121,7 +115,7 @@ func aggregateWindows(s *step, in *flow, fields aggregate.Fields) *flow {
 		text = appendBound(appendBound(text, windowStart, key.Start), windowEnd, key.End)
 		return jsonval.Value(append(text, '}')), nil
 	})
-	return &flow{shape: isWindowed, windows: results, jsonKey: in.jsonKey, revises: !w.final}
+	return &flow{shape: isWindowed, windows: results, jsonKey: in.jsonKey}
 }
 
 // appendBound adds a further field to an object that has one already.

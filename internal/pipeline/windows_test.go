@@ -102,19 +102,6 @@ steps:
 	j.expectCount("late", 0)
 }
 
-func TestSummingAWindowsUpdatesIsWarnedOf(t *testing.T) {
-	p := mustLoad(t, `app: a
-sources: {in: {}}
-steps:
-  - {name: short, window: {tumbling: 1m}, aggregate: {n: {count: true}}}
-  - key_by: '"all"'
-  - {name: long, window: {tumbling: 1h}, aggregate: {n: {sum: value.n}}}
-`)
-	if len(p.Warnings) != 1 || !strings.Contains(p.Warnings[0], "job.yaml:6: aggregate takes in every update of a window") {
-		t.Errorf("the warnings are %q", p.Warnings)
-	}
-}
-
 func TestTheRulesOfTime(t *testing.T) {
 	const counting = `
 on_error: skip

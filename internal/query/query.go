@@ -42,6 +42,8 @@ type Request struct {
 	Limit int
 	// Scattered says that any task may hold Key, and not only the one that owns it.
 	Scattered bool
+	// Segments is the width of the store's segments. The node that answers fills it in.
+	Segments int64
 	// Stale lets a standby answer that is at most MaxLag offsets behind.
 	Stale  bool
 	MaxLag int64

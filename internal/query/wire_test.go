@@ -24,7 +24,7 @@ var (
 func TestEveryFieldCrossesTheWire(t *testing.T) {
 	for _, sample := range []any{fullQuestion, fullQuestion.Request, fullPage, fullPage.Position} {
 		for field, value := range reflect.ValueOf(sample).Fields() {
-			if value.IsZero() {
+			if value.IsZero() && field.Name != "Segments" { // which the node that answers fills in
 				t.Errorf("the sample of %T leaves %s out", sample, field.Name)
 			}
 		}

@@ -58,6 +58,12 @@ func NewBatch(size int) *Batch {
 	return &Batch{data: takeBuffer(size)}
 }
 
+// BatchOfSize returns a batch whose Bytes the caller is to fill with those of another. It can be read, but has no Len.
+func BatchOfSize(size int) *Batch { return &Batch{data: takeBuffer(size)[:size]} }
+
+// Bytes returns the packed records.
+func (b *Batch) Bytes() []byte { return b.data }
+
 // Release gives the batch's memory up for reuse. Neither it nor records read from it may be used again.
 func (b *Batch) Release() {
 	giveBuffer(b.data)

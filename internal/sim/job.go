@@ -13,6 +13,7 @@ import (
 	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/record"
 	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/partitions"
 )
 
 // App is the application id of every simulated job.
@@ -39,6 +40,15 @@ type Options struct {
 	Chaos *rand.Rand
 	// CrashEvery is the mean number of actions between two crashes under Chaos. Zero means never.
 	CrashEvery int
+
+	// Faults are planted to show that a test would find them.
+	Faults Faults
+}
+
+// Faults change what a job has planned, and what its tasks commit with their offsets. Either may be nil.
+type Faults struct {
+	Plan  func(*graph.Plan)
+	Notes func(*step.Notes)
 }
 
 // Job is a topology running on a Kafka in memory.
@@ -49,6 +59,7 @@ type Job struct {
 
 	topics  map[string][]*partition
 	written int
+	changes int // of logs and offsets
 	offsets map[record.Partition]record.Offset
 	marks   map[record.Partition]step.Mark
 
@@ -181,7 +192,7 @@ func (j *Job) finished() bool {
 			}
 		}
 	}
-	return j.run.Reached(j.offsets, j.ends(topics...))
+	return partitions.Reached(j.plan, j.run, j.offsets, j.ends(topics...))
 }
 
 func (j *Job) ends(topics ...string) map[record.Partition]int64 {
@@ -208,18 +219,23 @@ func (j *Job) Stop() {
 	}
 }
 
+// Upgrade has another version of the job go on from what this one has stored, once the job next acts.
+func (j *Job) Upgrade(g *graph.Graph) { j.graph, j.replan = g, true }
+
 func (j *Job) layOut() {
 	facts := graph.Facts{Partitions: map[string]int{}, Misplaced: j.misplaced}
 	for _, name := range j.graph.Sources() {
 		facts.Partitions[name] = j.Partitions(name)
 	}
 	manifest, err := j.graph.Reconcile(j.manifest, facts)
-	if err != nil {
+	if err = errors.Join(err, j.graph.CheckLateTopic(App)); err != nil {
 		j.err = errors.Join(j.err, err)
 		return
 	}
 	plan := j.graph.Plan(App, manifest, facts)
-	j.plan, j.tasks = nil, nil
+	if j.plan, j.tasks = nil, nil; j.options.Faults.Plan != nil {
+		j.options.Faults.Plan(plan)
+	}
 	for _, t := range plan.Topics {
 		if t.Grows {
 			j.Grow(t.Name, t.Partitions)

@@ -5,6 +5,7 @@ import (
 	"sort"
 
 	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/step"
 )
 
 // Entry is a record in a topic.
@@ -69,7 +70,7 @@ func (j *Job) Produce(topic string, index int32, r record.Record) {
 
 func (j *Job) append(to record.Partition, r *record.Record) {
 	p := j.log(to)
-	j.written++
+	j.written, j.changes = j.written+1, j.changes+1
 	kept := record.Record{Offset: p.end, Time: r.Time, Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value), Headers: r.Headers}
 	p.entries, p.end = append(p.entries, Entry{kept, to.Index, j.written}), p.end+1
 }
@@ -88,7 +89,7 @@ func (j *Job) Read(topic string, seq int) []Entry {
 func (j *Job) commit(t record.Transaction) []record.Written {
 	written := make([]record.Written, len(t.Outputs))
 	for i, out := range t.Outputs {
-		p := j.log(out.Partition)
+		p := j.topic(out.Partition.Topic, 1)[out.Partition.Index] // that for late records is made on first need
 		written[i].First = p.end
 		for r := range out.Batch.All() {
 			j.append(out.Partition, r)
@@ -97,14 +98,21 @@ func (j *Job) commit(t record.Transaction) []record.Written {
 		p.end++ // the marker
 	}
 	for p, offset := range t.Offsets {
+		if spoil := j.options.Faults.Notes; spoil != nil {
+			notes, _ := step.ParseNotes(offset.Metadata)
+			spoil(&notes)
+			offset.Metadata = notes.Encode()
+		}
 		j.offsets[p] = offset
 	}
+	j.changes++
 	return written
 }
 
 // abort leaves the gaps of a transaction that was written and then aborted.
 func (j *Job) abort(t record.Transaction) {
 	for _, out := range t.Outputs {
-		j.log(out.Partition).end += int64(out.Batch.Len()) + 1
+		j.topic(out.Partition.Topic, 1)[out.Partition.Index].end += int64(out.Batch.Len()) + 1
 	}
+	j.changes++
 }

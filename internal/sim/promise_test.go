@@ -42,7 +42,7 @@ type event struct {
 type shape struct {
 	topics    []string
 	disorder  int64 // how far a record may be behind its partition; 0 also makes all times differ
-	direct    bool  // equal partition counts, and keys where Java's producer puts them
+	filled    bool  // each key has a row of the right topic from the start
 	deletions bool
 }
 
@@ -55,19 +55,20 @@ type history struct {
 func generate(r *rand.Rand, s shape) history {
 	h := history{partitions: map[string]int{}}
 	for _, topic := range s.topics {
-		if h.partitions[topic] = 1 + r.IntN(4); s.direct {
-			h.partitions[topic] = h.partitions[s.topics[0]]
-		}
+		h.partitions[topic] = 1 + r.IntN(4)
 	}
-	if !s.direct && r.IntN(2) == 0 {
+	if r.IntN(2) == 0 {
 		h.salt = "salt"
 	}
 	times, now := map[record.Partition]int64{}, int64(1000)
 	for i := range 20 + r.IntN(200) {
 		now += 1 + r.Int64N(12)
 		e := event{topic: s.topics[r.IntN(len(s.topics))], key: string(rune('a' + r.IntN(6))), value: strconv.Itoa(i + 1)}
+		if s.filled && i < 6 {
+			e.topic, e.key = "right", string(rune('a'+i))
+		}
 		e.partition, e.time = record.Place([]byte(e.key+h.salt), h.partitions[e.topic]), now-r.Int64N(s.disorder+1)
-		if s.deletions && r.IntN(5) == 0 && e.topic == "right" {
+		if s.deletions && r.IntN(5) == 0 && e.topic == "right" && (i >= 6 || !s.filled) {
 			e.value = ""
 		}
 		p := record.Partition{Topic: e.topic, Index: e.partition}
@@ -134,10 +135,12 @@ func (h history) play(t *testing.T, r *rand.Rand, top *streams.Topology) []strin
 }
 
 // eachSeed runs a test under many seeds, until one fails. LEVADA_TEST_SEEDS asks for more.
-func eachSeed(t *testing.T, test func(*testing.T, *rand.Rand)) {
+func eachSeed(t *testing.T, test func(*testing.T, *rand.Rand)) { eachOfSeeds(t, 40, test) }
+
+func eachOfSeeds(t *testing.T, usual int, test func(*testing.T, *rand.Rand)) {
 	t.Parallel()
 	seeds, _ := strconv.Atoi(os.Getenv("LEVADA_TEST_SEEDS"))
-	for seed := range uint64(cmp.Or(seeds, 40)) {
+	for seed := range uint64(cmp.Or(seeds, usual)) {
 		if !t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { test(t, rand.New(rand.NewPCG(seed, 5))) }) {
 			return
 		}
@@ -323,7 +326,7 @@ func asOf(h history) (joined []string) {
 }
 
 func TestStreamTableJoinsInTimeOrder(t *testing.T) {
-	check(t, shape{topics: []string{"left", "right"}, direct: true, deletions: true}, func(top *streams.Topology) {
+	check(t, shape{topics: []string{"left", "right"}, deletions: true, filled: true}, func(top *streams.Topology) {
 		streams.Join(streams.ReadStream(top, left), streams.ReadTable(top, "r", right), "j", lookUp).To(out)
 	}, asEmitted, asOf)
 }

@@ -27,6 +27,9 @@ type task struct {
 	todo   []step.Work  // asked for and not yet done
 	inbox  []step.Event // done and not yet told
 	feeds  []*feed
+	// survey waits until something has been written since the last, when the job had seen so many changes.
+	survey   *step.Survey
+	surveyed int
 }
 
 type feed struct {
@@ -62,10 +65,18 @@ func (t *task) actions(to []func()) []func() {
 			to = append(to, func() { t.fetch(f) })
 		}
 	}
+	if t.survey != nil && t.surveyed != t.job.changes {
+		to = append(to, t.makeSurvey)
+	}
 	if t.core.Deadline() <= t.job.now {
 		to = append(to, func() { t.step(step.Tick{}) })
 	}
 	return to
+}
+
+func isSurveyed(e step.Event) bool {
+	_, is := e.(step.Surveyed)
+	return is
 }
 
 func take[T any](list *[]T, i int) T {
@@ -85,8 +96,9 @@ func (t *task) start() {
 	if t.stores, j.err = state.Open(specs); j.err != nil {
 		return
 	}
+	t.surveyed = -1
 	t.core = partitions.New(step.Setup{
-		Plan: j.plan, Stage: t.stage, Partition: t.partition, Stores: t.stores,
+		Plan: j.plan, Stage: t.stage, Partition: t.partition, Stores: t.stores, Dir: j.options.Dir,
 		Global:  func(name string) kv.Reader { return j.reader(name, 0) },
 		Context: context.Background(), Logger: j.options.Logger, Run: j.run,
 		Memory: j.options.Memory, CommitInterval: j.options.CommitInterval, Eager: j.options.Chaos == nil,
@@ -107,6 +119,11 @@ func (t *task) step(e step.Event) {
 			t.feeds = slices.DeleteFunc(t.feeds, func(f *feed) bool { return f.Feed == w.Feed })
 		case step.Credit:
 			t.feeds[slices.IndexFunc(t.feeds, func(f *feed) bool { return f.Feed == w.Feed })].Credit += w.Bytes
+		case step.Survey:
+			if t.survey == nil && slices.ContainsFunc(t.inbox, isSurveyed) { // which no longer counts
+				t.surveyed = -1
+			}
+			t.survey = &w
 		case step.Replan:
 			t.job.misplaced[w.Topic], t.job.replan = true, true
 		case step.Wipe:
@@ -129,12 +146,6 @@ func (t *task) perform(work step.Work) {
 		t.inbox = append(t.inbox, step.Fenced{})
 	case step.Locate:
 		t.inbox = append(t.inbox, j.locate(w))
-	case step.Probe:
-		spans := map[record.Partition]record.Span{}
-		for _, p := range w.Partitions {
-			spans[p] = j.log(p).span()
-		}
-		t.inbox = append(t.inbox, step.Probed{Spans: spans})
 	case step.Commit:
 		t.inbox = append(t.inbox, step.Committed{Written: j.commit(w.Transaction)})
 	case step.Note:
@@ -150,6 +161,21 @@ func (t *task) perform(work step.Work) {
 			j.log(p).purge(before)
 		}
 	}
+}
+
+func (t *task) makeSurvey() {
+	j, w := t.job, t.survey
+	ends, offsets := map[record.Partition]int64{}, map[record.Partition]record.Offset{}
+	for _, p := range slices.Concat(w.Own, w.Upstream) {
+		ends[p] = j.log(p).end
+	}
+	for _, p := range w.Upstream {
+		if offset, ok := j.offsets[p]; ok {
+			offsets[p] = offset
+		}
+	}
+	t.inbox = append(t.inbox, step.Surveyed{ID: w.ID, Before: ends, After: ends, Progress: step.ProgressOf(offsets)})
+	t.survey, t.surveyed = nil, j.changes
 }
 
 func (j *Job) locate(w step.Locate) step.Located {
@@ -265,7 +291,7 @@ func (t *task) drop(loseDisk bool) {
 	if err := t.stores.Close(loseDisk); err != nil {
 		t.job.err = errors.Join(t.job.err, err)
 	}
-	t.core, t.todo, t.inbox, t.feeds = nil, nil, nil, nil
+	t.core, t.todo, t.inbox, t.feeds, t.survey = nil, nil, nil, nil, nil
 }
 
 func (j *Job) globalsLoaded() bool {
@@ -300,7 +326,7 @@ func (j *Job) Ask(_ context.Context, store string, partition int32, q query.Requ
 		return query.Page{}, query.ErrUnavailable
 	}
 	s, stage := j.plan.StageOf(store)
-	page, err := s.Answer.Page(reader, q)
+	page, err := j.plan.Answerer(s).Page(reader, q)
 	page.Position = query.Position{Stage: stage.Name, Partition: partition, Offset: -1}
 	return page, err
 }

@@ -3,8 +3,8 @@ package step
 import "testing"
 
 func FuzzOffsetMetadata(f *testing.F) {
-	f.Add(Notes{Time: new(int64(5)), Senders: []int64{0, -1}, States: "02", Clocks: map[string]int64{">a": 4}, Busy: true}.Encode())
-	f.Add(`{"levada":2}`)
+	f.Add(Notes{Time: new(int64(5)), Taken: []Taken{{Below: 9, At: 4}}, Outlets: map[string]Outlet{"a": {Time: 4}}, Busy: true}.Encode())
+	f.Add(`{"levada":3}`)
 	f.Add("AgAAAYs=")
 	f.Fuzz(func(t *testing.T, metadata string) {
 		notes, err := ParseNotes(metadata)

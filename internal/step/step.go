@@ -19,6 +19,8 @@ type Setup struct {
 	Stage     *graph.Stage
 	Partition int32
 	Stores    kv.Set
+	// Dir is where the task may keep temporary files. Empty means the system's folder for those.
+	Dir string
 	// Global returns the committed data of a global table.
 	Global  func(name string) kv.Reader
 	Context context.Context // for user code
@@ -28,7 +30,7 @@ type Setup struct {
 	Memory int64
 	// CommitInterval overrides the pace of commits, unless it is zero.
 	CommitInterval time.Duration
-	// Eager commits at once unless CommitInterval is set, and announces time and purges with every commit.
+	// Eager commits at once unless CommitInterval is set, and purges with every commit.
 	Eager bool
 	// FetchGap is the longest that a feed goes without a Fetched while Kafka answers. Zero means that it always answers.
 	FetchGap time.Duration
@@ -76,9 +78,13 @@ type (
 		Feed int
 		record.Fetched
 	}
-	// Probed answers Probe.
-	Probed struct {
-		Spans map[record.Partition]record.Span
+	// Surveyed answers Survey. Several tasks may share its maps, which may have more than they asked for.
+	Surveyed struct {
+		ID int
+		// Before has the ends of Own and Upstream. Progress, of Upstream, was read after those, and After, of Own, last.
+		// The end of a user's topic is its last stable offset, and that of a repartition its high watermark.
+		Before, After map[record.Partition]int64
+		Progress      map[record.Partition]Progress
 	}
 	// Committed answers Commit. The task owns the transaction's batches again.
 	Committed struct {
@@ -104,6 +110,22 @@ type (
 type Mark struct {
 	// Closed is where its last owner stopped, if that closed cleanly.
 	Closed *record.Offset
+}
+
+// Progress is a committed offset, with its notes. An open transaction may be about to replace it.
+type Progress struct {
+	Next  int64
+	Notes *Notes
+}
+
+// ProgressOf parses offsets. One that was moved by hand has empty notes.
+func ProgressOf(offsets map[record.Partition]record.Offset) map[record.Partition]Progress {
+	progress := make(map[record.Partition]Progress, len(offsets))
+	for p, offset := range offsets {
+		notes, _ := ParseNotes(offset.Metadata) // its own task reports any fault
+		progress[p] = Progress{offset.Next, &notes}
+	}
+	return progress
 }
 
 // Log describes a topic that stores are restored from.
@@ -137,8 +159,13 @@ type (
 	Credit struct{ Feed, Bytes int }
 	// Unfollow ends a feed.
 	Unfollow struct{ Feed int }
-	// Probe asks where partitions end now.
-	Probe struct{ Partitions []record.Partition }
+	// Survey asks where the task's own inputs end, and how far the tasks that write them have got with theirs.
+	Survey struct {
+		ID            int
+		Own, Upstream []record.Partition
+		// Within is how long it may be put off. It must not have begun before it was asked for.
+		Within time.Duration
+	}
 	// Commit writes one transaction.
 	Commit struct{ record.Transaction }
 	// Note records in the control topic that the task has opened these inputs, or closed them at an offset.
@@ -213,7 +240,7 @@ func (Resize) event()    {}
 func (Fenced) event()    {}
 func (Located) event()   {}
 func (Fetched) event()   {}
-func (Probed) event()    {}
+func (Surveyed) event()  {}
 func (Committed) event() {}
 func (Marked) event()    {}
 func (Flushed) event()   {}
@@ -225,7 +252,7 @@ func (Locate) work()   {}
 func (Follow) work()   {}
 func (Credit) work()   {}
 func (Unfollow) work() {}
-func (Probe) work()    {}
+func (Survey) work()   {}
 func (Commit) work()   {}
 func (Note) work()     {}
 func (Flush) work()    {}

@@ -6,6 +6,7 @@ package aggregate
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/levada-streams/levada/internal/pipeline/decimal"
 	"github.com/levada-streams/levada/internal/pipeline/expression"
@@ -71,6 +72,31 @@ func (fields Fields) combine(state, more State, apply func(to, other *cell) erro
 		}
 	}
 	return state, nil
+}
+
+// Replace takes one record out of s and puts another in, unless that is nil. It reports false, and may leave s half changed,
+// if s alone does not tell the result: say the record was the least, and its successor is not.
+func (s State) Replace(old, now State) bool {
+	alike := func(a, b cell) bool { return a.name == b.name && a.function == b.function }
+	if !slices.EqualFunc(s, old, alike) || now != nil && !slices.EqualFunc(s, now, alike) {
+		return false
+	}
+	for i := range s {
+		successor := new(cell)
+		if now != nil {
+			successor = &now[i]
+		}
+		if !s[i].replace(&old[i], successor) {
+			return false
+		}
+	}
+	return true
+}
+
+// JSON returns the object that s stands for, or nil if there is none.
+func (s State) JSON() []byte {
+	text, _ := s.appendJSON(nil)
+	return text
 }
 
 // Finish returns the object that a state stands for.

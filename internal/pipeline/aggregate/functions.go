@@ -118,6 +118,25 @@ func (c *cell) remove(less *cell) (err error) {
 	return err
 }
 
+func (c *cell) replace(old, now *cell) bool {
+	if old.count == 0 {
+		return c.merge(now) == nil
+	}
+	if c.function.Removable() {
+		return c.remove(old) == nil && c.merge(now) == nil
+	}
+	if c.count--; c.count == 0 {
+		c.chosen, c.time = "", 0
+	} else if c.chosen == old.chosen && c.time == old.time {
+		// It may be the chosen one, and then only a successor that outdoes it leaves no doubt.
+		winner := *old
+		if now.count == 0 || winner.merge(now) != nil || winner.chosen != now.chosen || winner.time != now.time {
+			return false
+		}
+	}
+	return c.merge(now) == nil
+}
+
 func compare(a, b jsonval.Value) (int, error) {
 	if a.Kind() != b.Kind() {
 		return 0, fmt.Errorf("%s is %s and cannot be compared with the earlier %s", a.Brief(), a.Kind(), b.Brief())

@@ -71,7 +71,6 @@ steps:
   - {from: orders, dedupe: {by: value.id}, store: {retention: 1h}}
 #> dedupe keeps state, so its step needs a name, which the state is stored and queried under
 #> dedupe needs the field "within": how far apart in time a record and its repeat may be
-#> dedupe has no retention: within says how long it remembers
   - {from: places, filter: true}
 #> places at job.yaml:22 is a global table, which a step can only name in a join's with: to work on its rows, use as: table
   - {from: orders, join: {kind: full, value: value.a}}
@@ -85,7 +84,7 @@ steps:
   - {from: orders, join: {with: users, before: 1s}}
 #> before does not go with a join of a stream with a table
   - {from: clicks, join: {with: users}}
-#> the join at job.yaml:85 also has no name and looks in users: give this step a name
+#> the join at job.yaml:84 also has no name and looks in users: give this step a name
   - {from: clicks, join: {with: users, grace: 1s}}
 #> a join with grace keeps state, so its step needs a name, which the state is stored and queried under
   - {from: orders, join: {with: clicks, on: value.a, after: 1s}}

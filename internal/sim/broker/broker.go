@@ -214,18 +214,25 @@ func (b *Broker) settle(p *producer, commit bool) {
 
 // Committed is OffsetFetch, for stable offsets only.
 func (b *Broker) Committed(partitions []record.Partition) (map[record.Partition]record.Offset, error) {
-	offsets := map[record.Partition]record.Offset{}
 	for _, partition := range partitions {
 		for _, p := range b.producers {
 			if _, pending := p.pending[partition]; pending {
 				return nil, ErrBusy
 			}
 		}
+	}
+	return b.LastCommitted(partitions), nil
+}
+
+// LastCommitted is Committed without regard to open transactions.
+func (b *Broker) LastCommitted(partitions []record.Partition) map[record.Partition]record.Offset {
+	offsets := map[record.Partition]record.Offset{}
+	for _, partition := range partitions {
 		if offset, ok := b.offsets[partition]; ok {
 			offsets[partition] = offset
 		}
 	}
-	return offsets, nil
+	return offsets
 }
 
 // Settled reports whether every transaction has ended and has all its markers.

@@ -11,6 +11,7 @@ import (
 	"github.com/levada-streams/levada/internal/query"
 	"github.com/levada-streams/levada/internal/record"
 	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/partitions"
 )
 
 // current reports whether a task may answer a query that allows no stale answer.
@@ -24,7 +25,7 @@ func (t *task) rows(name string) map[string]string {
 	if stage != t.stage {
 		return nil
 	}
-	found, err := store.Answer(t.stores.Store(name).Committed(), query.Everything())
+	found, err := t.node.layout.Answerer(store)(t.stores.Store(name).Committed(), query.Everything())
 	t.world.fail(err)
 	rows := make(map[string]string, len(found))
 	for _, row := range found {
@@ -88,7 +89,7 @@ func (w *world) finished() bool {
 		}
 	}
 	offsets, err := w.kafka.Committed(slices.Collect(maps.Keys(ends)))
-	if err != nil || !new(step.Run).Reached(offsets, ends) {
+	if err != nil || !partitions.Reached(w.layout.Plan, new(step.Run), offsets, ends) {
 		return false
 	}
 	owners := w.owners()

@@ -49,6 +49,7 @@ func chooseJob(w *world) (j *job, err error) {
 	top := streams.NewTopology()
 	top.ConfigureTime(streams.TimeOptions{IdleAfter: -1})
 	w.kafka.Grow(left.Name, 1+w.IntN(3))
+	w.kafka.Grow(graph.LateTopic("sim"), 1)
 	j = pick(w.Rand, ledger, ledger, windows, tableJoin)(w, top)
 	j.graph, err = graph.Of(top)
 	return j, err

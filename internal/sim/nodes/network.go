@@ -128,6 +128,8 @@ func show(x any) string {
 			text += fmt.Sprintf(", %s to %v", count(o.Batch), o.Partition)
 		}
 		return text
+	case step.Surveyed:
+		return fmt.Sprintf("step.Surveyed %d %v %v", x.ID, x.Before, x.After)
 	case step.Located:
 		return fmt.Sprintf("step.Located %v %+v", x.Offsets, x.Spans)
 	case step.Flush, step.Note:

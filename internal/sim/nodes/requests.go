@@ -115,6 +115,27 @@ func (t *task) locate(l step.Locate) {
 	})
 }
 
+// survey reads the ends of the logs, then the offsets upstream, and then the ends of the task's own inputs again.
+func (t *task) survey(s step.Survey) {
+	type offsets = map[record.Partition]record.Offset
+	ends := func(spans map[record.Partition]record.Span) map[record.Partition]int64 {
+		ends := map[record.Partition]int64{}
+		for p, span := range spans {
+			if ends[p] = span.Stable; t.node.layout.Internal(p.Topic) {
+				ends[p] = span.End
+			}
+		}
+		return ends
+	}
+	t.spans(slices.Concat(s.Own, s.Upstream), func(before map[record.Partition]record.Span) {
+		ask(t, "read progress", repeatable, func() (offsets, error) { return t.world.kafka.LastCommitted(s.Upstream), nil }, func(o offsets) {
+			t.spans(s.Own, func(after map[record.Partition]record.Span) {
+				t.step(step.Surveyed{ID: s.ID, Before: ends(before), After: ends(after), Progress: step.ProgressOf(o)})
+			})
+		})
+	})
+}
+
 // spans asks each partition separately, since each may have another leader.
 func (t *task) spans(partitions []record.Partition, then func(map[record.Partition]record.Span)) {
 	spans, awaited := map[record.Partition]record.Span{}, len(partitions)

@@ -138,8 +138,8 @@ func (t *task) perform(work step.Work) {
 		t.feeds[slices.IndexFunc(t.feeds, func(f *feed) bool { return f.Feed == w.Feed })].Credit += w.Bytes
 	case step.Unfollow:
 		t.feeds = slices.DeleteFunc(t.feeds, func(f *feed) bool { return f.Feed == w.Feed })
-	case step.Probe:
-		t.spans(w.Partitions, func(spans map[record.Partition]record.Span) { t.step(step.Probed{Spans: spans}) })
+	case step.Survey:
+		t.after(max(w.Within.Milliseconds(), instant), func() { t.survey(w) })
 	case step.Commit:
 		t.commit(w.Transaction)
 	case step.Note:

@@ -77,7 +77,7 @@ export function showVerdict(overview, tasks) {
 }
 
 /** The counters of records that reached no result, and what to call them. */
-export const losses = { late: "late", skipped: "skipped", dead_letter: "dead-lettered", null_key: "with no key", null_value: "with no value" };
+export const losses = { late: "late", missed: "with no row to join", skipped: "skipped", dead_letter: "dead-lettered", null_key: "with no key", null_value: "with no value" };
 
 /** @param {Overview} overview */
 function leftOut(overview) {

@@ -1,0 +1,136 @@
+package streams
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/levada-streams/levada/internal/graph"
+	"github.com/levada-streams/levada/internal/kv"
+	"github.com/levada-streams/levada/internal/layout"
+	"github.com/levada-streams/levada/internal/record"
+)
+
+// A window's results are a table, even once they are a stream: each replaces the one before it. So a record that is made
+// from one carries that result's identity. When the result changes, the new version is emitted, and then the old one
+// again, as a retraction. An aggregate replaces the version that it has, or takes it back if the new one went elsewhere.
+
+// maker is an operator that turns results which may be corrected into a stream.
+type maker struct {
+	// often says that a result is emitted many times as a matter of course.
+	often bool
+	// tracked says that an operator downstream needs to know which result a record is made from.
+	tracked   bool
+	askForOld func()
+}
+
+func (t *Topology) addMaker(n *graph.Node, m *maker) *maker {
+	n.Retractions, t.makers[n] = graph.Makes, m
+	return m
+}
+
+// results returns the operators whose results the flow's records are made from.
+func (f flow[K, V]) results() []*graph.Node {
+	if f.out.Node == nil {
+		return nil
+	}
+	return f.out.Node.Results()
+}
+
+// track has the results that reach an outlet identified, and returns their makers.
+func (t *Topology) track(in graph.Outlet) (makers []*maker) {
+	if in.Node == nil || in.Node.Owner != t {
+		return nil
+	}
+	for _, n := range in.Node.Results() {
+		t.makers[n].tracked, makers = true, append(makers, t.makers[n])
+	}
+	return makers
+}
+
+// replacesResults makes n, an aggregate of a stream, replace the results that it has taken in. It returns the codec in which
+// n is to keep those, or nil if it gets none. in is the stream as placed.
+func replacesResults[K, V any](s Stream[K, V], in flow[K, V], n *graph.Node) *codec[V] {
+	t := in.topology()
+	makers := t.track(in.out)
+	if len(makers) == 0 {
+		return nil
+	}
+	for _, m := range makers {
+		m.askForOld()
+	}
+	n.Retractions, n.Timed, n.AnyOrder = graph.Applies, true, false
+	return new(codecFor(t, s.value))
+}
+
+// cannotReplace is for an operator that would count each version of a result. It must park the rare correction of a final one.
+func (t *Topology) cannotReplace(in graph.Outlet, name, what string) {
+	if slices.ContainsFunc(t.track(in), func(m *maker) bool { return m.often }) {
+		t.mistake("%q would take in every update of a window as a new record, since %s cannot replace one; "+
+			"make that window Final (emit: final)", name, what)
+	}
+}
+
+// corrects reports whether a record is made from a new version of a result that has been emitted before.
+func corrects(s *stamp) bool { return s.Extra != nil && s.Extra.Replaces }
+
+// asStream turns a table's updates into records. convert reports false for a value that gives none.
+func asStream[K, V, V2 any](t Table[K, V], op string, convert func(Maybe[V]) (V2, bool)) flow[K, V2] {
+	n, windows := &graph.Node{Op: op}, t.rows.windows
+	m := new(maker)
+	if windows != nil {
+		m = t.flow.topology().addMaker(n, &maker{often: windows.updates, askForOld: t.rows.askForOld})
+	}
+	return thenKeyed(t.flow, n, func(at scope, next emit[K, V2]) emit[K, change[V]] {
+		plain := func(key K, c change[V], s stamp) error {
+			value, ok := convert(c.now)
+			if s.Extra = nil; !ok {
+				return nil
+			}
+			return next(key, value, s)
+		}
+		if !m.tracked {
+			return plain
+		}
+		store, retracts := at.Store(t.rows.store), n.Wanted()
+		var buf []byte
+		return func(key K, c change[V], s stamp) error {
+			if s.Extra == lastResult {
+				return plain(key, c, s)
+			}
+			at.enter()
+			inner, w, err := windows.split(&buf, key)
+			if err != nil {
+				return err
+			}
+			e, err := identify(store, t.rows.store.Name, inner, w, c.was.OK)
+			if err != nil {
+				return err
+			}
+			e.Replaces = e.Replaces || slices.ContainsFunc(s.Headers, func(h Header) bool { return h.Key == RevisionHeader })
+			s.Extra, s.PartitionTime = &e, record.NoTime
+			if value, ok := convert(c.now); ok {
+				err = next(key, value, s)
+			}
+			if value, _ := convert(c.was); c.was.OK && retracts && err == nil {
+				old := e
+				old.Retracts, s.Extra = true, &old
+				err = next(key, value, s)
+			}
+			return err
+		}
+	})
+}
+
+// identify returns the Extra of a version of a window's result. Results sort by time.
+func identify(store kv.Store, name string, key []byte, w layout.Window, replaces bool) (graph.Extra, error) {
+	e := graph.Extra{Start: w.Start, End: w.End, Replaces: replaces}
+	e.Result = layout.AppendKey(layout.AppendKey(layout.AppendWindow(make([]byte, 0, 24+len(key)+len(name)), w), key), []byte(name))
+	if !replaces {
+		return e, nil
+	}
+	turn, err := layout.NextArrival(store)
+	if err == nil {
+		e.Turn = binary.BigEndian.Uint64(turn) + 1
+	}
+	return e, err
+}

@@ -1,0 +1,154 @@
+package streams
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/levada-streams/levada/internal/graph"
+	"github.com/levada-streams/levada/internal/layout"
+	"github.com/levada-streams/levada/internal/record"
+)
+
+// pairing is a join of two streams in one task.
+type pairing[K, O any] struct {
+	keys   keyer[K]
+	pairs  *layout.Pairs
+	bounds layout.JoinBounds
+	// moreGrace is how much longer the grace is than the one that the store was made with.
+	moreGrace int64
+	keeps     [2]bool // for each side, whether a record without a partner has a result
+	clock     *graph.Clock
+	cutoff    *cutoff
+	// tracked says that such a result is to be identified, and retracts that it is to be taken back if a partner comes.
+	tracked, retracts bool
+	alone             [2]func(layout.Unmatched) error
+	next              emit[K, O]
+	buf               []byte
+}
+
+func (p *pairing[K, O]) open(s *graph.Store) {
+	at, stored := p.keys.at, p.bounds
+	stored.Grace = at.Layout(s).Grace
+	p.pairs, p.moreGrace = layout.OpenPairs(at.Store(s), stored, at.Layout(s).Segments), p.bounds.Grace-stored.Grace
+	p.clock.Advance = p.advance
+	p.clock.Earliest = func(now int64, corrections bool) int64 {
+		if corrections {
+			return now - p.cutoff.reach - p.bounds.Span()
+		}
+		return now - at.node.Hold
+	}
+}
+
+func (p *pairing[K, O]) advance() (done bool, err error) {
+	at := p.keys.at
+	done, err = p.pairs.Close(p.clock.Time-p.moreGrace, at.Full, func(u layout.Unmatched) error {
+		return at.Attempt(func() error { return p.alone[u.Side](u) })
+	})
+	if done {
+		p.pairs.Expire(p.cutoff.settled())
+	}
+	return done, err
+}
+
+// identify returns the Extra of the result for a record without a partner.
+func (p *pairing[K, O]) identify(time int64, arrival []byte) *graph.Extra {
+	id := binary.AppendUvarint(append(layout.AppendTime(nil, time), arrival...), uint64(p.keys.at.Partition()))
+	return &graph.Extra{Result: layout.AppendKey(id, []byte(p.keys.at.node.Name)), Start: time, End: time}
+}
+
+// pairSide is a pairing as one side, whose values are A, sees it.
+type pairSide[K, A, B, O any] struct {
+	*pairing[K, O]
+	side   layout.Side
+	own    codec[A]
+	others codec[B]
+	join   func(Maybe[A], Maybe[B]) (O, error)
+	late   emit[K, A]
+}
+
+func (p *pairSide[K, A, B, O]) take(key K, value A, s stamp) error {
+	at := p.keys.at
+	b, err := p.keys.bytes(key, s)
+	if b == nil {
+		return err
+	}
+	if s.Time+p.bounds.Reach(p.side) < p.cutoff.of(&s) || corrects(&s) {
+		return p.late(key, value, s)
+	}
+	matched := false
+	err = p.pairs.Match(p.side, b, s.Time, p.keeps[p.side.Other()], func(time int64, stored, alone []byte) error {
+		matched = true
+		return p.pair(key, value, s, time, stored, alone)
+	})
+	if err != nil {
+		return err
+	}
+	at.enter()
+	if p.buf, err = p.own.append(p.buf[:0], value); err != nil {
+		return err
+	}
+	unmatched := !matched && p.keeps[p.side]
+	if unmatched && s.Time+p.bounds.Open(p.side) < p.clock.Time {
+		at.Recall(at.node)
+	}
+	return p.pairs.Add(p.side, s.Time, layout.Waiting{Key: b, Value: p.buf, From: s.From, Headers: s.Headers}, unmatched)
+}
+
+// pair emits the result for a record and a partner. alone is the partner's arrival if that has been emitted without one.
+func (p *pairSide[K, A, B, O]) pair(key K, value A, s stamp, time int64, stored, alone []byte) error {
+	p.keys.at.enter()
+	partner, err := p.others.parse(stored)
+	if err != nil {
+		return err
+	}
+	out, err := p.join(some(value), some(partner))
+	if err != nil {
+		return err
+	}
+	// Which of the two came second is chance, so the result is judged by neither's partition.
+	s = stamp{Time: max(s.Time, time), PartitionTime: record.NoTime, Headers: s.Headers, From: s.From}
+	if alone != nil {
+		s.Headers = slices.Concat(s.Headers, revision(1))
+	}
+	if err := p.next(key, out, s); err != nil || alone == nil || !p.retracts {
+		return err
+	}
+	p.keys.at.enter()
+	if out, err = p.join(Maybe[A]{}, some(partner)); err != nil {
+		return err
+	}
+	s.Time, s.Extra = time, p.identify(time, alone)
+	s.Extra.Retracts, s.Extra.Turn = true, 1
+	return p.next(key, out, s)
+}
+
+// alone emits the result for a record that found no partner.
+func (p *pairSide[K, A, B, O]) alone(u layout.Unmatched) error {
+	p.keys.at.enter()
+	key, value, s, err := revive(p.keys.codec, p.own, u.Time, u.Waiting)
+	if err != nil {
+		return err
+	}
+	out, err := p.join(some(value), Maybe[B]{})
+	if err != nil {
+		return err
+	}
+	// Its last possible partner is not late until that one's own window has closed.
+	if _, last := p.bounds.Partners(p.side, u.Time); last+p.bounds.Reach(p.side.Other()) >= p.cutoff.settled() {
+		if err := p.pairs.Remember(u); err != nil {
+			return err
+		}
+		if p.tracked {
+			s.Extra = p.identify(u.Time, u.Arrival)
+		}
+	}
+	return p.next(key, out, s)
+}
+
+// revive decodes a record that a join has held back.
+func revive[K, V any](keys codec[K], values codec[V], time int64, w layout.Waiting) (key K, value V, s stamp, err error) {
+	if key, err = keys.decode(w.Key); err == nil {
+		value, err = values.parse(w.Value)
+	}
+	return key, value, stamp{Time: time, PartitionTime: record.NoTime, Headers: w.Headers, From: w.From}, err
+}

@@ -1,0 +1,281 @@
+package streams
+
+import (
+	"cmp"
+
+	"github.com/levada-streams/levada/internal/graph"
+	"github.com/levada-streams/levada/internal/layout"
+	"github.com/levada-streams/levada/internal/record"
+)
+
+// windowing is a windowed aggregation in one task: what all kinds of window have in common.
+type windowing[K, V, A any] struct {
+	timing
+	keys    keyer[K]
+	sums    aggregates[K, V, A]
+	members *members[K, V, A] // nil unless its records may be corrected
+	clock   *graph.Clock
+	cutoff  *cutoff
+	expire  func()
+	final   bool
+	closing *layout.Closing
+	// emitted is the latest end of a window that has had its turn to be emitted. A change to one is emitted at once.
+	emitted int64
+	tallies *layout.Tallies // nil unless the results are final counts whose writes may wait
+	next    emit[Windowed[K], change[A]]
+	late    emit[K, V]
+
+	began bool // the last fold was its window's first
+	buf   []byte
+}
+
+// arrival is a record that is being added to its windows.
+type arrival[K, V any] struct {
+	key   K
+	bytes []byte // of the key
+	value V
+	stamp stamp
+	// since is its time too, unless it stands for a tally. Windows that end at closed or before do not take it.
+	since, closed int64
+}
+
+// adder adds a record to its windows, and reports whether it missed one that had closed.
+type adder[K, V any] func(*arrival[K, V]) (late bool, err error)
+
+// lastResult is the Extra of a result that nothing can correct.
+var lastResult = &graph.Extra{Last: true}
+
+func (o *windowing[K, V, A]) open(store *graph.Store, values codec[A], w Windows, needOld bool, add fold[K, V, A], members *codec[V]) {
+	at := o.keys.at
+	o.final, o.layout = w.onlyLast, o.layout.In(at.Layout(store).Segments)
+	o.sums = openAggregates(at, store, values, needOld && !o.final, add)
+	oneRow := w.shape == sessions || w.shape == hopping && w.advance == w.size
+	o.sums.deferEncoding(store, o.final || !needOld && onlyWritesOut(at.node), oneRow) // a final result is a copy
+	if o.closing = layout.NewClosing(o.sums.Store, o.layout); o.final {
+		o.sums.fold = func(key K, sum Maybe[A], value V) (A, error) {
+			o.began = !sum.OK
+			return add(key, sum, value)
+		}
+	}
+	// A record's several windows might each keep a part of its value, and change it in place.
+	o.sums.deferred = o.sums.deferred && (o.sums.plain || w.advance == w.size)
+	if members != nil {
+		o.members = openMembers(o.sums, *members, o.replaceWhole)
+	}
+	o.cutoff = openCutoff(at, store, o.slack, o.kept, o.final)
+	at.OnStart(o.findEmitted)
+	o.clock.Advance, o.clock.Earliest = o.advanceTime, o.earliestResult
+}
+
+// findEmitted also deals with a job that has changed what it emits. Windows that have shown their updates go on doing so.
+// Those that were waiting to close are emitted now, if updates are to be.
+func (o *windowing[K, V, A]) findEmitted() (err error) {
+	if !o.final {
+		o.emitted = record.EndOfTime
+		return nil
+	}
+	if !o.cutoff.wasFinal {
+		latest, err := o.layout.LatestEnd(o.sums)
+		if latest != record.NoTime && err == nil {
+			err = o.closing.Pass(latest)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	o.emitted, err = o.closing.LastEnd()
+	return err
+}
+
+func (o *windowing[K, V, A]) earliestResult(now int64, corrections bool) int64 {
+	switch {
+	case corrections:
+		return o.earliest(now - o.cutoff.reach)
+	case o.final:
+		return o.earliest(now - o.grace)
+	}
+	return now - o.grace
+}
+
+// taking returns the operator's handler.
+func (o *windowing[K, V, A]) taking(add adder[K, V]) emit[K, V] {
+	var r arrival[K, V]
+	return func(key K, value V, s stamp) error {
+		b, err := o.keys.bytes(key, s)
+		if b == nil {
+			return err
+		}
+		if o.members == nil && corrects(&s) {
+			return o.late(key, value, s)
+		}
+		r = arrival[K, V]{key, b, value, s, s.Time, o.cutoff.of(&s) - o.onTime}
+		if late, err := add(&r); !late || err != nil {
+			return err
+		}
+		return o.late(key, value, s)
+	}
+}
+
+// addToHops adds a record to its tumbling or hopping windows.
+func (o *windowing[K, V, A]) addToHops(r *arrival[K, V]) (late bool, err error) {
+	first, last := r.stamp.Time, r.stamp.Time
+	if e := r.stamp.Extra; e.Retraction() { // the version that it takes back had another time
+		first, last = e.Start, e.End
+	}
+	for start := layout.FirstHop(first, o.size, o.advance); start <= last; start += o.advance {
+		w, asUsual := layout.Window{Start: start, End: start + o.size}, true
+		if w.End <= r.closed {
+			late = true
+			continue
+		}
+		if o.members != nil {
+			segment, stored := o.locate(o.layout, r.bytes, w)
+			asUsual, err = o.members.take(group[K]{segment, segment, stored, r.key, r.bytes, w}, r.value, r.stamp)
+		}
+		if asUsual && err == nil {
+			err = o.addTo(r, w)
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return late, nil
+}
+
+// addTo folds a record into one window, which need not exist yet.
+func (o *windowing[K, V, A]) addTo(r *arrival[K, V], w layout.Window) error {
+	o.keys.at.enter()
+	if o.final && w.End <= o.emitted {
+		return o.correct(r, w)
+	}
+	segment, stored := o.locate(o.layout, r.bytes, w)
+	s := r.stamp
+	c, err := o.sums.add(segment, stored, r.key, r.value, &s)
+	switch s.Extra = nil; {
+	case err != nil:
+		return err
+	case !o.final:
+		return o.next(windowed(r.key, w), c, s)
+	case o.began:
+		return o.closing.Add(r.bytes, w)
+	}
+	return nil
+}
+
+// correct folds a record into a final window whose turn has passed.
+func (o *windowing[K, V, A]) correct(r *arrival[K, V], w layout.Window) error {
+	was, err := o.sums.get(o.locate(o.layout, r.bytes, w))
+	if err != nil {
+		return err
+	}
+	now, err := o.sums.get(o.locate(o.layout, r.bytes, w)) // another copy, which the fold may change
+	if err != nil {
+		return err
+	}
+	if now, err = o.sums.folded(r.key, now, r.value, r.stamp.Time); err != nil {
+		return err
+	}
+	return o.replace(r, w, now, was, now.time)
+}
+
+// replaceWhole gives a window the row that has been worked out from its members.
+func (o *windowing[K, V, A]) replaceWhole(g group[K], now *row[A], s stamp) error {
+	was, err := o.sums.get(g.segment, g.stored)
+	if was == nil && now == nil || err != nil {
+		return err
+	}
+	return o.replace(&arrival[K, V]{key: g.key, bytes: g.bytes, stamp: s}, g.window, now, was, cmp.Or(now, was).time)
+}
+
+// locate returns a window's segment, and its stored key, which is valid until the next call.
+func (o *windowing[K, V, A]) locate(in layout.Windows, key []byte, w layout.Window) (segment int64, stored []byte) {
+	segment, o.buf = in.Locate(o.buf[:0], key, w)
+	return segment, o.buf
+}
+
+// put stores a row that nothing else refers to. A nil row deletes the window.
+func (o *windowing[K, V, A]) put(in layout.Windows, key []byte, w layout.Window, r *row[A]) error {
+	cell, err := o.sums.Cell(o.locate(in, key, w))
+	if err != nil {
+		return err
+	}
+	if r == nil {
+		return cell.Set(nil, nil)
+	}
+	return o.sums.putEncoded(cell, r)
+}
+
+// replace stores a window's row, or deletes it, and passes the change on if that is due. at is the time of the update.
+func (o *windowing[K, V, A]) replace(r *arrival[K, V], w layout.Window, now, was *row[A], at int64) error {
+	o.keys.at.enter()
+	s, revised := r.stamp, o.final && w.End <= o.emitted
+	if s.Time, s.Extra = at, nil; revised {
+		s = stamp{Time: at, PartitionTime: record.NoTime, From: o.keys.at.Partition()}
+		if was != nil && now != nil {
+			now.from = was.from + 1
+		}
+		if now != nil {
+			s.Headers = revision(now.from)
+		} else {
+			s.Headers = revision(was.from + 1)
+		}
+	}
+	switch err := o.put(o.layout, r.bytes, w, now); {
+	case err != nil:
+		return err
+	case revised:
+		if err := o.closing.Pass(w.End); err != nil { // so that joins see it
+			return err
+		}
+	case o.final && now == nil:
+		return o.closing.Remove(r.bytes, w)
+	case o.final:
+		return o.closing.Add(r.bytes, w)
+	}
+	return o.next(windowed(r.key, w), change[A]{now: now.maybe(), was: was.maybe()}, s)
+}
+
+// advanceTime emits the windows that have closed, and then drops those that have expired.
+func (o *windowing[K, V, A]) advanceTime() (done bool, err error) {
+	closed := max(o.clock.Time-o.onTime-o.grace, o.emitted)
+	if o.tallies != nil && o.tallies.Owed(closed) {
+		if err := o.tallies.Settle(); err != nil {
+			return false, err
+		}
+	}
+	if o.members != nil && o.members.staleUpTo(o.clock.Time-o.grace) {
+		if err := o.members.refresh(); err != nil {
+			return false, err
+		}
+	}
+	if done, err := o.closing.Close(closed, o.keys.at.Full, o.emitFinal); !done {
+		return false, err
+	}
+	o.emitted = closed
+	o.expire()
+	return true, nil
+}
+
+func (o *windowing[K, V, A]) emitFinal(stored []byte, w layout.Window) error {
+	at := o.keys.at
+	return at.Attempt(func() error {
+		at.enter()
+		key, err := o.keys.codec.decode(stored)
+		if err != nil {
+			return err
+		}
+		r, err := o.sums.get(o.locate(o.layout, stored, w))
+		if r == nil || err != nil {
+			return err
+		}
+		s := stamp{Time: r.time, PartitionTime: record.NoTime, Headers: revision(r.from), From: at.Partition()}
+		if r.from == 0 && w.End <= o.cutoff.settled()-o.onTime {
+			s.Extra = lastResult
+		}
+		return o.next(windowed(key, w), change[A]{now: r.maybe()}, s)
+	})
+}
+
+func windowed[K any](key K, w layout.Window) Windowed[K] {
+	return Windowed[K]{key, timeOf(w.Start), timeOf(w.End)}
+}
