@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -51,5 +52,48 @@ func TestASenderThatAnUpgradeRemovedDoesNotHoldTimeBack(t *testing.T) {
 	}
 	if got, want := outputOf(job), []string{"all[0,1000]=3"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestGraceRetentionAndEmitChangeOnARunningJob(t *testing.T) {
+	w := streams.Tumbling(time.Minute)
+	for name, c := range map[string]struct {
+		before, after streams.Windows
+		want          []string
+		parked        int
+	}{
+		"a grace is added":             {w, w.Grace(time.Minute), []string{"0=1", "1=1", "2=1", "2=2", "3=1"}, 1},
+		"a cut-off is lifted":          {w.Grace(0), w, []string{"0=1", "1=1", "2=1", "2=2", "3=1"}, 1}, // what it dropped stays closed
+		"the retention grows":          {w, w.Retain(1000 * time.Hour), []string{"0=1", "1=1", "2=1", "0=2", "2=2", "3=1"}, 0},
+		"updates give way to finals":   {w, w.Final(), []string{"0=1", "1=1", "2=1", "0=2", "2=2", "3=1"}, 0},
+		"finals give way to updates":   {w.Final(), w, []string{"0=1", "1=1", "2=1", "0=2", "2=2", "3=1"}, 0},
+		"a final window's grace grows": {w.Final(), w.Grace(time.Hour).Final(), []string{"0=1", "1=1", "0=2", "2=2", "3=1"}, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			counting := func(w streams.Windows) *graph.Graph {
+				return graphOf(t, func(top *streams.Topology) {
+					streams.Map(streams.CountWindows(streams.ReadStream(top, left), "n", w).Updates(), func(w windowed, n int64) (string, string, error) {
+						return fmt.Sprint(w.Start.UnixMilli() / minute), fmt.Sprint(n), nil
+					}).To(out)
+				})
+			}
+			job := sim.New(counting(c.before), sim.Options{Partitions: 1, Dir: t.TempDir(), Now: 1e12})
+			defer job.Stop()
+			send := func(minutes ...int64) {
+				for _, at := range minutes {
+					job.Produce(left.Name, 0, record.Record{Time: at * minute, Key: []byte("k"), Value: []byte{}})
+					_ = job.Settle() // Finish returns any error
+				}
+			}
+			send(0, 1, 2)
+			job.Upgrade(counting(c.after))
+			send(0, 2, 3)
+			if err := job.Finish(true); err != nil {
+				t.Fatal(err)
+			}
+			if got, parked := outputOf(job), len(job.Read(graph.LateTopic(sim.App), 0)); !slices.Equal(got, c.want) || parked != c.parked {
+				t.Errorf("got %q and %d parked, want %q and %d", got, parked, c.want, c.parked)
+			}
+		})
 	}
 }
