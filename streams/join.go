@@ -32,7 +32,7 @@ func Join[K, L, R, O any](l Stream[K, L], r Table[K, R], name string, j Joiner[L
 	n.Wire = func(rt graph.Runtime, next func(int) []any) []any {
 		at := scopeOf(rt, n)
 		e := &enriching[K, L, R, O]{
-			keys: keyer[K]{at: at, codec: keys}, find: r.rows.finder(at, byPast), joiner: j,
+			keys: keyer[K]{at: at, codec: keys}, find: r.rows.finder(at, byPast), joiner: j, versioned: r.rows.history.versioned(),
 			next: fanOut[K, O](next(0)), late: lateRecords(at, next(1), keys.serde, values, "the table no longer has the row of its time"),
 		}
 		if buffer == nil {
@@ -81,6 +81,8 @@ type enriching[K, L, R, O any] struct {
 	joiner Joiner[L, R, O]
 	next   emit[K, O]
 	late   emit[K, L]
+	// versioned says that the user has stated how far back the table goes. A left join then has no row for an older record.
+	versioned bool
 }
 
 func (e *enriching[K, L, R, O]) take(key K, value L, s stamp) error {
@@ -95,7 +97,7 @@ func (e *enriching[K, L, R, O]) join(key K, value L, s stamp) error {
 	switch {
 	case err != nil:
 		return err
-	case expired && !e.joiner.keepLeft:
+	case expired && (!e.joiner.keepLeft || !e.versioned):
 		return e.late(key, value, s)
 	case s.Extra.Retraction():
 	case expired:
