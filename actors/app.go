@@ -42,7 +42,7 @@ func New(t *streams.Topology, c Config) (*App, error) {
 	if err := errors.Join(err, c.check()); err != nil {
 		return nil, err
 	}
-	if err := g.CheckLateTopic(c.ID); err != nil {
+	if err := errors.Join(g.CheckLateTopic(c.ID), g.CheckKept(c.ID)); err != nil {
 		return nil, err
 	}
 	a := &App{graph: g, config: c.withDefaults(), board: newBoard()}
@@ -66,6 +66,7 @@ func (a *App) connect() (*kafka.Client, error) {
 
 // Run runs the job until ctx is cancelled, or to the end of its input if so configured. It then
 // hands its tasks to the other nodes, if there are any, commits, flushes and returns nil.
+// A run to the end that is cancelled before it gets there returns an error that wraps that of ctx.
 // It waits out a Kafka outage however long; it returns an error
 // for what waiting cannot cure, such as a *streams.RecordError. Nothing that it started outlives it,
 // but for a last gossip probe, which has no socket and runs out within seconds. An App runs once.
@@ -89,10 +90,13 @@ func (a *App) Run(ctx context.Context) (err error) {
 		r.system = privateSystem()
 		defer r.system.Shutdown()
 	}
-	if err = r.run(ctx); ctx.Err() != nil && errors.Is(err, ctx.Err()) {
-		return nil
+	switch err = r.run(ctx); {
+	case ctx.Err() == nil || err != nil && !errors.Is(err, ctx.Err()):
+		return err
+	case a.config.UntilEnd && !r.reachedEnd.Load():
+		return fmt.Errorf("the run was stopped before the end of its input: %w", ctx.Err())
 	}
-	return err
+	return nil
 }
 
 // run is what one call of Run holds.
@@ -110,7 +114,8 @@ type run struct {
 	// misplaced lists the topics in which a key has been found outside its task's partition.
 	misplaced map[string]bool
 	// ends is where a run to the end stops, unless the node joins one that others have begun.
-	ends *step.Run
+	ends       *step.Run
+	reachedEnd atomic.Bool
 }
 
 // run lays the job out and runs it, again whenever its topics change shape.

@@ -67,7 +67,7 @@ func (a *App) visit(ctx context.Context) (r *run, leave func(), err error) {
 }
 
 func (r *run) checkPeers(ctx context.Context, m graph.Manifest, current control.Edition) error {
-	if len(m.Clashes(current.Manifest))+len(m.Added(current.Manifest)) == 0 {
+	if len(m.Clashes(current.Manifest))+len(m.Added(current.Manifest)) == 0 && !m.OtherSinks(current.Manifest) {
 		return nil
 	}
 	nodes, err := r.control.Alive(ctx)

@@ -185,7 +185,7 @@ func TestANewerFormatInKafkaIsRefusedByName(t *testing.T) {
 		"offset metadata of format 3": {"in", func(p *savedPartition, _ *record.Record) {
 			p.Committed.Metadata = newer.Replace(p.Committed.Metadata)
 		}},
-		"control topic": {"frozen-control", func(_ *savedPartition, r *record.Record) { r.Value = []byte(`{"levada":2}`) }},
+		"control topic": {"frozen-control", func(_ *savedPartition, r *record.Record) { r.Value = []byte(`{"levada":3}`) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

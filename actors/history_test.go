@@ -165,7 +165,7 @@ func TestADeletedControlTopicEndsTheRunAndIsNotTakenForANewJob(t *testing.T) {
 	wantError(t, n.wait(), j.config.ID+"-control")
 	j.refuses(top, "no memory of", "control topic was deleted")
 	rig.Must(t, j.DeleteTopics(j.Ctx, j.changelog(0).Topic))
-	j.refuses(top, "no longer has its manifest", "levada reset")
+	j.refuses(top, "no longer has its manifest", "under another app name")
 }
 
 func TestRefusesSettingsUnderWhichKafkaWouldLoseRecords(t *testing.T) {

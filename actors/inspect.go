@@ -46,7 +46,7 @@ func (r *run) inspect(ctx context.Context, l *layout, current control.Edition) e
 
 func checkPartitions(t graph.Topic, n int) error {
 	if n == 0 || t.Internal && !t.Grows && n != t.Partitions {
-		return fmt.Errorf("topic %q has %d partitions, but the job needs it to have %d; delete it if the job has yet to use it, or %s",
+		return fmt.Errorf("topic %q has %d partitions, but the job needs it to have %d; if it is empty, delete it; or else %s",
 			t.Name, n, t.Partitions, graph.StartOver)
 	}
 	return nil
@@ -57,6 +57,9 @@ func (r *run) refuseStrangeTopics(ctx context.Context, l *layout, old graph.Mani
 	for _, t := range l.Topics {
 		if info := l.topics[t.Name]; !t.Internal || info.Partitions == 0 || old.Vouches(t.Name, info.ID) {
 			continue
+		}
+		if other := r.ownerOf(ctx, t.Name, l.topics[t.Name].ID); other != "" {
+			return fmt.Errorf("topic %q is one of the job %q's own; choose another name for this job, or for its step", t.Name, other)
 		}
 		spans, err := r.client.Spans(ctx, kafka.PartitionsOf(t.Name, l.topics[t.Name].Partitions)...)
 		if err != nil {
@@ -69,7 +72,7 @@ func (r *run) refuseStrangeTopics(ctx context.Context, l *layout, old graph.Mani
 		for _, span := range spans {
 			if span.End > 0 {
 				return fmt.Errorf("topic %q holds records that this job has no memory of: %s; "+
-					"delete it, or choose another name or application id", t.Name, why)
+					"choose another name for the step or for the job", t.Name, why)
 			}
 		}
 	}
@@ -128,6 +131,8 @@ func (r *run) refuseSettings(ctx context.Context, t graph.Topic) error {
 	return errors.Join(errs...)
 }
 
+var errUnread = errors.New("has unread records")
+
 // refuseUnread refuses to leave a topic between two stages behind while it holds data.
 func (r *run) refuseUnread(ctx context.Context, topic string) error {
 	topics, err := r.client.Topics(ctx, topic)
@@ -149,8 +154,8 @@ func (r *run) refuseUnread(ctx context.Context, topic string) error {
 			if partitions.TimeOnly(unread) {
 				return nil
 			}
-			return fmt.Errorf("%v would no longer be read, but has unread records from offset %d; "+
-				"first run the last version to the end (UntilEnd, --until-end), or delete the topic to give them up", p, unread.Offset)
+			return fmt.Errorf("%v would no longer be read, but %w from offset %d; "+
+				"first run the last version to the end (UntilEnd, --until-end)", p, errUnread, unread.Offset)
 		})
 		if err != nil {
 			return err

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/levada-streams/levada/changelog"
 	"github.com/levada-streams/levada/internal/control"
 	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/kafka"
@@ -53,6 +55,9 @@ func (r *run) layOut(ctx context.Context, last *layout) (*layout, error) {
 			return nil, err
 		} else if inForce {
 			r.logForwarding(l.manifest)
+			if last == nil && len(r.graph.Kept) > 0 {
+				r.config.Logger.Warn("keeping state whatever has changed; leave that out from the next start on", "names", r.graph.Kept)
+			}
 			return l, errors.Join(r.describeLogs(ctx, l), r.findEnds(ctx, l), r.tidyFolder())
 		}
 	}
@@ -118,8 +123,13 @@ func factsOf(topics map[string]kafka.TopicInfo) graph.Facts {
 func (r *run) reconcile(ctx context.Context, old graph.Manifest, sources map[string]kafka.TopicInfo) (graph.Manifest, graph.Facts, error) {
 	facts := factsOf(sources)
 	facts.Misplaced = r.misplaced
+	_, refused := r.graph.Reconcile(old, facts)
+	var err error
+	if facts.Empty, err = r.findEmpty(ctx, old, changed(refused)); err != nil {
+		return graph.Manifest{}, facts, err
+	}
 	m, err := r.graph.Reconcile(old, facts)
-	if err != nil {
+	if err = cmp.Or(r.graph.RefuseOtherJob(r.config.ID, old, m), err); err != nil {
 		return m, facts, err
 	}
 	for _, stage := range r.graph.Plan(r.config.ID, m, facts).Stages {
@@ -185,8 +195,8 @@ func (r *run) enact(ctx context.Context, l *layout, current control.Edition) (bo
 	l.manifest.Retired = l.manifest.RetiredSince(old)
 	// A node that was only frozen may still commit under the old stages. They are fenced once it can see the new
 	// manifest and before anyone runs that, by whichever node gets there.
-	if len(l.manifest.Clashes(old)) > 0 {
-		l.manifest.Unfenced = old.Tasks()
+	if len(l.manifest.Clashes(old)) > 0 || current.Number > 0 && old.Format == 0 {
+		l.manifest.Unfenced = old.Producers()
 	}
 	if reflect.DeepEqual(l.manifest, old) {
 		return true, nil
@@ -196,14 +206,14 @@ func (r *run) enact(ctx context.Context, l *layout, current control.Edition) (bo
 	return won && l.manifest.Unfenced == nil, err
 }
 
-// fenceAll ends the transactions of so many tasks of each stage, and keeps their producers from beginning others.
+// fenceAll ends the transactions of a manifest's Producers, and keeps them from beginning others.
 func (r *run) fenceAll(ctx context.Context, stages map[string]int) error {
 	fences, ctx := errgroup.WithContext(ctx)
 	fences.SetLimit(16)
 	for stage, tasks := range stages {
 		for i := range int32(tasks) {
 			fences.Go(func() error {
-				_, err := r.fence(ctx, graph.TaskID{Stage: stage, Partition: i})
+				_, err := changelog.Fence(ctx, r.client, fmt.Sprintf("%s-%s-%d", r.config.ID, stage, i), r.config.ID)
 				return err
 			})
 		}

@@ -85,9 +85,9 @@ func TestStopsWhenItsInputIsDeletedAndMadeAgain(t *testing.T) {
 		rig.Must(t, err)
 	}
 	remake(2)
-	wantError(t, n.wait(), j.in.Name, "deleted", "new application id")
+	wantError(t, n.wait(), j.in.Name, "deleted", "under another app name")
 	remake(1)
-	wantError(t, j.start(top).wait(), "has 1 partitions, but the job has read 2", "new application id")
+	wantError(t, j.start(top).wait(), "has 1 partitions, but the job has read 2", "under another app name")
 }
 
 func TestStopsWhenUnreadInputIsGone(t *testing.T) {
@@ -118,6 +118,7 @@ func TestStopsAtATopicThatItOnceForwardedAndHasForgotten(t *testing.T) {
 	reading := func(topic streams.Topic[string, string]) *streams.Topology {
 		top := streams.NewTopology()
 		top.Retire("n")
+		top.Keep(j.config.ID)
 		streams.ReadStream(top, topic).To(streams.Topic[string, string]{Name: j.config.ID + "-copy"})
 		return top
 	}

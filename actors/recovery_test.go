@@ -251,7 +251,7 @@ func TestAnOwnerThatIsFencedAgainAndAgainCountsOnce(t *testing.T) {
 		rounds++
 		task := n.Tasks()[0]
 		if task.Phase == "running" && rounds%4 == 0 {
-			_, err := changelog.Fence(j.Ctx, j.Client, j.config.ID+"-"+task.Stage+"-0", j.config.ID)
+			_, err := changelog.Fence(j.Ctx, j.Client, j.config.ID+"-@"+task.Stage+"-0", j.config.ID)
 			rig.Must(t, err)
 		}
 		return task.Restarts >= 3

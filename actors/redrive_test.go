@@ -173,6 +173,7 @@ func TestRedriveGoesByTheVersionInForce(t *testing.T) {
 
 	j.send("b=bad")
 	j.finish(broken)
+	draft.Keep(j.config.ID)
 	j.finish(draft)
 	j.redrive(j.idle(mended), actors.Redriven{Left: 1})
 }

@@ -102,7 +102,7 @@ func (r *run) halt(ctx context.Context) error {
 		id := graph.RedriveGroup(r.config.ID)
 		_, err = changelog.Fence(ctx, r.client, id, id)
 	}
-	return errors.Join(err, r.fenceAll(ctx, current.Manifest.Tasks()), r.fenceAll(ctx, current.Manifest.Unfenced))
+	return errors.Join(err, r.fenceAll(ctx, current.Manifest.Producers()), r.fenceAll(ctx, current.Manifest.Unfenced))
 }
 
 // findDeletions lists the control topic last.

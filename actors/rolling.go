@@ -30,7 +30,7 @@ func (r *run) describes(m graph.Manifest, last *layout) bool {
 	}
 	ours, err := r.graph.Reconcile(m, facts)
 	if err != nil || !maps.Equal(ours.Sources, m.Sources) || !maps.EqualFunc(ours.Shuffles, m.Shuffles, sameEntry) ||
-		!maps.EqualFunc(ours.Stores, m.Stores, sameEntry) {
+		!maps.EqualFunc(ours.Stores, m.Stores, sameEntry) || !slices.Equal(ours.Sinks, m.Sinks) {
 		return false
 	}
 	topics := depended(r.graph.Plan(r.config.ID, ours, facts), ours)
@@ -127,6 +127,9 @@ func refuseBeside(node roster.Beat, m graph.Manifest, current control.Edition) e
 	case len(clashes) > 0:
 		return fmt.Errorf("node %s runs the job with other stages: %s; stop every node before you make that change",
 			node.Node, strings.Join(clashes, ", "))
+	case m.OtherSinks(current.Manifest):
+		return fmt.Errorf("node %s runs a job of this name that writes %s, and the two would split the results between them; "+
+			"give this job a name of its own, or stop every node before you replace all the sinks", node.Node, strings.Join(current.Manifest.Sinks, ", "))
 	case node.Edition < current.Number && len(added) > 0: // its manifest is gone, and may have had them in other stages
 		return fmt.Errorf("node %s has yet to take up the last change; replace or stop it before you add %s",
 			node.Node, strings.Join(added, ", "))

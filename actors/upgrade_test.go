@@ -180,7 +180,7 @@ func TestStagesChangeOnlyWithEveryNodeStoppedAndTheOldOnesFenced(t *testing.T) {
 	// Merging the stages again dissolves one of them, whose producer no task of the new version would fence.
 	var frozen []*changelog.Producer
 	for _, task := range n.Tasks() {
-		producer, err := changelog.Fence(j.Ctx, j.Client, j.config.ID+"-"+task.Stage+"-0", j.config.ID)
+		producer, err := changelog.Fence(j.Ctx, j.Client, j.config.ID+"-@"+task.Stage+"-0", j.config.ID)
 		rig.Must(t, err)
 		frozen = append(frozen, producer)
 	}

@@ -128,7 +128,7 @@ func (r *run) awaitEnd(ctx context.Context, l *layout) outcome {
 			ends[p] = view.Run.Ends[p]
 		}
 		if partitions.Reached(l.Plan, view.Run, offsets, ends) {
-			if r.config.AtEnd != nil {
+			if r.reachedEnd.Store(true); r.config.AtEnd != nil {
 				r.config.AtEnd(ctx)
 			}
 			r.member.Send(roster.Leave{}) // so that a node which starts now begins a new run

@@ -82,7 +82,7 @@ func (t *taskActor) perform(work step.Work) {
 
 // fence takes over a task's transactional id.
 func (r *run) fence(ctx context.Context, id graph.TaskID) (*changelog.Producer, error) {
-	return changelog.Fence(ctx, r.client, r.config.ID+"-"+id.String(), r.config.ID)
+	return changelog.Fence(ctx, r.client, graph.TransactionalID(r.config.ID, id), r.config.ID)
 }
 
 // async runs work in the background, and mails its answer to the actor.

@@ -141,7 +141,12 @@ func (t *Task) sealStores(c *commit) error {
 		} else if err != nil {
 			return t.fatal(err)
 		}
-		if t.flushes.logSize[s] = log.Size(); log.Len() > 0 {
+		t.flushes.logSize[s] = log.Size()
+		unchecked := slices.ContainsFunc(t.replays, func(r *replay) bool { return r.store == s && !r.vouched })
+		if log != nil && log.Len() == 0 && t.commits.worked && unchecked { // what the task has only read may be stale too
+			t.setup.Stores.Store(s.Name).Probe(log, t.now)
+		}
+		if log.Len() > 0 {
 			c.logs[s] = len(c.Outputs)
 			c.Outputs = append(c.Outputs, record.Output{Partition: t.logOf(s), Batch: log})
 			t.vouch(c, s)

@@ -8,6 +8,7 @@ import (
 	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/kv"
 	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/step"
 )
 
 // operators is the wired part of a task, and what its code is doing.
@@ -22,8 +23,9 @@ type operators struct {
 	// timeMoved says that the clocks have to catch up before the next record.
 	timeMoved bool
 	// intact says that the last failure was undone, so that the work before it may be committed.
-	intact        bool
-	globalFailure error
+	intact bool
+	// failure ends the task whatever user code does with it: a global table could not be read, or an operator has aborted.
+	failure error
 }
 
 // wire builds the stage's operators, children first, so that each is given typed handlers to call.
@@ -144,6 +146,13 @@ func (s services) Shuffle(via *graph.Shuffle) func(*record.Record, graph.Stamp) 
 
 func (s services) Layout(store *graph.Store) graph.Layout { return s.t.setup.Plan.Layouts[store] }
 
+func (s services) Dropped(store *graph.Store) [][]string { return s.t.setup.Plan.Dropped[store] }
+
+func (s services) Abort(err error) error {
+	s.t.operators.failure = step.FatalError{Err: err}
+	return err
+}
+
 func (s services) Redrives() bool { return s.t.setup.Plan.Graph.DeadLetters != "" }
 
 func (s services) Attempt(work func() error) error {
@@ -157,7 +166,7 @@ func (s services) Attempt(work func() error) error {
 }
 
 func (s services) Global(store *graph.Store) kv.Reader {
-	return globalReader{s.t.setup.Global(store.Name), &s.t.operators.globalFailure}
+	return globalReader{s.t.setup.Global(store.Name), &s.t.operators.failure}
 }
 
 // globalReader remembers a failed read, so that it ends the task and is not blamed on the record.

@@ -191,7 +191,7 @@ func (t *Task) undo(cause error, in *input) error {
 	t.outbox.undo()
 	undone := t.setup.Stores.Undo()
 	if err := t.stateFailure(); err != nil {
-		return err // the disk's fault, not the record's
+		return err // not the record's fault
 	}
 	err := t.dispose(cause, in)
 	var blamed *graph.BlamedError
@@ -204,7 +204,7 @@ func (t *Task) stateFailure() error {
 	if err := t.setup.Stores.Err(); err != nil {
 		return err
 	}
-	return t.operators.globalFailure
+	return t.operators.failure
 }
 
 // guard turns a panic in user code into an error.

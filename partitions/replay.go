@@ -91,7 +91,7 @@ func (r *replay) aim(t *Task, l step.Located) (reason string) {
 		switch {
 		case !known:
 		case c.Topic != r.topic && r.store.Logging == graph.LogSource:
-			reason = fmt.Sprintf("the local copy was made with another TTL, or from another topic than %q is now", p.Topic)
+			reason = fmt.Sprintf("the local copy was made with another TTL, key or type, or from another topic than %q is now", p.Topic)
 		case c.Topic != r.topic:
 			reason = fmt.Sprintf("%q is another topic than the one that the local copy was made from", p.Topic)
 		case next < span.Start || next > span.End || r.capped && t.owner && next > r.target[p.Index]:

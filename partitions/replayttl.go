@@ -72,11 +72,11 @@ func (e *sourceExpiry) admit(time int64) bool {
 	return true
 }
 
-// origin is what a checkpoint says that the local copy was made from. The TTL is part of that for
-// a table that has no changelog, so that every copy is rebuilt alike when the TTL changes.
+// origin is what a checkpoint says that the local copy was made from. The TTL and the meaning are part of that for
+// a table that has no changelog, so that every copy is rebuilt alike when those change.
 func (r *replay) origin(id record.TopicID) record.TopicID {
 	if r.store.Logging == graph.LogSource {
-		binary.BigEndian.PutUint64(id[:], binary.BigEndian.Uint64(id[:])^uint64(r.store.TTL))
+		binary.BigEndian.PutUint64(id[:], binary.BigEndian.Uint64(id[:])^uint64(r.store.TTL)^r.store.Meaning.Sum())
 	}
 	return id
 }

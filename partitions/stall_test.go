@@ -64,6 +64,20 @@ func TestACopyThatStallsPastTheDeletionsIsRebuilt(t *testing.T) {
 	})
 }
 
+func TestATaskThatOnlyReadsAStoreChecksItsReplayToo(t *testing.T) {
+	s := counting(t, t.TempDir())
+	feed := s.start()
+	keyless := fetched(feed, 0, 1, "a")
+	keyless.Batch = new(record.Batch)
+	keyless.Batch.Append(&record.Record{Value: []byte{}})
+	s.step(keyless)
+	s.now += 1000
+	s.expect(step.Tick{}, "Commit")
+	if c := last[step.Commit](s); len(c.Replayed) != 1 || len(c.Outputs) != 1 || c.Outputs[0].Partition != log {
+		t.Fatalf("the commit checks %v and writes %v", c.Replayed, c.Outputs)
+	}
+}
+
 func TestOnlyTheFirstCommitSaysWhereTheReplayEnded(t *testing.T) {
 	s := counting(t, t.TempDir())
 	feed := s.start()

@@ -9,16 +9,21 @@ package serde
 import (
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 )
 
 // A Serde encodes and decodes values of type T. It is safe for concurrent use.
 // The zero Serde means "not chosen": it has no format, and its methods fail.
 type Serde[T any] struct {
 	format string
+	made   *byte // tells a Serde and its copies from any other
 	enc    func(dst []byte, v T) ([]byte, error)
 	dec    func(data []byte) (T, error)
 	form   func(topic string, key bool) (Serde[T], error)
 }
+
+const unnamed = "custom"
 
 // New makes a Serde from two functions, which must be safe for concurrent use.
 //
@@ -30,9 +35,9 @@ type Serde[T any] struct {
 // whatever it keeps. Either may be nil if values only go the other way.
 func New[T any](format string, enc func(dst []byte, v T) ([]byte, error), dec func(data []byte) (T, error)) Serde[T] {
 	if format == "" {
-		format = "custom"
+		format = unnamed
 	}
-	return Serde[T]{format: format, enc: enc, dec: dec}
+	return Serde[T]{format: format, made: new(byte), enc: enc, dec: dec}
 }
 
 // WithTopicForm returns a Serde that is s in a job's stores and internal topics, and what form returns for the keys or
@@ -53,6 +58,12 @@ func (s Serde[T]) OnTopic(topic string, key bool) (Serde[T], error) {
 // Format names the encoding, such as "string", "long" or "json".
 // It is empty only for the zero Serde.
 func (s Serde[T]) Format() string { return s.format }
+
+// Same reports whether two Serdes are known to give the same bytes: their formats have the same name, or one is a copy of the other.
+func (s Serde[T]) Same(other Serde[T]) bool {
+	words := strings.FieldsFunc(s.format, func(c rune) bool { return strings.ContainsRune(" ,?", c) }) // one may wrap another
+	return s.format == other.format && (s.made == other.made || !slices.Contains(words, unnamed))
+}
 
 // Encode appends v to dst and returns the result, which the caller owns.
 // On success that is never nil, which Kafka would take for a deletion.

@@ -112,3 +112,12 @@ func (w *logWriter) row(g *segment, key, value []byte) {
 	}
 	w.append(changeRecord{segment: g.id, key: key, value: value})
 }
+
+// Probe implements kv.Backed. It deletes a note that nobody writes.
+func (*store) Probe(log *record.Batch, now int64) {
+	log.Append(&record.Record{Time: now, Key: append([]byte{kindNote}, "probe"...)})
+}
+
+func init() {
+	kv.LogsRow = func(key []byte) bool { return len(key) == 0 || key[0] != kindNote && key[0] != kindDrop }
+}

@@ -179,7 +179,7 @@ type aggregates[K, V, A any] struct {
 }
 
 func openAggregates[K, V, A any](at scope, s *graph.Store, values codec[A], needOld bool, add fold[K, V, A]) aggregates[K, V, A] {
-	return aggregates[K, V, A]{openRows(at, s, values), add, needOld}
+	return aggregates[K, V, A]{openSums(at, s, values), add, needOld}
 }
 
 // deferEncoding keeps aggregates decoded until the commit, if nothing else can hold a part of one. unkept says that

@@ -58,7 +58,7 @@ func aggregateWindows[K, V, A any](
 	}
 	keys, values := codecFor(t, in.key), codecFor(t, value)
 	store := t.addStore(&graph.Store{
-		Name: name, Kind: "windows", Window: w.stored(), Formats: formatsOf(keys, values), Segmented: true, Answer: times.layout.Answer,
+		Name: name, Kind: "windows", Window: w.stored(), Formats: formatsOf(keys, values), Meaning: meaningOf(keys, values), Segmented: true, Answer: times.layout.Answer,
 		Layout: graph.Layout{Segments: int64(times.layout.Segments), Slack: times.slack, Final: w.onlyLast},
 	})
 	n := &graph.Node{Op: op, Name: name, Parents: []graph.Outlet{in.out}, Stores: []*graph.Store{store}, Timed: true, Leap: w.leap()}

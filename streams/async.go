@@ -16,15 +16,17 @@ type AsyncOptions struct {
 	InFlight int
 	// Timeout ends the context of each attempt. Zero means 30 seconds.
 	Timeout time.Duration
-	// Retries is how often a failed call is made again before its record goes to the error policy. Negative means for ever.
+	// Retries is how often a failed call is made again before its record goes to the error policy. Zero means 5, and a negative number for ever.
 	Retries int
+	// NoRetries sends a record to the error policy at its first failure.
+	NoRetries bool
 	// Backoff is the longest wait before the first retry. It then doubles, up to 10 seconds. Zero means 100 ms.
 	Backoff time.Duration
 	// SerialKeys starts a call only when the one before it with the same key has ended. Results keep their order either way.
 	SerialKeys bool
 }
 
-const maxInFlight = 10_000
+const maxInFlight, usualRetries = 10_000, 5
 
 // MapAsync is MapValues for a slow call, such as a look-up over the network. Many calls run at once, each on a goroutine
 // of its own, and their results come out in the order of the records, with those records' times and headers.
@@ -97,6 +99,11 @@ func (o AsyncOptions) settle(t *Topology, name string) *graph.Async {
 	}
 	if o.Backoff != 0 && o.Backoff < time.Millisecond {
 		t.mistake("the back-off of %q, %v, is under 1 ms", name, o.Backoff)
+	}
+	if o.NoRetries && o.Retries != 0 {
+		t.mistake("%q is given both Retries and NoRetries", name)
+	} else if !o.NoRetries {
+		o.Retries = cmp.Or(o.Retries, usualRetries)
 	}
 	return &graph.Async{
 		InFlight: cmp.Or(o.InFlight, 256), Retries: o.Retries, Serial: o.SerialKeys,

@@ -105,9 +105,17 @@ func TestTheBackoffDoublesAndTheLastFailureNamesItsRecord(t *testing.T) {
 	}
 }
 
+func TestACallIsMadeAgainWithNothingSet(t *testing.T) {
+	service := &flaky{failures: map[string]int{"a": 5}}
+	d := streamtest.New(t, service.topology(streams.AsyncOptions{}), onePartition)
+	sendAt(d, asked, "k", "a", 1)
+	d.Advance(time.Minute)
+	expect(t, d, answered, "k=A@1")
+}
+
 func TestAFailedCallLeavesADeadLetterThatCanBeRedriven(t *testing.T) {
 	service := &flaky{failures: map[string]int{"b": 2, "c": 1}}
-	top := service.topology(streams.AsyncOptions{})
+	top := service.topology(streams.AsyncOptions{NoRetries: true})
 	top.DeadLetter("dead")
 	d := streamtest.New(t, top, onePartition)
 	for i, value := range []string{"a", "b", "c", "d"} {
@@ -129,7 +137,7 @@ func TestACallThatHangsOrPanicsFails(t *testing.T) {
 		"panic at .*async_test.go": func(context.Context, string, string) (string, error) { panic("oh") },
 	} {
 		top := streams.NewTopology()
-		streams.MapAsync(streams.ReadStream(top, asked), "call", call, streams.AsyncOptions{Timeout: time.Millisecond})
+		streams.MapAsync(streams.ReadStream(top, asked), "call", call, streams.AsyncOptions{Timeout: time.Millisecond, NoRetries: true})
 		d := streamtest.New(t, top, onePartition)
 		sendAt(d, asked, "k", "a", 1)
 		if err := d.Err(); !regexp.MustCompile(want).MatchString(fmt.Sprint(err)) {

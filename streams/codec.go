@@ -54,6 +54,9 @@ func serdeFor[T any](t *Topology, given serde.Serde[T]) serde.Serde[T] {
 type codec[T any] struct {
 	serde  serde.Serde[T]
 	absent func(T) bool // nil unless T is a Maybe
+	// These are set on one task's copy for a store of aggregates.
+	dropped  [][]string
+	survival *survival
 }
 
 func codecFor[T any](t *Topology, given serde.Serde[T]) codec[T] {

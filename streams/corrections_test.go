@@ -158,6 +158,26 @@ func TestAStepThatCannotReplaceAResultRefusesUpdatesAndParksCorrections(t *testi
 	expect(t, d, parked, "k=ac@2")
 }
 
+func TestALeftJoinParksARecordWhoseRowIsNoLongerKept(t *testing.T) {
+	top := streams.NewTopology()
+	prices, orders := streams.Topic[string, string]{Name: "prices"}, streams.Topic[string, string]{Name: "orders"}
+	streams.Join(streams.ReadStream(top, orders), streams.ReadTable(top, "prices", prices), "j",
+		streams.Left(func(_ string, price streams.Maybe[string]) (string, error) { return price.Value, nil })).To(answered)
+	d := streamtest.New(t, top, onePartition)
+	const week = 7 * 24 * 3600_000
+	sendAt(d, prices, "k", "old", 0)
+	sendAt(d, prices, "k", "new", 1000)
+	for range 4 {
+		sendAt(d, prices, "k", "new", week)
+		sendAt(d, orders, "k", "", week)
+	}
+	streamtest.Read(d, answered)
+	sendAt(d, orders, "k", "", 500)
+	if expect(t, d, answered); d.Counters()["parked"] != 1 {
+		t.Errorf("the counters are %v", d.Counters())
+	}
+}
+
 func TestCoalescingChangesNoResult(t *testing.T) {
 	top, sums := streams.NewTopology(), streams.Topic[string, int64]{Name: "sums"}
 	in := streams.ReadStream(top, windowIn)

@@ -24,8 +24,9 @@ func Dedupe[K, V, ID any](s Stream[K, V], name string, id func(K, V) ID, within 
 		return id(key, value), whole[K, V]{key, value, st.NullKey}, nil
 	})
 	keys, values, ids := codecFor(t, s.flow.key), codecFor(t, s.value), codecFor(t, serde.Serde[ID]{})
-	placed := shuffle(byID, wholeCodec(keys, values), &graph.Shuffle{Name: name})
+	placed := shuffle(byID, wholeCodec(keys, values), &graph.Shuffle{Name: name, Meaning: meaningOf(keys, values)})
 	n, seen := seenNode(t, "Dedupe", name, within, ids.serde.Format())
+	ids.describeKey(n.Stores[0].Meaning, "id")
 	out := s
 	out.flow = then(placed, n, func(at scope, next emit[K, V]) emit[ID, whole[K, V]] {
 		judge, late := seen(at), lateRecords(at, at.port(1), keys.serde, values.serde, twinForgotten)
@@ -52,6 +53,8 @@ func DedupePerKey[K, V, ID any](s Stream[K, V], name string, id func(K, V) ID, w
 	in := s.placed(name)
 	keyCodec, ids := codecFor(t, in.key), codecFor(t, serde.Serde[ID]{})
 	n, seen := seenNode(t, "DedupePerKey", name, within, keyCodec.serde.Format()+", "+ids.serde.Format())
+	keyCodec.describeKey(n.Stores[0].Meaning, "key")
+	ids.describeKey(n.Stores[0].Meaning, "id")
 	out := s
 	out.flow = thenKeyed(in, n, func(at scope, next emit[K, V]) emit[K, V] {
 		keys, judge := keyer[K]{at: at, codec: keyCodec}, seen(at)
@@ -107,7 +110,7 @@ func seenNode(t *Topology, op, name string, within time.Duration, idFormat strin
 	seen := layout.Seen{Within: max(t.millis(name, "duration", within), 0)}
 	store := t.addStore(&graph.Store{
 		Name: name, Kind: dedupeKind, Window: fmt.Sprintf("within %d ms", seen.Within), Formats: graph.Formats{Key: idFormat}, Segmented: true,
-		Layout: graph.Layout{Slack: max(usualSlack(seen.Within), seen.Within)},
+		Layout: graph.Layout{Slack: max(usualSlack(seen.Within), seen.Within)}, Meaning: graph.Meaning{},
 	})
 	n := &graph.Node{Op: op, Name: name, Stores: []*graph.Store{store}, Timed: true, Leap: graph.UsualLeap, Retractions: graph.Drops}
 	t.checkRetain(name, seen.Within)

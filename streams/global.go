@@ -49,6 +49,7 @@ func JoinGlobal[K, L, RK, R, O any](l Stream[K, L], r GlobalTable[RK, R], key fu
 	t.foreign(r.source)
 	return Stream[K, O]{flow: thenKeyed(l.flow, &graph.Node{Op: "JoinGlobal", Consults: r.rows.store, Retractions: graph.Passes}, func(at scope, next emit[K, O]) emit[K, L] {
 		table := at.Global(r.rows.store)
+		missed := missesOf(r.rows.store, table)
 		var buf []byte
 		return func(k K, value L, s stamp) (err error) {
 			at.enter()
@@ -59,7 +60,9 @@ func JoinGlobal[K, L, RK, R, O any](l Stream[K, L], r GlobalTable[RK, R], key fu
 			var found *row[R]
 			switch {
 			case b != nil:
-				found, err = r.get(table, b)
+				if found, err = r.get(table, b); found == nil && err == nil {
+					err = missed(b)
+				}
 			case err == nil && !j.keepLeft:
 				at.Count(graph.NullKey)
 			}

@@ -60,7 +60,7 @@ func Join[K, L, R, O any](l Stream[K, L], r Table[K, R], name string, j Joiner[L
 		}
 		buffered, n.Retractions = codecFor(t, values), 0
 		t.cannotReplace(in.out, name, "a join with a grace")
-		buffer = t.addClaimedStore(&graph.Store{Name: name, Kind: graceKind, Formats: formatsOf(keys, buffered)})
+		buffer = t.addClaimedStore(&graph.Store{Name: name, Kind: graceKind, Formats: formatsOf(keys, buffered), Meaning: meaningOf(keys, buffered)})
 		n.Stores, n.Timed, n.Hold = []*graph.Store{buffer}, true, o.Grace.Milliseconds()
 		n.Follows = append([]graph.Outlet{in.out}, n.Lookups...)
 		t.checks = append(t.checks, func() error {

@@ -52,6 +52,10 @@ func JoinStreams[K, L, R, O any](l Stream[K, L], r Stream[K, R], name string, w 
 		Name: name, Kind: pairsKind, Segmented: true, Window: fmt.Sprintf("%v before, %v after", w.Before, w.After),
 		Formats: graph.Formats{Key: keys.serde.Format(), Value: lefts.serde.Format() + " with " + rights.serde.Format()},
 	})
+	store.Meaning = graph.Meaning{}
+	keys.describeKey(store.Meaning, "key")
+	lefts.describe(store.Meaning, "left value")
+	rights.describe(store.Meaning, "right value")
 	keeps := [2]bool{j.keepLeft, j.keepRight}
 	n := &graph.Node{
 		Op: "JoinStreams", Name: name, Parents: []graph.Outlet{left.out, right}, Stores: []*graph.Store{store},
@@ -120,7 +124,7 @@ func pairKey[K, L, R any](l flow[K, L], r flow[K, R]) serde.Serde[K] {
 
 // placedBy returns the stream's records in the tasks that own the bytes that key gives, repartitioned under name if need be.
 func (s Stream[K, V]) placedBy(t *Topology, key serde.Serde[K], name string) flow[K, V] {
-	if s.flow.t != t || !s.flow.moved && samePlacement(s.flow.key, key) { // the caller's add refuses a foreign one
+	if s.flow.t != t || !s.flow.moved && s.flow.key.Same(key) { // the caller's add refuses a foreign one
 		return s.flow
 	}
 	s.flow.key = key

@@ -8,7 +8,7 @@ import (
 
 // beside reports whether both tables are windowed, with their rows placed by the same inner keys.
 func (t *windowTable[W]) beside(other *windowTable[W]) bool {
-	return t != nil && other != nil && t.format == other.format
+	return t != nil && other != nil && t.sameInner(other.inner)
 }
 
 // windowResults gives n, a join of two windowed tables, a store for its results that is windowed too.
@@ -26,6 +26,8 @@ func windowResults[W, O any](t *Topology, n *graph.Node, l, r *windowTable[W], o
 		Name: n.Name, Kind: "joined windows", Layout: graph.Layout{Segments: int64(table.layout.Segments)},
 		Formats: graph.Formats{Key: table.format, Value: values.serde.Format()}, Segmented: true, Answer: table.layout.Answer,
 	})
+	store.Meaning = graph.Meaning{}
+	values.describe(store.Meaning, "value")
 	n.Stores = append(n.Stores, store)
 	rows := windowRows(t, store, table, values)
 	return joined[W, O]{values.serde, rows, func(at scope, next emit[W, change[O]]) setResult[W, O] {

@@ -83,6 +83,7 @@ func replacing(p *layout.Past, key []byte, at int64) error {
 // pastRows returns, for one task, the function that finds the row that a key had at a time.
 func pastRows[K, V any](at scope, s *graph.Store, keys codec[K], values codec[V]) func(K, int64) (Maybe[V], bool, error) {
 	rows, first := openPast(at, s), at.topology().pasts[s].given
+	missed := missesOf(s, at.Store(s))
 	var buf []byte
 	return func(key K, time int64) (Maybe[V], bool, error) {
 		b, err := keys.encode(&buf, key)
@@ -90,6 +91,9 @@ func pastRows[K, V any](at scope, s *graph.Store, keys codec[K], values codec[V]
 			return Maybe[V]{}, false, err
 		}
 		row, lost, err := rows.AsOf(b, time, first)
+		if row.Value == nil && err == nil {
+			err = missed(b)
+		}
 		if row.Value == nil || err != nil || s.TTL > 0 && time >= row.Time+s.TTL {
 			return Maybe[V]{}, lost, err
 		}

@@ -26,15 +26,17 @@ func AggregateTable[K, V, K2, A any](
 		return r.update
 	})
 	moves.key = groupKeys.serde
-	moves = shuffle(moves, linkCodec(formatsOf(keys, values)), &graph.Shuffle{Name: name})
+	moves = shuffle(moves, linkCodec(formatsOf(keys, values)), &graph.Shuffle{Name: name, Meaning: meaningOf(keys, values)})
 
 	rows := plainRows(top, name, groupKeys, sums)
 	rows.store.Kind = "table of groups"
+	values.describe(rows.store.Meaning, "member")
+	rows.store.Meaning.Add("step on the table above", "", t.derivation())
 	n := &graph.Node{Op: "AggregateTable", Name: name, Stores: []*graph.Store{rows.store}}
 	top.allowTTL(rows.store, n)
 	updates := thenKeyed(moves, n, func(at scope, next emit[K2, change[A]]) emit[K2, layout.Link] {
 		g := &groups[K2, V, A]{
-			keys: keyer[K2]{at: at, codec: groupKeys}, values: values, sums: openRows(at, rows.store, sums),
+			keys: keyer[K2]{at: at, codec: groupKeys}, values: values, sums: openSums(at, rows.store, sums),
 			past: openPast(at, rows.store), needOld: *rows.needOld, add: add, remove: remove, next: next,
 		}
 		g.expiry = openExpiry(at, rows.store, emitDeletion(groupKeys, sums, g.needOld, next)).lingering()

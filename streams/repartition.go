@@ -33,7 +33,9 @@ func (s Stream[K, V]) placed(name string) flow[K, V] {
 func shuffle[K, V any](in flow[K, V], values codec[V], via *graph.Shuffle) flow[K, V] {
 	t := in.topology()
 	keys := codecFor(t, in.key)
-	via.Formats = formatsOf(keys, values)
+	if via.Formats = formatsOf(keys, values); via.Meaning == nil {
+		via.Meaning = meaningOf(keys, values)
+	}
 	via.Writer = &graph.Node{Op: "Repartition", Name: via.Name, Output: &graph.Output{Shuffle: via}, Retractions: graph.Passes}
 	then(in, via.Writer, func(at scope, _ emit[K, V]) emit[K, V] {
 		write := at.Shuffle(via)

@@ -87,7 +87,7 @@ func (r *results[K, O]) set(segment int64, stored []byte, key K, result Maybe[O]
 
 // placedAs returns t with each row in the task that owns its key in the given format: t itself, or a copy of that name.
 func placedAs[K, V any](t Table[K, V], key serde.Serde[K], name string) Table[K, V] {
-	if !t.flow.moved && samePlacement(t.flow.key, key) {
+	if !t.flow.moved && t.flow.key.Same(key) {
 		return t
 	}
 	changes := Changes(t).flow

@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"bytes"
 	"reflect"
 	"time"
 
@@ -14,13 +15,25 @@ type row[V any] struct {
 	value V
 	time  int64
 	from  int64
+	// before is the value as it was stored, if that may have fields which V lacks.
+	before []byte
 
 	values *codec[V]
 	cause  graph.Current // of the last update, if its encoding was put off
 }
 
 func (r *row[V]) Encode(dst []byte) ([]byte, error) {
-	return r.values.append(layout.AppendRowHead(dst, r.time, r.from), r.value)
+	dst = layout.AppendRowHead(dst, r.time, r.from)
+	start := len(dst)
+	dst, err := r.values.append(dst, r.value)
+	if err == nil && r.values.survival.due() {
+		back, unreadable := r.values.parse(dst[start:])
+		err = r.values.survival.check(r.value, back, unreadable)
+	}
+	if err != nil || r.before == nil {
+		return dst, err
+	}
+	return keepDropped(dst, start, r.before, r.values.dropped), nil
 }
 
 func (r *row[V]) Touch() int64 { return r.time }
@@ -36,8 +49,11 @@ func parseRow[V any](values *codec[V], stored []byte) (*row[V], error) {
 	if err != nil {
 		return nil, err
 	}
-	value, err := values.parse(head.Value)
-	return &row[V]{value: value, time: head.Time, from: head.From, values: values}, err
+	r := &row[V]{time: head.Time, from: head.From, values: values}
+	if r.value, err = values.parse(head.Value); values.dropped != nil {
+		r.before = bytes.Clone(head.Value)
+	}
+	return r, err
 }
 
 // rowStore reads and writes typed rows in one task's store.
@@ -59,6 +75,14 @@ func openRows[V any](at scope, s *graph.Store, values codec[V]) *rowStore[V] {
 	typ := reflect.TypeFor[V]()
 	number := typ.Kind() <= reflect.Float64
 	return &rowStore[V]{Store: at.Store(s), at: at, values: values, plain: isPlain(typ), number: number}
+}
+
+// openSums is openRows for the operator that builds each row on the one before.
+func openSums[V any](at scope, s *graph.Store, values codec[V]) *rowStore[V] {
+	if !at.topology().graph.TrustedSerdes {
+		values.dropped, values.survival = at.Dropped(s), &survival{at: at, store: s.Name}
+	}
+	return openRows(at, s, values)
 }
 
 // take returns the cell of a key and its row, or a nil row. The caller may change the row, and gives it back through put.

@@ -82,7 +82,9 @@ func (o *sessioner[K, V, A]) absorb(r *arrival[K, V], sum Maybe[A], w layout.Win
 	if into.from = max(into.from, taken.from); emitted {
 		into.from = max(into.from, taken.from+1)
 	}
-	if merged = taken.maybe(); sum.OK {
+	if merged = taken.maybe(); !sum.OK {
+		into.before = taken.before
+	} else {
 		merged.Value, err = o.merge(sum.Value, merged.Value)
 	}
 	return merged, was, err

@@ -16,6 +16,9 @@ func (s Stream[K, V]) To(topic Topic[K, V]) {
 
 // To writes every update of the table to a topic, deletions as tombstones. The topic is created if it is missing.
 func (t Table[K, V]) To(topic Topic[K, V]) {
+	if s := t.rows.store; s != nil && t.rows.windows == nil { // the rows that the topic has are not written again
+		s.Meaning.Add("step above the rows in "+topic.Name, "", t.derivation())
+	}
 	sink(t.flow, topic, func(w *writer[K, V]) emit[K, change[V]] {
 		return func(key K, c change[V], st stamp) error { return w.write(key, c.now, st) }
 	})

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"iter"
 
+	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/kv"
 	"github.com/levada-streams/levada/internal/layout"
 	"github.com/levada-streams/levada/internal/query"
@@ -107,13 +108,34 @@ func (s Store[K, V]) Put(env *Env, key K, value V) error {
 		return err
 	}
 	at := env.rowTime()
-	if part.buf, err = s.spec.values.append(layout.AppendRowHead(part.buf[:0], at, 0), value); err != nil {
+	if part.buf, err = rowOver(env, s.spec.store, s.spec.values, part.buf, value, kv.Plain, b); err != nil {
 		return err
 	}
 	if err := cmp.Or(part.expiry.bury(b), part.expiry.writing(b, at)); err != nil {
 		return err
 	}
 	return part.Put(kv.Plain, b, part.buf)
+}
+
+// rowOver encodes, in buf, the row that a processor is about to put under a key.
+func rowOver[V any](env *Env, s *graph.Store, values codec[V], buf []byte, value V, segment int64, key []byte) ([]byte, error) {
+	buf = layout.AppendRowHead(buf[:0], env.rowTime(), 0)
+	return valueOver(env, s, values, buf, value, segment, key)
+}
+
+// valueOver appends a value, with those fields of the row under a key that only another version of the job knows.
+func valueOver[V any](env *Env, s *graph.Store, values codec[V], dst []byte, value V, segment int64, key []byte) ([]byte, error) {
+	start, dropped := len(dst), env.at.Dropped(s)
+	dst, err := values.append(dst, value)
+	if err != nil || dropped == nil {
+		return dst, err
+	}
+	stored, err := env.at.Store(s).Get(segment, key)
+	if stored == nil {
+		return dst, err
+	}
+	old, err := layout.ParseRow(stored)
+	return keepDropped(dst, start, old.Value, dropped), err
 }
 
 // Delete removes a key, if it is there.

@@ -95,7 +95,7 @@ func (s Stream[K, V]) Merge(others ...Stream[K, V]) Stream[K, V] {
 	for _, other := range others {
 		n.Parents = append(n.Parents, other.flow.out)
 		// Keys that were placed by other bytes are not where this stream's would be.
-		s.flow.moved = s.flow.moved || other.flow.moved || !samePlacement(s.flow.key, other.flow.key)
+		s.flow.moved = s.flow.moved || other.flow.moved || !s.flow.key.Same(other.flow.key)
 	}
 	n.Wire = func(_ graph.Runtime, next func(int) []any) []any {
 		handlers := make([]any, len(n.Parents))
@@ -113,6 +113,3 @@ func (s Stream[K, V]) Merge(others ...Stream[K, V]) Stream[K, V] {
 	s.flow.out = graph.Outlet{Node: s.flow.topology().add(n)}
 	return s
 }
-
-// samePlacement reports whether two serdes give a key the same bytes, and so the same task.
-func samePlacement[K any](a, b serde.Serde[K]) bool { return a.Format() == b.Format() }

@@ -26,7 +26,7 @@ func publish[RK, R any](
 	store := t.addStore(&graph.Store{
 		Name: name + "-subscriptions", Kind: "subscriptions", Formats: graph.Formats{Key: keys.serde.Format(), Value: format},
 	})
-	requests = shuffle(requests, linkCodec(graph.Formats{Key: format, Value: "request"}), &graph.Shuffle{Name: store.Name})
+	requests = shuffle(requests, linkCodec(graph.Formats{Key: format, Value: "request"}), &graph.Shuffle{Name: store.Name, Meaning: graph.Meaning{}})
 
 	n := &graph.Node{
 		Op: "Subscriptions", Name: store.Name, Parents: []graph.Outlet{requests.out, r.flow.out}, Stores: []*graph.Store{store}, Timed: true,
@@ -42,7 +42,7 @@ func publish[RK, R any](
 	}
 	answers := flow[[]byte, layout.Link]{t: t, out: graph.Outlet{Node: t.add(n)}, key: encodedAs(format)}
 	t.claim(name + "-answers")
-	return shuffle(answers, linkCodec(formatsOf(keys, values)), &graph.Shuffle{Name: name + "-answers"})
+	return shuffle(answers, linkCodec(formatsOf(keys, values)), &graph.Shuffle{Name: name + "-answers", Meaning: meaningOf(keys, values)})
 }
 
 // publisher keeps, in one task, which left rows refer to each right row: the right key, escaped, and then the left one.

@@ -19,7 +19,7 @@ func (t Table[K, V]) Suppress(name string, wait time.Duration) Table[K, V] {
 		top.mistake("%q cannot wait for %v; give a whole number of milliseconds that is not negative", name, wait)
 	}
 	keys, values := codecFor(top, t.flow.key), codecFor(top, t.value)
-	store := top.addStore(&graph.Store{Name: name, Kind: "suppress", Formats: formatsOf(keys, values)})
+	store := top.addStore(&graph.Store{Name: name, Kind: "suppress", Formats: formatsOf(keys, values), Meaning: meaningOf(keys, values)})
 	open := func(at scope, next emit[K, change[V]]) *heldUpdates[K, V] {
 		return &heldUpdates[K, V]{keys: keyer[K]{at: at, codec: keys}, values: values, store: at.Store(store), next: next}
 	}

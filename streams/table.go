@@ -49,12 +49,13 @@ type rows[K, V any] struct {
 
 // plainRows describes a new store with one row for each key.
 func plainRows[K, V any](t *Topology, name string, keys codec[K], values codec[V]) rows[K, V] {
-	store := t.addStore(&graph.Store{Name: name, Kind: "table", Formats: formatsOf(keys, values), Answer: layout.AnswerRows})
+	store := t.addStore(&graph.Store{Name: name, Kind: "table", Formats: formatsOf(keys, values), Meaning: meaningOf(keys, values), Answer: layout.AnswerRows})
 	bound := func(key K) ([]byte, error) { return keys.encode(new([]byte), key) }
 	plain := rows[K, V]{
 		store: store, needOld: new(bool), bound: bound, text: keyTextOf(keys),
 		lookup: func(at scope) func(K) (Maybe[V], int64, error) {
 			stored := openRows(at, store, values)
+			missed := missesOf(store, stored)
 			var buf []byte
 			return func(key K) (Maybe[V], int64, error) {
 				b, err := keys.encode(&buf, key)
@@ -62,6 +63,9 @@ func plainRows[K, V any](t *Topology, name string, keys codec[K], values codec[V
 					return Maybe[V]{}, 0, err
 				}
 				r, err := stored.get(kv.Plain, b)
+				if err == nil && r == nil {
+					err = missed(b)
+				}
 				if r == nil || err != nil {
 					return Maybe[V]{}, 0, err
 				}
@@ -83,6 +87,14 @@ func plainRows[K, V any](t *Topology, name string, keys codec[K], values codec[V
 	}
 	plain.list(t, name, values)
 	return plain
+}
+
+// missesOf returns what a task calls with each key that a join does not find among a store's rows.
+func missesOf(s *graph.Store, rows kv.Reader) func(key []byte) error {
+	if s.Missed == nil {
+		return func([]byte) error { return nil }
+	}
+	return s.Missed(rows)
 }
 
 // Updates returns the table's updates as a stream, without its deletions. Those of a windowed table stay its results:

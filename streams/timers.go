@@ -31,6 +31,7 @@ func NewTimers[K any](t *Topology, name string, c Clock) Timers[K] {
 	keys := codecFor(t, serde.Serde[K]{})
 	store := t.addStore(&graph.Store{
 		Name: name, Kind: "timers", Window: [...]string{"event time", "wall clock"}[c], Formats: graph.Formats{Key: keys.serde.Format()},
+		Meaning: meaningOf(keys, codec[struct{}]{}),
 	})
 	return Timers[K]{&timersSpec[K]{share(t, store), keys, c}}
 }

@@ -93,6 +93,7 @@ func versionedRows[K, V any](r rows[K, V], h *history, keys codec[K], values cod
 			return byPast(at)
 		}
 		store, horizon := at.Store(h.store), h.horizon(at)
+		missed := missesOf(h.store, store)
 		var buf []byte
 		return func(key K, time int64) (Maybe[V], bool, error) {
 			b, err := keys.encode(&buf, key)
@@ -100,6 +101,9 @@ func versionedRows[K, V any](r rows[K, V], h *history, keys codec[K], values cod
 				return Maybe[V]{}, false, err
 			}
 			version, err := layout.VersionAsOf(store, b, time, h.store.TTL)
+			if version.Value == nil && err == nil {
+				err = missed(b)
+			}
 			if version.Value == nil || err != nil {
 				return Maybe[V]{}, time < horizon(), err
 			}

@@ -98,7 +98,7 @@ func (s VersionedStore[K, V]) put(env *Env, key K, value Maybe[V], at time.Time)
 		return nil
 	}
 	if value.OK {
-		if part.buf, err = s.spec.values.append(part.buf[:0], value.Value); err != nil {
+		if part.buf, err = valueOver(env, s.spec.store, s.spec.values, part.buf[:0], value.Value, kv.Plain, b); err != nil {
 			return err
 		}
 		version.Value = notNull(part.buf)

@@ -11,13 +11,17 @@ import (
 	"github.com/levada-streams/levada/internal/layout"
 	"github.com/levada-streams/levada/internal/query"
 	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/serde"
 )
 
 // windowKeys takes a Windowed apart, for code that knows it only as some W.
 type windowKeys[W any] struct {
 	// format and text are those of the inner key.
 	format string
-	text   keyText
+	// inner is its serde, and sameInner that serde's Same.
+	inner     any
+	sameInner func(other any) bool
+	text      keyText
 	// split returns the inner key's bytes, which live in *buf, or nil if it is null.
 	split func(buf *[]byte, key W) ([]byte, layout.Window, error)
 	join  func(inner []byte, w layout.Window) (W, error)
@@ -25,7 +29,11 @@ type windowKeys[W any] struct {
 
 func windowKeysOf[K any](keys codec[K]) windowKeys[Windowed[K]] {
 	return windowKeys[Windowed[K]]{
-		format: keys.serde.Format(), text: keyTextOf(keys),
+		format: keys.serde.Format(), text: keyTextOf(keys), inner: keys.serde,
+		sameInner: func(other any) bool {
+			s, _ := other.(serde.Serde[K])
+			return keys.serde.Same(s)
+		},
 		split: func(buf *[]byte, key Windowed[K]) ([]byte, layout.Window, error) {
 			inner, err := keys.encode(buf, key.Key)
 			return inner, layout.Window{Start: key.Start.UnixMilli(), End: key.End.UnixMilli()}, err

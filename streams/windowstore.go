@@ -117,7 +117,7 @@ func newTimedStore[K, V any](t *Topology, name, kind string, size, retention int
 	l := layout.Windows{Segments: layout.SegmentsFor(retention), Size: size}
 	store := t.addStore(&graph.Store{
 		Name: name, Kind: kind, Window: fmt.Sprintf("size %d ms", size), Layout: graph.Layout{Segments: int64(l.Segments)},
-		Formats: formatsOf(keys, values), Segmented: true, Answer: l.Answer,
+		Formats: formatsOf(keys, values), Meaning: meaningOf(keys, values), Segmented: true, Answer: l.Answer,
 	})
 	rows := windowRows(t, store, &windowTable[Windowed[K]]{windowKeys: windowKeysOf(keys), layout: l}, values)
 	return timedStore[K, V]{spec: &timedSpec[K, V]{share(t, store), l, keys, values, rows, retention - size}}
@@ -193,7 +193,7 @@ func (s timedStore[K, V]) put(env *Env, w Windowed[K], value Maybe[V]) error {
 		env.wroteLate()
 		return nil
 	}
-	if part.buf, err = s.spec.values.append(layout.AppendRowHead(part.buf[:0], env.rowTime(), 0), value.Value); err != nil {
+	if part.buf, err = rowOver(env, s.spec.store, s.spec.values, part.buf, value.Value, segment, part.storedKey); err != nil {
 		return err
 	}
 	if err := part.Put(segment, part.storedKey, part.buf); err != nil || env.due == record.EndOfTime {

@@ -190,7 +190,7 @@ func TestARedrivenRecordReachesItsWindowWhileThatIsKept(t *testing.T) {
 			j.finish(job("value.n + 0"))
 			j.run.args = []string{"redrive", writeFile(t, "job.yaml", j.pipeline(job("int(value.n)")))}
 			j.run.exits(t, 0)
-			equal(t, j.finish(job("int(value.n)")).last(), map[string]string{"x 10:00": want, "x 12:00": "1"})
+			equal(t, j.finish(job("int(value.n)"), "--keep", "w").last(), map[string]string{"x 10:00": want, "x 12:00": "1"})
 			if want == "10" {
 				equal(t, j.read("late").pairs(), []string{`"x"={"n":500}`})
 			}

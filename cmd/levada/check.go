@@ -29,6 +29,8 @@ the job's stored state fits the file, and which topics a run would create. It wr
 	var reach kafkaOptions
 	cmd.Flags().SortFlags = false
 	reach.addFlags(cmd.Flags(), "also check the file against what the job has stored on these brokers")
+	var keep []string
+	addKeepFlag(cmd.Flags(), &keep)
 	cmd.RunE = action(func(ctx context.Context, args []string) error {
 		draw := graphForms[*form]
 		if draw == nil && *form != "" {
@@ -46,6 +48,7 @@ the job's stored state fits the file, and which topics a run would create. It wr
 		if err != nil || len(reach.brokers) == 0 {
 			return err
 		}
+		p.Topology.Keep(keep...)
 		return withApp(p, &reach, actors.Config{}, func(app *actors.App) error { return checkStored(ctx, p.App, app) })
 	})
 	return cmd

@@ -37,7 +37,7 @@ func TestTheClicksExample(t *testing.T) {
 func TestSecondsAndBareDatesAreNotTakenForMillisecondsInSilence(t *testing.T) {
 	t.Parallel()
 	for _, at := range []string{"1772442000", "20260302"} {
-		levada("run", clicks, "--input", "clicks=-").reading("at,user,page\n"+at+",a,/\n").exits(t, 0).says("set time_format")
+		levada("run", clicks, "--input", "clicks=-").reading("at,user,page\n"+at+",a,/\n").exits(t, exitWrong).says("set time_format")
 	}
 }
 

@@ -48,6 +48,9 @@ func (l *loader) load(ctx context.Context) error {
 	if l.sortByTime {
 		keep = order.add
 	}
+	if len(l.paths) > 1 {
+		l.learnKinds(ctx)
+	}
 	for i := range l.paths {
 		if err := l.read(ctx, i, keep); err != nil {
 			return err
@@ -62,6 +65,20 @@ func (l *loader) load(ctx context.Context) error {
 		return err
 	}
 	return l.flush(ctx)
+}
+
+// learnKinds has each column read alike in all the files.
+func (l *loader) learnKinds(ctx context.Context) {
+	l.rows.Kinds = new(rows.Kinds)
+	for _, path := range l.paths {
+		if info, err := os.Stat(path); path == "-" || err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		if in, err := os.Open(path); err == nil {
+			l.rows.Kinds.Learn(&stoppable{ctx, in}, path, l.rows)
+			_ = in.Close()
+		}
+	}
 }
 
 func drainShown(order *sorter, add func(row) error) error {
@@ -95,7 +112,6 @@ func (l *loader) read(ctx context.Context, file int, keep func(row) error) error
 	}
 	var seen atomic.Int64
 	defer showReading(in, name, &seen)()
-	var earliest, latest int64 = record.EndOfTime, 0
 	options := l.rows
 	options.Note = func(message string) { say("%s", message) }
 	err := rows.Read(r, name, options, func(line int, value []byte) error {
@@ -104,7 +120,6 @@ func (l *loader) read(ctx context.Context, file int, keep func(row) error) error
 		if err != nil {
 			return &rows.Error{Name: name, Line: line, Err: err}
 		}
-		earliest, latest = min(earliest, rec.Time), max(latest, rec.Time)
 		return keep(row{Record: rec, File: file, Line: line})
 	})
 	switch {
@@ -112,15 +127,9 @@ func (l *loader) read(ctx context.Context, file int, keep func(row) error) error
 		return flushErr
 	case errors.As(err, new(*rows.Error)):
 		return mistake{err}
-	case err == nil && latest > 0 && earliest >= leastMisread && latest < mostMisread:
-		say("%s: every time is in early 1970, as a number such as %d is taken for milliseconds; "+
-			"for seconds set time_format (--time-format) to unix, and for a date such as 20250403 to %%Y%%m%%d", name, earliest)
 	}
 	return err
 }
-
-// Times between these are more likely seconds, or dates with no separators, than milliseconds.
-const leastMisread, mostMisread = 19700101, 1e10
 
 func fileName(path string) string {
 	if path == "-" {

@@ -84,8 +84,9 @@ func (o *produceOptions) produce(ctx context.Context, topic, path string) error 
 		l.configs = map[string]string{"retention.ms": "-1"}
 	}
 	var keyless int64
+	load := source.Loader()
 	l.convert = func(value []byte) (record.Record, error) {
-		r, err := source.Record(value)
+		r, err := load(value)
 		if err == nil {
 			err = recode(&r)
 		}

@@ -37,7 +37,7 @@ func TestRedriveAfterThePipelineIsMended(t *testing.T) {
 	redrive := call{args: []string{"redrive", j.run.args[1]}, env: j.run.env}
 	redrive.exits(t, 0).says("1 dead letter fed back")
 	redrive.exits(t, 0).says("0 dead letters fed back")
-	j.run.with("--until-end").exits(t, 0)
+	j.run.with("--until-end", "--keep", "by-account").exits(t, 0)
 	equal(t, j.consume.with("--until-end").exits(t, 0).pairs(), []string{`"a"={"total":1}`, `"a"={"total":4}`, `"a"={"total":24}`})
 }
 

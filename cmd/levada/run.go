@@ -20,12 +20,13 @@ import (
 // The flags that belong to only one way of running.
 var (
 	fileFlags   = []string{"input", "partitions", "sort-by-time", "encoding", "decimal", "text", "serve", "output"}
-	brokerFlags = slices.Concat(kafkaFlags, registryFlags, []string{"state-dir", "remove-state", "skip-lost-history"}, clusterFlags)
+	brokerFlags = slices.Concat(kafkaFlags, registryFlags, []string{"state-dir", "remove-state", "skip-lost-history", "keep"}, clusterFlags)
 )
 
 type runOptions struct {
 	config   actors.Config
 	inputs   []string
+	keep     []string
 	load     loadOptions
 	kafka    kafkaOptions
 	registry registryOptions
@@ -66,6 +67,7 @@ Start the same command again, with another --state-dir, and the nodes share the 
 	flags.BoolVar(&o.config.CloseWindows, "close-windows", false, "with --until-end, also end time, for good")
 	flags.BoolVar(&o.config.RemoveState, "remove-state", false, "remove the local state on a clean close; Kafka keeps its changelog")
 	flags.BoolVar(&o.config.SkipLostHistory, "skip-lost-history", false, "go on without changelog or repartition records that Kafka has deleted")
+	addKeepFlag(flags, &o.keep)
 	flags.Var((*size)(&o.config.Memory), "memory", "the budget for fetched input, pending output and cached state")
 	flags.DurationVar(&o.config.CommitInterval, "commit-interval", 0, "the time between commits (default 40ms, stretched under load)")
 	o.http.addFlags(flags, "serve the web page, queries, metrics and probes on `HOST:PORT`; port 0 takes a free one")
@@ -87,6 +89,7 @@ Start the same command again, with another --state-dir, and the nodes share the 
 			return err
 		}
 		o.config.ID = p.App
+		p.Topology.Keep(o.keep...)
 		defer collector.Fit(o.config.Memory)()
 		if onFiles {
 			return runOnFiles(ctx, p, o)
@@ -94,6 +97,10 @@ Start the same command again, with another --state-dir, and the nodes share the 
 		return runOnBrokers(ctx, p, o)
 	})
 	return cmd
+}
+
+func addKeepFlag(flags *pflag.FlagSet, names *[]string) {
+	flags.StringSliceVar(names, "keep", nil, "go on with the state of this `NAME`, which means the same although the job has changed; may be repeated")
 }
 
 // check picks the way to run. Variables for the other way are ignored, but not flags.
@@ -162,9 +169,6 @@ func runOnBrokers(ctx context.Context, p *pipeline.Pipeline, o runOptions) error
 		parked = "; late records are parked in " + graph.LateTopic(p.App)
 	}
 	say("%s: closed; %s%s", p.App, leftOut(counters), parked)
-	if config.UntilEnd {
-		return ctx.Err() // a script must not take a run that was cut short for a whole one
-	}
 	return nil
 }
 

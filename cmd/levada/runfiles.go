@@ -16,7 +16,6 @@ import (
 	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/pipeline"
-	"github.com/levada-streams/levada/internal/record"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -76,10 +75,9 @@ func runOnFiles(ctx context.Context, p *pipeline.Pipeline, o runOptions) (err er
 			return err
 		}
 		defer from.close()
-		convert := source.Converter(time.Now().UnixMilli())
 		l := loader{
 			loadOptions: o.load, client: client, topic: source.Topics[0], paths: from.paths,
-			convert: func(row []byte) (record.Record, error) { return convert(row), nil }, placed: from.add,
+			convert: source.Converter(time.Now().UnixMilli()), placed: from.add,
 		}
 		l.rows.Wanted, l.sortByTime = p.Columns[source.Name], l.sortByTime && source.Timed
 		if err := l.load(ctx); err != nil {
@@ -160,6 +158,9 @@ func matchInputs(p *pipeline.Pipeline, inputs []string) (map[string][]string, er
 	}
 	for _, source := range p.Sources {
 		written := slices.ContainsFunc(p.Sinks, func(s pipeline.Sink) bool { return slices.Contains(source.Topics, s.Topic) })
+		if err := p.CheckFile(source.Name); err != nil && len(paths[source.Name]) > 0 {
+			return nil, mistake{err}
+		}
 		if len(paths[source.Name]) == 0 && !written {
 			return nil, mistakef("source %q has no file; add --input %[1]s=PATH", source.Name)
 		}

@@ -153,7 +153,7 @@ func TestWindowsStayOpenBetweenRunsUntilTimeIsEnded(t *testing.T) {
 	equal(t, batch("a,2200\n", "--close-windows"), all)
 	j.produce.reading("k,t\na,3100\n").exits(t, 0)
 	for _, again := range []call{j.run, j.run.with("--until-end")} {
-		again.exits(t, exitFailed).says("new application id")
+		again.exits(t, exitFailed).says("under another app name")
 	}
 	equal(t, j.consume.with("--until-end").exits(t, 0).pairs(), all)
 }

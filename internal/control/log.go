@@ -19,7 +19,9 @@ import (
 	"github.com/levada-streams/levada/internal/record"
 )
 
-const version = 1
+// version is that of a manifest's record, and all others have 1. A node that knows only 1 has other transactional ids, so it must
+// end rather than run beside this one.
+const version = 2
 
 // Entry is the latest record under a key.
 type Entry struct {
@@ -163,7 +165,7 @@ func parseEntry(r *record.Record) (Entry, error) {
 		return e, nil
 	}
 	var w wrapper
-	if json.Unmarshal(r.Value, &w) != nil || w.Version < 1 || w.Version == version && w.Body == nil {
+	if json.Unmarshal(r.Value, &w) != nil || w.Version < 1 || w.Version <= version && w.Body == nil {
 		return e, fmt.Errorf("the record at offset %d was not written by Levada; choose an application id of its own for this job", r.Offset)
 	}
 	if w.Version > version {
@@ -234,7 +236,11 @@ func (l *Log) write(ctx context.Context, changes []change) error {
 			if err != nil {
 				return err
 			}
-			r.Value = fmt.Appendf(nil, `{"levada":%d,"body":%s}`, version, text)
+			format := 1
+			if _, ok := c.body.(Edition); ok {
+				format = version
+			}
+			r.Value = fmt.Appendf(nil, `{"levada":%d,"body":%s}`, format, text)
 		}
 		batch.Append(&r)
 	}

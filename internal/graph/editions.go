@@ -61,6 +61,9 @@ func (m Manifest) DroppedQueues(old Manifest) []string {
 	})
 }
 
+// Queues lists the job's own topics between two stages.
+func (m Manifest) Queues() []string { return Manifest{}.DroppedQueues(m) }
+
 // RedriveTopics lists the topics through which the job takes dead letters back.
 func (m Manifest) RedriveTopics() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.internal())), func(topic string) bool { return !strings.HasSuffix(topic, "-redrive") })

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/levada-streams/levada/internal/kv"
 	"github.com/levada-streams/levada/internal/query"
 )
 
@@ -24,7 +25,13 @@ type Graph struct {
 	DeadLetters string
 	// Retired names state that may be left behind.
 	Retired []string
-	Time    TimeRules
+	// Kept names state whose meaning may change.
+	Kept []string
+	// Expressions has the text of what the operators compute, where that is known.
+	Expressions []string
+	// TrustedSerdes says that the stores' serdes are Levada's own, which lose nothing and keep the fields that they do not know.
+	TrustedSerdes bool
+	Time          TimeRules
 }
 
 // TimeRules says how the job treats quiet input and wild timestamps. Zero turns a rule off.
@@ -139,6 +146,7 @@ type Shuffle struct {
 	Name       string
 	Partitions int // 0: as the reading stage needs
 	Formats    Formats
+	Meaning    Meaning
 	// Timeless carries no time: it is part of a loop, or the reader follows another edge.
 	Timeless       bool
 	Writer, Reader *Node
@@ -171,8 +179,9 @@ type Store struct {
 	Window  string // whatever else decides the meaning of its keys
 	Formats Formats
 	// Layout is how a new store is laid out. One that exists stays as the manifest has it.
-	Layout Layout
-	// Terms say what parts of a value mean, by name. They may be added and dropped between runs, but not changed.
+	Layout  Layout
+	Meaning Meaning
+	// Terms say how parts of a value are encoded, by name. They may be added and dropped between runs, but never changed.
 	Terms map[string]string
 	// Segmented stores expire whole segments, and their changelog is purged to match.
 	Segmented bool
@@ -184,6 +193,8 @@ type Store struct {
 	Scratch bool
 	// Answer serves queries; nil if the store is private to its operator.
 	Answer query.Answerer
+	// Missed, if set, makes the function that one task calls when a join finds no row under a key. That may refuse the key.
+	Missed func(rows kv.Reader) func(key []byte) error
 	// Expirer is the operator by whose time rows expire after TTL milliseconds; nil if they cannot. A TTL of 0 is none.
 	Expirer *Node
 	TTL     int64

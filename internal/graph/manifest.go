@@ -17,11 +17,14 @@ type Manifest struct {
 	Sources  map[string]SourceEntry `json:"sources"`
 	Stores   map[string]Entry       `json:"stores"`
 	Shuffles map[string]Entry       `json:"shuffles"`
+	// Sinks are the users' topics that it writes, and Steps a hash of how it did so when those last changed.
+	Sinks []string `json:"sinks,omitempty"`
+	Steps string   `json:"steps,omitempty"`
 	// IDs tells each topic that the job depends on from a later one of the same name.
 	IDs map[string]string `json:"ids"`
 	// Retired holds the ids of the internal topics that the job no longer uses, for a reset to delete.
 	Retired map[string]string `json:"retired,omitempty"`
-	// Unfenced counts the tasks of the last edition's stages, if they have to be fenced before any of this one's runs.
+	// Unfenced has the last edition's Producers, if they have to be fenced before any of this one's runs.
 	Unfenced map[string]int `json:"unfenced,omitempty"`
 }
 
@@ -50,6 +53,9 @@ type Entry struct {
 	From string `json:"from,omitempty"`
 	// Terms has every term that the store has ever had, since its rows may still hold them.
 	Terms map[string]string `json:"terms,omitempty"`
+	// Former has what earlier versions of the job had in their Meaning, and this one lacks.
+	Meaning Meaning `json:"meaning,omitempty"`
+	Former  Meaning `json:"former,omitempty"`
 }
 
 // Facts is what Kafka says about the job's sources now.
@@ -57,6 +63,8 @@ type Facts struct {
 	Partitions map[string]int
 	// Misplaced lists the topics known to hold a key outside its task's partition.
 	Misplaced map[string]bool
+	// Empty lists stores and repartitions that are known to hold nothing, by ChangedError.Key.
+	Empty map[string]bool
 }
 
 // Reconcile returns the manifest for running g where old was in force; a new job has the zero one.
@@ -66,6 +74,7 @@ func (g *Graph) Reconcile(old Manifest, facts Facts) (Manifest, error) {
 		Sources: map[string]SourceEntry{}, Stores: map[string]Entry{}, Shuffles: map[string]Entry{},
 		IDs: map[string]string{}, Format: manifestFormat,
 	}
+	g.noteSinks(&m, old)
 	var errs []error
 	components := g.components()
 	names := stageNames(components, old)
@@ -78,9 +87,13 @@ func (g *Graph) Reconcile(old Manifest, facts Facts) (Manifest, error) {
 			if s.Scratch {
 				continue
 			}
-			m.Stores[s.Name] = Entry{
+			e := Entry{
 				Kind: s.Kind, Window: s.Window, Formats: s.Formats, Log: s.Logging.backing(), Stage: names[c], Tasks: tasks[c],
 				Terms: old.Stores[s.Name].withTerms(s.Terms), Layout: old.layoutOf(s),
+			}
+			e, err := g.withMeaning(e, old.Stores[s.Name], s.Meaning, ChangedError{Name: s.Name, Where: s.Where}, facts)
+			if m.Stores[s.Name] = e; s.Logging != LogNothing {
+				errs = append(errs, err)
 			}
 		}
 		// A stage that keeps no state has a fixed number of tasks too, once any of its inputs is forwarded.
@@ -90,7 +103,9 @@ func (g *Graph) Reconcile(old Manifest, facts Facts) (Manifest, error) {
 		for _, n := range c.inputs {
 			if s := n.Input.Shuffle; s != nil {
 				writer := slices.IndexFunc(components, func(c *component) bool { return slices.Contains(c.nodes, s.Writer) })
-				m.Shuffles[s.Name] = Entry{Formats: s.Formats, Stage: names[c], Tasks: tasks[c], From: names[components[writer]]}
+				e := Entry{Formats: s.Formats, Stage: names[c], Tasks: tasks[c], From: names[components[writer]]}
+				e, err := g.withMeaning(e, old.Shuffles[s.Name], s.Meaning, ChangedError{Name: s.Name, Where: n.Where, Queue: true}, facts)
+				m.Shuffles[s.Name], errs = e, append(errs, err)
 				continue
 			}
 			entry, err := sourceEntry(n, c, old.Sources[n.Input.Topic], tasks[c], fixed, facts)
@@ -99,8 +114,9 @@ func (g *Graph) Reconcile(old Manifest, facts Facts) (Manifest, error) {
 			errs = append(errs, err)
 		}
 	}
-	errs = append(errs, g.compare("store", old.Stores, m.Stores), g.compare("repartition", old.Shuffles, m.Shuffles))
-	return m, errors.Join(errs...)
+	// What no Keep can allow comes first, and alone.
+	unreadable := errors.Join(g.compare("store", old.Stores, m.Stores), g.compare("repartition", old.Shuffles, m.Shuffles))
+	return m, cmp.Or(unreadable, errors.Join(errs...))
 }
 
 // layoutOf returns the layout that a store has, or is to get.
@@ -116,8 +132,8 @@ func (l Logging) backing() string {
 	return [...]string{LogLast: "changelog", LogEvery: "changelog", LogNothing: "none", LogSource: "source"}[l]
 }
 
-// StartOver is the way out of a change that stored data does not allow.
-const StartOver = "start over, with `levada reset` or App.Reset, or under a new application id"
+// StartOver is the way on where stored data no longer fits.
+const StartOver = "start over " + Anew
 
 func sourceEntry(n *Node, c *component, old SourceEntry, tasks int, fixed bool, facts Facts) (SourceEntry, error) {
 	topic := n.Input.Topic
@@ -153,11 +169,11 @@ func (g *Graph) compare(what string, old, now map[string]Entry) error {
 		is, kept := now[name]
 		if !kept && !slices.Contains(g.Retired, name) {
 			errs = append(errs, fmt.Errorf(
-				"%s %q is no longer in the topology, and its data would be stranded; put it back, or retire the name", what, name))
+				"%s %q is no longer in the topology, and its data would be stranded; put it back, or if you no longer "+
+					"need it, retire the name, which leaves its topic as it is", what, name))
 		}
 		if change := old[name].difference(is); kept && change != "" {
-			errs = append(errs, fmt.Errorf("%s %q cannot change its %s; undo that, or give it a new name and retire this one",
-				what, name, change))
+			errs = append(errs, fmt.Errorf("%s %q cannot change its %s; undo that, or run the changed job %s", what, name, change, Anew))
 		}
 	}
 	return errors.Join(errs...)

@@ -26,6 +26,8 @@ type Plan struct {
 	// Channels holds the topic of each shuffle.
 	Channels map[*Shuffle]*Channel
 	Layouts  map[*Store]Layout
+	// Dropped has each store's Entry.Dropped.
+	Dropped map[*Store][][]string
 	// Late is the topic for parked records. It is not among Topics, since it is made when the first is written.
 	Late string
 	// IDs is the manifest's own map, which Identify fills as topics are found or made.
@@ -150,9 +152,9 @@ func (p *Plan) StageOf(name string) (*Store, *Stage) {
 // Plan lays the graph out as a manifest that Reconcile made of it and facts says.
 func (g *Graph) Plan(app string, m Manifest, facts Facts) *Plan {
 	p := &Plan{App: app, Graph: g, Partitions: maps.Clone(facts.Partitions), Channels: map[*Shuffle]*Channel{}, IDs: m.IDs}
-	p.Late, p.Layouts = LateTopic(app), map[*Store]Layout{}
+	p.Late, p.Layouts, p.Dropped = LateTopic(app), map[*Store]Layout{}, map[*Store][][]string{}
 	for _, s := range g.Stores {
-		p.Layouts[s] = m.Stores[s.Name].Layout
+		p.Layouts[s], p.Dropped[s] = m.Stores[s.Name].Layout, m.Stores[s.Name].Dropped()
 	}
 	stageOf := map[*Node]*Stage{}
 	for _, c := range g.components() {

@@ -31,6 +31,10 @@ type Runtime interface {
 	Park(r *record.Record, cause string)
 	// Layout returns how a store was laid out when the job first had it.
 	Layout(s *Store) Layout
+	// Dropped returns the store's Entry.Dropped.
+	Dropped(s *Store) [][]string
+	// Abort ends the job with err, whatever the error policy. The operator returns what it gives.
+	Abort(err error) error
 
 	// Clock returns the clock of a Timed node, and nil for any other.
 	Clock(n *Node) *Clock

@@ -3,7 +3,6 @@ package graph
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"strings"
 	"time"
 
@@ -12,42 +11,15 @@ import (
 
 const manifestFormat = 2
 
-// manifest is a Manifest without its methods.
-type manifest Manifest
-
-// storedManifest lists the ids of repartition topics apart. A node of format 1 cannot read their records. Not finding
-// them where it looks, it takes them for removed, and gives up its tasks as it would for any such change.
-type storedManifest struct {
-	manifest
-	Queues map[string]string `json:"queues,omitempty"`
-}
-
-// MarshalJSON implements json.Marshaler.
-func (m Manifest) MarshalJSON() ([]byte, error) {
-	stored := storedManifest{manifest(m), map[string]string{}}
-	stored.IDs = maps.Clone(m.IDs)
-	for topic, id := range m.internal() {
-		if strings.HasSuffix(topic, "-repartition") || strings.HasSuffix(topic, "-forward") {
-			stored.Queues[topic] = id
-			delete(stored.IDs, topic)
-		}
-	}
-	return json.Marshal(stored)
-}
-
 // UnmarshalJSON reads a manifest of any format so far.
 func (m *Manifest) UnmarshalJSON(data []byte) error {
-	var stored storedManifest
-	if err := json.Unmarshal(data, &stored); err != nil {
+	type plain Manifest // without this method
+	if err := json.Unmarshal(data, (*plain)(m)); err != nil {
 		return err
 	}
-	if *m = Manifest(stored.manifest); m.Format > manifestFormat {
+	if m.Format > manifestFormat {
 		return fmt.Errorf("a manifest of format %d was %w", m.Format, kv.ErrNewerFormat)
 	}
-	if m.IDs == nil {
-		m.IDs = map[string]string{}
-	}
-	maps.Copy(m.IDs, stored.Queues)
 	for name, e := range m.Stores {
 		if m.Format == 0 {
 			m.Stores[name] = e.fromFormat1()

@@ -107,6 +107,8 @@ type Backed interface {
 	// Seal ends the interval. It appends the interval's changelog records to log, unless that is nil,
 	// and later writes belong to the next interval. One interval at most is sealed at a time.
 	Seal(log *record.Batch, now int64) error
+	// Probe appends to log a record that changes nothing.
+	Probe(log *record.Batch, now int64)
 	// Commit makes the sealed interval part of the committed data, in one step for readers. first is the
 	// offset of its first changelog record, or -1. If the interval dropped segments, Commit returns
 	// the offset below which the changelog holds nothing that is still needed; otherwise 0.
@@ -181,3 +183,7 @@ type Spec struct {
 	// Discarded, unless nil, is told why a local copy was found unfit and emptied.
 	Discarded func(why error)
 }
+
+// LogsRow reports whether a changelog record with this key is about a row, and not about its store's own bookkeeping.
+// Package state sets it, and so needs no exported function for the purpose.
+var LogsRow func(key []byte) bool

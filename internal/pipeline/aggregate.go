@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/pipeline/aggregate"
 	"github.com/levada-streams/levada/internal/pipeline/expression"
 	"github.com/levada-streams/levada/internal/pipeline/jsonval"
@@ -26,6 +27,10 @@ func aggregateStep(s *step) *flow {
 	}
 	in = s.asStream(in)
 	fields := s.aggregateFields(in.variables())
+	in.lineage.describePlaces(s.store.meaning, "")
+	for _, f := range fields {
+		in.lineage.describe(s.store.meaning, graph.Aggregates, f.Name, func(w way) string { return traceField(f, w) })
+	}
 	if s.fields.Get("window").Exists() {
 		return aggregateWindows(s, in, fields)
 	}
@@ -33,7 +38,11 @@ func aggregateStep(s *step) *flow {
 		func(_ Key, state aggregate.State, one single[inTotal]) (aggregate.State, error) {
 			return fields.Merge(state, one.state)
 		})
-	return in.withTable(finished(states, fields), s.store)
+	return in.withTable(finished(states, fields), s.store).from(objectOf(s.name, fields.Names()...))
+}
+
+func traceField(f aggregate.Field, w way) string {
+	return fmt.Sprintf("%s: %s", f.Function, f.Of.Trace(w.variables()).Text)
 }
 
 func finished(states streams.Table[Key, aggregate.State], fields aggregate.Fields) Table {
@@ -48,13 +57,16 @@ func regroup(s *step) *flow {
 		window.Mistake("window works on a stream and group_by on a table: to put a stream in windows by another key, add a key_by step above")
 		return &flow{}
 	}
-	// An old value is worked out again when it is taken out, so nothing that it depends on may change.
-	var terms []string
-	for _, f := range fields {
-		terms = append(terms, fmt.Sprintf("%s: {%s: %s}", f.Name, f.Function, f.Of))
-	}
-	slices.Sort(terms)
-	s.store.terms = map[string]string{"grouping": fmt.Sprintf("`%s by %s`", strings.Join(terms, ", "), by)}
+	in.lineage.describeResult(s.store.meaning, "group", by)
+	in.lineage.describeTests(s.store.meaning, "filter on the table above")
+	in.lineage.describe(s.store.meaning, "aggregate", "", func(w way) string { // a new field would lack the rows that do not change
+		var all []string
+		for _, f := range fields {
+			all = append(all, fmt.Sprintf("%s: {%s}", f.Name, traceField(f, w)))
+		}
+		slices.Sort(all)
+		return strings.Join(all, ", ")
+	})
 
 	var states streams.Table[Key, aggregate.State]
 	switch in.shape {
@@ -68,7 +80,7 @@ func regroup(s *step) *flow {
 	default:
 		return &flow{}
 	}
-	return &flow{shape: isTable, table: finished(states, fields), store: s.store, jsonKey: by != nil && by.Compound()}
+	return &flow{shape: isTable, table: finished(states, fields), store: s.store, jsonKey: by != nil && by.Compound(), lineage: objectOf(s.name, fields.Names()...)}
 }
 
 func regroupRows[K rowKey](

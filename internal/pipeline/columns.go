@@ -1,91 +1,97 @@
 package pipeline
 
 import (
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/levada-streams/levada/internal/pipeline/expression"
 	"github.com/levada-streams/levada/internal/pipeline/yamlfile"
 	"github.com/levada-streams/levada/internal/rows"
 )
 
-// lineage says which part of a value is certainly a source's row, unchanged. With it the columns
-// that expressions name can be checked against a file. The zero value knows nothing.
-type lineage struct {
-	sources []string           // the value is a row of one of these
-	fields  map[string]lineage // or an object with such parts
-}
-
-// lineages has one for each variable that holds a value.
-type lineages map[expression.Variable]lineage
-
-func (f *flow) lineages() lineages { return lineages{expression.Value: f.lineage} }
-
-// follow goes down a path as far as the lineage does, and returns the fields that are left.
-func (in lineages) follow(p expression.Path) (lineage, []expression.PathField) {
-	l, rest := in[p.Root], p.Fields
-	for len(rest) > 0 && l.fields != nil {
-		l, rest = l.fields[rest[0].Name], rest[1:]
-	}
-	return l, rest
-}
-
-// through returns the lineage of e's result.
-func (in lineages) through(e *expression.Expression) lineage {
-	if e == nil {
-		return lineage{}
-	}
-	out := lineage{fields: map[string]lineage{}}
-	for name, path := range e.Copies() {
-		if l, rest := in.follow(path); len(rest) == 0 && name == "" {
-			return l
-		} else if len(rest) == 0 {
-			out.fields[name] = l
+// follow goes down a path as far as its objects are known, and returns the fields that are left.
+func follow(in variables, p expression.Path) (term, []expression.PathField) {
+	at, rest := in[p.Root], p.Fields
+	for len(rest) > 0 {
+		field, known := at.Fields[rest[0].Name]
+		if !known {
+			break
 		}
+		at, rest = field, rest[1:]
 	}
-	return out
+	return at, rest
 }
 
-// mergedLineage is for a value that comes from any of the flows.
-func mergedLineage(flows []*flow) (out lineage) {
-	for _, f := range flows {
-		if len(f.lineage.sources) == 0 {
-			return lineage{}
-		}
-		out.sources = append(out.sources, f.lineage.sources...)
-	}
-	slices.Sort(out.sources)
-	out.sources = slices.Compact(out.sources)
-	return out
-}
-
-// addColumns adds to a map by source the columns that e names. where is how messages call e.
-func (in lineages) addColumns(to map[string][]rows.Wanted, e *expression.Expression, where string) {
-	if e == nil {
-		return
-	}
+// addColumns adds to a map by source the columns that e is certain to read. where is how messages call e.
+func addColumns(to map[string][]rows.Wanted, in []variables, e *expression.Expression, where string, isKey bool) {
 	for _, path := range e.Paths() {
-		l, rest := in.follow(path)
-		if len(rest) == 0 {
-			continue
+		found, certain := map[string]expression.PathField{}, true
+		for _, way := range in {
+			at, rest := follow(way, path)
+			if certain = certain && at.Source != "" && len(rest) > 0; certain {
+				found[at.Source] = rest[0]
+			}
 		}
-		for _, source := range l.sources {
-			// After a merge, the column may be another source's.
-			to[source] = append(to[source], rows.Wanted{Name: rest[0].Name, By: where, Optional: rest[0].Tested || len(l.sources) > 1})
+		for source, field := range found {
+			if certain { // after a merge, the column may be another source's
+				to[source] = append(to[source], rows.Wanted{Name: field.Name, By: where, Optional: field.Tested || len(found) > 1, Key: isKey && e.Copies()})
+			}
 		}
 	}
 }
 
-// expression compiles n, if it exists, and notes the columns that it names.
-func (c *compiler) expression(n yamlfile.Node, variables []expression.Variable, in lineages) *expression.Expression {
-	e := compileExpression(n, variables)
-	in.addColumns(c.Columns, e, n.Where())
+// checkFields refuses a field that an earlier step has left out, and that would so be null in every record.
+func checkFields(n yamlfile.Node, in []variables, e *expression.Expression) {
+	for _, path := range e.Paths() {
+		var name string
+		has, lacking := map[string]term{}, 0
+		for _, way := range in {
+			if at, rest := follow(way, path); len(rest) > 0 && at.Fields != nil && (!at.Stored || !rest[0].Tested) {
+				name, lacking = rest[0].Name, lacking+1
+				maps.Copy(has, at.Fields)
+			}
+		}
+		if lacking > 0 && lacking == len(in) {
+			n.Mistake("%s: `%s` names the field %q, but the steps above give only {%s}: add it there, or name one of those",
+				n.Name, e, name, strings.Join(slices.Sorted(maps.Keys(has)), ", "))
+			return
+		}
+	}
+}
+
+// keyFields are those whose expression gives a key.
+var keyFields = []string{"key", "key_by", "group_by", "on", "by"}
+
+// expression compiles n, if it exists, and checks the fields that it names. in has its variables for each way.
+func (c *compiler) expression(n yamlfile.Node, names []expression.Variable, in []variables) *expression.Expression {
+	e := compileExpression(n, names)
+	if e != nil {
+		checkFields(n, in, e)
+		addColumns(c.Columns, in, e, n.Where(), slices.Contains(keyFields, n.Name))
+		c.expressions = append(c.expressions, e.Trace(nil).Text)
+	}
 	return e
 }
 
+// needTimes notes that a step goes by event time, which a file without a time does not have.
+func (s *step) needTimes(what string, in lineage) {
+	for _, w := range in {
+		if w.untimed != "" {
+			s.needsTime[w.untimed] = fmt.Errorf("%s: %s goes by event time, but the source %s has no time, so all rows of its file would get "+
+				"the same one: name their column in the source, as in time: value.at", s.body.Where(), what, w.untimed)
+		}
+	}
+}
+
+// CheckFile returns the reason why a source cannot be read from a file, if there is one.
+func (p *Pipeline) CheckFile(source string) error { return p.needsTime[source] }
+
 // Columns returns those that a source from NewSource names. keyFrom and timeFrom are how messages call its expressions.
 func (s Source) Columns(keyFrom, timeFrom string) []rows.Wanted {
-	columns, in := map[string][]rows.Wanted{}, lineages{expression.Value: {sources: []string{s.Name}}}
-	in.addColumns(columns, s.key, keyFrom)
-	in.addColumns(columns, s.time, timeFrom)
+	columns, in := map[string][]rows.Wanted{}, []variables{{expression.Value: {Source: s.Name}}}
+	addColumns(columns, in, s.key, keyFrom, true)
+	addColumns(columns, in, s.time, timeFrom, false)
 	return columns[s.Name]
 }

@@ -11,8 +11,11 @@ func dedupeStep(s *step) *flow {
 	by := s.onInput(fields.Need("by", "the expression that is the same for a record and its repeats"), in.variables())
 	within, _ := fields.Need("within", "how far apart in time a record and its repeat may be").Duration()
 	s.store.retain(fields.Get("retain"))
+	in.lineage.describeResult(s.store.meaning, "id", by)
+	in.lineage.describeTimes(s.store.meaning, "")
 	dedupe := streams.Dedupe[Key, tagged[jsonval.Value], Key]
 	if fields.Get("per_key").Bool() {
+		in.lineage.describeKeys(s.store.meaning, "")
 		dedupe = streams.DedupePerKey[Key, tagged[jsonval.Value], Key]
 	}
 	all := in.tag(by)

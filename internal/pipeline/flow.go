@@ -18,7 +18,7 @@ type flow struct {
 	table   Table
 	windows Windows
 	global  streams.GlobalTable[Key, jsonval.Value]
-	// store is set on a table: the one that its rows are read from.
+	// store is set on a table, windowed or not: the one that its rows are read from.
 	store *store
 	// jsonKey says that a key's text is JSON, which expressions see as a number or an object.
 	jsonKey bool
@@ -46,22 +46,28 @@ const (
 	isGlobal
 )
 
-// withStream returns a stream that has f's keys.
+// withStream returns a stream that has f's keys and lineage. So do the next two.
 func (f *flow) withStream(s stream) *flow {
 	if f.shape == unknown {
 		return &flow{}
 	}
-	return &flow{shape: isStream, stream: s, jsonKey: f.jsonKey}
+	return &flow{shape: isStream, stream: s, jsonKey: f.jsonKey, lineage: f.lineage}
 }
 
-// withTable returns a table that has f's keys.
 func (f *flow) withTable(t Table, s *store) *flow {
-	return &flow{shape: isTable, table: t, store: s, jsonKey: f.jsonKey}
+	return &flow{shape: isTable, table: t, store: s, jsonKey: f.jsonKey, lineage: f.lineage}
 }
 
-// withWindows returns a windowed table that has f's keys.
-func (f *flow) withWindows(w Windows) *flow {
-	return &flow{shape: isWindowed, windows: w, jsonKey: f.jsonKey}
+func (f *flow) withWindows(w Windows, s *store) *flow {
+	return &flow{shape: isWindowed, windows: w, store: s, jsonKey: f.jsonKey, lineage: f.lineage}
+}
+
+// from gives f another lineage.
+func (f *flow) from(l lineage) *flow {
+	if f.shape != unknown {
+		f.lineage = l
+	}
+	return f
 }
 
 func (f *flow) describe() string { return f.at.Name + " at " + f.at.Where() }

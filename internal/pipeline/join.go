@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/levada-streams/levada/internal/pipeline/expression"
@@ -22,15 +24,55 @@ func joinStep(s *step) *flow {
 	j := &join{step: s, left: s.input(), settings: s.body.Fields("with", "kind", "value", "on", "before", "after", "grace", "retain", "late_to")}
 	j.right = s.find(j.settings.Need("with", "the source or step to join"))
 	j.kind, _ = j.settings.Get("kind").Choice("inner", "left", "outer")
-	sides := lineages{expression.Left: j.left.lineage, expression.Right: j.right.lineage}
+	var sides []variables
+	for _, left := range j.left.lineage {
+		for _, right := range j.right.lineage {
+			sides = append(sides, variables{expression.Left: left.value, expression.Right: right.value})
+		}
+	}
 	j.value = s.expression(j.settings.Get("value"), []expression.Variable{expression.Left, expression.Right}, sides)
 	j.on = s.onInput(j.settings.Get("on"), j.left.variables())
+	return j.build()
+}
 
-	out := j.build()
-	if out.lineage = sides.through(j.value); j.value == nil {
-		out.lineage.fields = map[string]lineage{"left": j.left.lineage, "right": j.right.lineage}
+// bothSides is the value of a join that states none.
+var bothSides, _ = expression.Compile("{left: left, right: right}", expression.Left, expression.Right)
+
+// trace returns the lineage of the join's results.
+func (j *join) trace(lefts, rights lineage) (results lineage) {
+	value := j.value
+	if !j.gives("value") {
+		value = bothSides
 	}
-	return out
+	for _, left := range lefts {
+		for _, right := range rights {
+			if j.on != nil {
+				right.value = right.value.StoredAs(fmt.Sprintf("%s[%s]", right.value.Text, j.on.Trace(left.variables()).Text))
+			}
+			result := left
+			result.value = value.Trace(variables{expression.Left: left.value, expression.Right: right.value})
+			results = append(results, result)
+		}
+	}
+	return results.bounded()
+}
+
+// describeSide is for a join that stores the records of a stream, and returns their lineage from there on.
+func (j *join) describeSide(side string, in lineage) lineage {
+	in.describePlaces(j.store.meaning, side+" ")
+	in.describeValues(j.store.meaning, side+" value")
+	return in.storedAs(j.name + "." + side)
+}
+
+// describeResults is for a join that stores its results, and returns their lineage from there on.
+func (j *join) describeResults() lineage {
+	m, results := j.store.meaning, j.trace(j.left.lineage, j.right.lineage)
+	m.Add("kind", "", cmp.Or(j.kind, "inner"))
+	j.left.lineage.describePlaces(m, "left ")
+	j.right.lineage.describePlaces(m, "right ")
+	j.left.lineage.describeResult(m, "reference", j.on)
+	results.describeValues(m, "value")
+	return results.storedAs(j.name)
 }
 
 func (j *join) build() *flow {
@@ -121,7 +163,8 @@ func (j *join) global() *flow {
 	j.refuse(shape, "outer", "before", "after", "grace", "retain", "late_to")
 	j.keepsNoState(shape)
 	left := j.asStream(j.left)
-	return left.withStream(streams.JoinGlobal(left.tag(j.on), j.right.global, otherKey[Key, jsonval.Value], j.taggedJoiner()))
+	return left.withStream(streams.JoinGlobal(left.tag(j.on), j.right.global, otherKey[Key, jsonval.Value], j.taggedJoiner())).
+		from(j.trace(left.lineage, j.right.lineage))
 }
 
 // lookUp joins a stream with a table.
@@ -133,14 +176,16 @@ func (j *join) lookUp() *flow {
 		j.buffers("a join with grace")
 		j.store.options.Grace = grace
 		j.right.store.keepHistory(grace)
+		j.describeSide("left", j.left.lineage)
+		j.left.lineage.describeResult(j.store.meaning, "reference", j.on)
 	} else if j.keepsNoState(shape); name == "" {
 		name = j.lookUpName()
 	}
-	left := j.asStream(j.left)
+	left, results := j.asStream(j.left), j.trace(j.left.lineage, j.right.lineage)
 	if j.on == nil {
-		return left.withStream(streams.Join(left.stream, j.right.table, name, joiner(j.kind, j.result)))
+		return left.withStream(streams.Join(left.stream, j.right.table, name, joiner(j.kind, j.result))).from(results)
 	}
-	return left.withStream(j.lookUpOn(left, name))
+	return left.withStream(j.lookUpOn(left, name)).from(results)
 }
 
 // visitor is a record that travels to a table under one of the table's keys, tagged with its own.
@@ -151,7 +196,7 @@ func (j *join) lookUpOn(left *flow, name string) stream {
 	away := streams.Map(left.tag(j.on), func(own Key, t tagged[jsonval.Value]) (Key, visitor, error) {
 		v := visitor{own, tagged[jsonval.Value]{Key{OK: t.tag.OK}, t.value}}
 		if !t.tag.OK && j.kind == "left" { // it has a result too, but without a key it would be dropped
-			return Key{Value: own.Value, OK: true}, v, nil
+			return Key{Value: nowhere + own.Value, OK: true}, v, nil
 		}
 		return t.tag, v, nil
 	})
@@ -189,13 +234,18 @@ func (j *join) streams() *flow {
 	w.Grace, w.Strict = j.settings.Get("grace").Duration()
 	left, right := j.asStream(j.left), j.asStream(j.right)
 	j.checkOuterKeys()
+	j.needTimes(shape, slices.Concat(left.lineage, right.lineage))
+	results := j.trace(j.describeSide("left", left.lineage), j.describeSide("right", right.lineage))
 	lefts, rights := left.stream, right.stream
+	if forms := new(keyForms); j.left.origin() != j.right.origin() {
+		lefts, rights = forms.check(0, lefts), forms.check(1, rights)
+	}
 	if lateTo := j.settings.Get("late_to"); lateTo.Exists() {
 		sink := j.addSink(lateTo)
 		lefts = lefts.OnLate(func(late stream) { sink.write(left, streams.MapValues(late, nullAsAbsent)) })
 		rights = rights.OnLate(func(late stream) { sink.write(right, streams.MapValues(late, nullAsAbsent)) })
 	}
-	return left.withStream(streams.JoinStreams(lefts, rights, j.name, w, joiner(j.kind, j.result)))
+	return left.withStream(streams.JoinStreams(lefts, rights, j.name, w, joiner(j.kind, j.result))).from(results)
 }
 
 // checkOuterKeys refuses to pass a right side's text off as a left key that is JSON.
@@ -223,7 +273,7 @@ func (j *join) tables() *flow {
 	}
 	j.refuse(shape, "before", "after", "grace", "retain", "late_to")
 	j.store = j.needStore(shape)
-	return j.left.withTable(withoutNulls(joined, j.value), j.store)
+	return j.left.withTable(withoutNulls(joined, j.value), j.store).from(j.describeResults())
 }
 
 // windows joins the results that have the same key and the same bounds.
@@ -233,5 +283,6 @@ func (j *join) windows() *flow {
 	j.store = j.needStore(shape)
 	j.checkOuterKeys()
 	joined := streams.JoinTables(j.left.windows, j.right.windows, j.name, joiner(j.kind, j.result))
-	return j.left.withWindows(withoutNulls(joined, j.value))
+	j.store.final = j.left.store.final && j.right.store.final
+	return j.left.withWindows(withoutNulls(joined, j.value), j.store).from(j.describeResults())
 }

@@ -11,10 +11,13 @@ func latestStep(s *step) *flow {
 		s.store.retention.Mistake("retention says the same as ttl: give one of them")
 	}
 	s.store.options.TTL, _ = ttl.PositiveDuration()
+	in.lineage.describePlaces(s.store.meaning, "")
+	in.lineage.describeValues(s.store.meaning, "value")
+	stored := in.lineage.storedAs(s.name)
 	if in.changes != nil {
-		return in.withTable(streams.FromChanges(*in.changes, s.name), s.store)
+		return in.withTable(streams.FromChanges(*in.changes, s.name), s.store).from(stored)
 	}
-	return in.withTable(streams.FromChanges(streams.MapValues(in.stream, nullAsAbsent), s.name), s.store)
+	return in.withTable(streams.FromChanges(streams.MapValues(in.stream, nullAsAbsent), s.name), s.store).from(stored)
 }
 
 // readByLatest says whether a latest step reads a source directly, and so wants its tombstones.

@@ -47,7 +47,8 @@ type Pipeline struct {
 	// Warnings point at what is allowed but hardly meant, each as "path:line: what".
 	Warnings []string
 
-	registered []*registered // those that wait for UseRegistry
+	registered []*registered    // those that wait for UseRegistry
+	needsTime  map[string]error // by source
 }
 
 // Load compiles the file at path. Its error lists every mistake, one a line, as "path:line: what".
@@ -65,7 +66,7 @@ func load(path string, onFiles bool) (*Pipeline, error) {
 	c := &compiler{
 		Pipeline: &Pipeline{
 			Topology: streams.NewTopology(), Tables: map[string]streams.Queryable[Key, jsonval.Value]{}, Windows: map[string]Windows{},
-			Columns: map[string][]rows.Wanted{},
+			Columns: map[string][]rows.Wanted{}, needsTime: map[string]error{},
 		},
 		onFiles: onFiles, flows: map[string]*flow{}, unnamed: map[string]yamlfile.Node{},
 	}
@@ -100,9 +101,10 @@ type compiler struct {
 	all   []*flow          // in the file's order
 	ahead []string         // the names of all steps, to explain a reference to a later one
 
-	onFiles bool
-	stores  []*store
-	unnamed map[string]yamlfile.Node // the joins that have no name, by the one that they were given
+	onFiles     bool
+	stores      []*store
+	expressions []string
+	unnamed     map[string]yamlfile.Node // the joins that have no name, by the one that they were given
 }
 
 func (c *compiler) compile(top yamlfile.Fields) {

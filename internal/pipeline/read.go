@@ -24,14 +24,15 @@ func (c *compiler) addSource(n yamlfile.Node, keepTombstones bool) {
 	s.encoding = c.readEncoding(fields, s.Topics[0], false)
 	as, ok := fields.Get("as").Choice("stream", "table", "global_table")
 	s.Table = as != "stream"
-	var own lineage
+	raw := way{key: term{Text: "key"}, time: term{Text: "the Kafka timestamp"}, value: term{Text: "value"}, untimed: s.Name}
 	if !fields.Get("schema").Exists() { // which may give a field that a file lacks
-		own.sources = []string{s.Name}
+		raw.value.Source = s.Name
 	}
-	s.key = c.expression(fields.Get("key"), expression.OfRecord, lineages{expression.Value: own})
-	s.time = c.expression(fields.Get("time"), expression.OfRecord, lineages{expression.Value: own})
+	s.key = c.expression(fields.Get("key"), expression.OfRecord, []variables{raw.variables()})
+	s.time = c.expression(fields.Get("time"), expression.OfRecord, []variables{raw.variables()})
 	s.Keyed, s.Timed = s.key != nil, s.time != nil
 	zone := s.readTimeFormat(fields)
+	own := lineage{s.trace(raw)}
 	topics := s.topics(c.readOptions(s, fields, zone))
 	c.Sources = append(c.Sources, s)
 	c.Topology.Label(s.Name, n.Where())
@@ -43,7 +44,7 @@ func (c *compiler) addSource(n yamlfile.Node, keepTombstones bool) {
 	case as == "global_table":
 		checkGlobal(fields)
 		f.shape, f.global = isGlobal, streams.ReadGlobalTable(c.Topology, s.Name, topics[0])
-		c.addStore(s.Name, store, sourceChangelogs)
+		f.store = c.addStore(s.Name, store, sourceChangelogs)
 	case as == "table" && len(topics) == 1:
 		f = f.withTable(streams.ReadTable(c.Topology, s.Name, topics[0]), c.addStore(s.Name, store, sourceChangelogs))
 	case as == "table":
@@ -54,9 +55,32 @@ func (c *compiler) addSource(n yamlfile.Node, keepTombstones bool) {
 		}
 		f.readStream(c.Topology, topics, keepTombstones)
 	}
-	f.at, f.keepsState, f.lineage = n, s.Table, own
+	if f.store != nil {
+		own.describeKeys(f.store.meaning, "")
+		own.describeTimes(f.store.meaning, "")
+		own.describeValues(f.store.meaning, "value")
+		own = own.storedAs(s.Name)
+	}
+	f.from(own).at, f.keepsState = n, s.Table
 	c.all = append(c.all, f)
 	c.define(n, s.Name, f)
+}
+
+// trace returns how the source makes its records from those of its topic.
+func (s *Source) trace(w way) way {
+	if !s.encoding.textKey() {
+		w.key.Text = s.encoding.key + "(key)"
+	}
+	if s.encoding.value == "string" {
+		w.value.Text = "string(value)"
+	}
+	if s.Keyed {
+		w.key = s.key.Trace(w.variables())
+	}
+	if s.Timed && s.times != nil {
+		w.time, w.untimed = term{Text: s.time.Trace(w.variables()).Text + s.times.String()}, ""
+	}
+	return w
 }
 
 func (c *compiler) readTopics(fields yamlfile.Fields) (topics []string) {

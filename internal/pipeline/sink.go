@@ -89,6 +89,18 @@ func (s Sink) write(in *flow, changes streams.Stream[Key, streams.Maybe[jsonval.
 	})
 }
 
+// describe makes the sink part of the fingerprint of the table that it mirrors: the rows that it has are not written again.
+func (s Sink) describe(table *flow) {
+	m, rows := table.store.meaning, "rows in "+s.Topic
+	table.lineage.describeTests(m, "filter of the "+rows)
+	m.Add("key format of the "+rows, "", s.encoding.key)
+	table.lineage.with(func(w *way) {
+		if w.value.Text == table.store.name { // the table's own fields have their own rules
+			w.value.Fields = nil
+		}
+	}).describeValues(m, rows)
+}
+
 // toStep writes its input, and passes it on to the next step.
 func toStep(s *step) *flow {
 	in, sink := s.input(), s.addSink(s.body)
@@ -99,6 +111,9 @@ func toStep(s *step) *flow {
 		sink.write(in, byPlainKey(streams.Changes(in.windows)))
 	default:
 		sink.write(in, streams.MapValues(in.stream, nullAsAbsent))
+	}
+	if in.store != nil && !in.store.final {
+		sink.describe(in)
 	}
 	out := *in
 	out.written = in

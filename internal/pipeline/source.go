@@ -114,6 +114,9 @@ func (s *Source) findKey(scope *expression.Scope) error {
 	return nil
 }
 
+// DoubtedTimeError comes with a record whose time has been read, but probably in the wrong unit.
+type DoubtedTimeError struct{ error }
+
 // findTime gives record.NoTime for a tombstone whose time would be in its value.
 func (s *Source) findTime(scope *expression.Scope) (int64, error) {
 	if scope.Value == jsonval.Null && s.time.Reads(expression.Value) {
@@ -124,6 +127,11 @@ func (s *Source) findTime(scope *expression.Scope) (int64, error) {
 		return 0, fmt.Errorf("time: %w", err)
 	}
 	ms, err := s.times.Read(v)
+	if err == nil && ms != scope.Time { // a producer that gave the record the same timestamp meant it
+		if err = s.times.Doubt(v, ms); err != nil {
+			return ms, DoubtedTimeError{fmt.Errorf("time: `%s`: %w", s.time, err)}
+		}
+	}
 	if err != nil {
 		return 0, fmt.Errorf("time: `%s`: %w", s.time, err)
 	}

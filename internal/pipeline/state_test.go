@@ -164,11 +164,11 @@ func TestChangesThatStoredStateDoesNotAllowAreRefusedAtTheStart(t *testing.T) {
 		runs []string
 		want string
 	}{
-		{[]string{stream + "{a: {sum: value.a}, b: {min: value}}", stream + "{c: {max: value}, a: {sum: value.x}}"}, ""},
+		{[]string{stream + "{a: {sum: value.a}, b: {min: value}}", stream + "{c: {max: value}, a: {sum: value.a}}"}, ""},
 		{[]string{stream + "{a: {sum: value}}", stream + "{a: {avg: value}}"}, `store "s" cannot change its field a from sum to avg`},
 		{[]string{stream + "{a: {sum: value}}", stream + "{b: {sum: value}}", stream + "{a: {min: value}}"}, "field a from sum to min"},
 		{[]string{table + "{a: {sum: value.a}, b: {count: true}}", table + "{b: {count: true}, a: {sum: value.a}}"}, ""},
-		{[]string{table + "{a: {sum: value.a}}", table + "{a: {sum: value.b}}"}, "cannot change its grouping from `a: {sum: value.a} by value.g`"},
+		{[]string{table + "{a: {sum: value.a}}", table + "{a: {sum: value.b}}"}, "the aggregate was `a: {sum: in.a}`"},
 		{[]string{stream + "{a: {sum: value}}", "sources: {in: {}}"}, "retire the name"},
 		{[]string{stream + "{a: {sum: value}}", "sources: {in: {}}\nretire: [s]"}, ""},
 	} {

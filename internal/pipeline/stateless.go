@@ -25,22 +25,23 @@ func filterStep(s *step) *flow {
 			return jsonval.Null, err
 		}
 		return scope.Value, nil
-	})
+	}).from(in.lineage.tested(keep))
 }
 
-func mapStep(s *step) (out *flow) {
+func mapStep(s *step) *flow {
 	in := s.input()
 	e := s.onInput(s.body, in.rowOrRecord())
 	if in.shape == isStream {
-		out = in.withStream(streams.MapRecords(in.stream, func(r event) (jsonval.Value, error) {
+		return in.withStream(streams.MapRecords(in.stream, func(r event) (jsonval.Value, error) {
 			scope := in.scope(r)
 			return e.Eval(&scope)
-		}))
-	} else {
-		out = in.mapRows(e, e.Eval)
+		})).from(in.lineage.valued(e))
 	}
-	out.lineage = in.lineages().through(e)
-	return out
+	rows := in.lineage
+	if e != nil && !e.Compound() { // it may give null
+		rows = rows.tested(e)
+	}
+	return in.mapRows(e, e.Eval).from(rows.valued(e))
 }
 
 // mapRows gives each row of a table, windowed or not, the value that eval returns. Null deletes it.
@@ -50,7 +51,7 @@ func (f *flow) mapRows(e *expression.Expression, eval func(*expression.Scope) (j
 	case isTable:
 		return f.withTable(withoutNulls(evalRows(f, f.table, eval), e), f.store)
 	case isWindowed:
-		return f.withWindows(withoutNulls(evalRows(f, f.windows, eval), e))
+		return f.withWindows(withoutNulls(evalRows(f, f.windows, eval), e), f.store)
 	default:
 		return &flow{}
 	}
@@ -89,7 +90,7 @@ func flatMapStep(s *step) *flow {
 		default:
 			return nil, fmt.Errorf("flat_map needs an array, but `%s` gives %s", e, list.Brief())
 		}
-	}))
+	})).from(in.lineage.with(func(w *way) { w.value = term{Text: "each(" + e.Trace(w.variables()).Text + ")"} }))
 }
 
 func keyByStep(s *step) *flow {
@@ -102,7 +103,7 @@ func keyByStep(s *step) *flow {
 	if e == nil {
 		return &flow{}
 	}
-	return &flow{shape: isStream, stream: keyed, jsonKey: e.Compound()}
+	return &flow{shape: isStream, stream: keyed, jsonKey: e.Compound(), lineage: in.lineage.keyed(e)}
 }
 
 // mergeStep merges the step's input with the flows that it names, each of them once.
@@ -133,6 +134,7 @@ func mergeStep(s *step) *flow {
 		}
 	}
 	var others []stream
+	var ways lineage
 	for _, in := range inputs {
 		switch {
 		case in.shape == unknown:
@@ -144,9 +146,7 @@ func mergeStep(s *step) *flow {
 			s.body.Mistake("merge needs keys of one kind, but only some of these have text keys: give the others the step key_by: key")
 			return &flow{}
 		}
-		others = append(others, s.asStream(in).stream)
+		others, ways = append(others, s.asStream(in).stream), append(ways, in.lineage...)
 	}
-	out := inputs[0].withStream(others[0].Merge(others[1:]...))
-	out.lineage = mergedLineage(inputs)
-	return out
+	return inputs[0].withStream(others[0].Merge(others[1:]...)).from(ways.bounded())
 }

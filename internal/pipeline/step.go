@@ -15,21 +15,19 @@ type stepKind struct {
 	build func(*step) *flow
 	// stateful steps need a name, and have a store.
 	stateful bool
-	// keepsValues says that the values which it gives are those that it was given.
-	keepsValues bool
 	// beside lists the fields that may stand beside this one, other than name and from.
 	beside []string
 }
 
 var stepKinds = map[string]stepKind{
-	"filter":    {build: filterStep, keepsValues: true},
+	"filter":    {build: filterStep},
 	"map":       {build: mapStep},
 	"flat_map":  {build: flatMapStep},
-	"key_by":    {build: keyByStep, keepsValues: true},
+	"key_by":    {build: keyByStep},
 	"merge":     {build: mergeStep},
 	"aggregate": {build: aggregateStep, stateful: true, beside: []string{"window", "group_by", "store"}},
-	"latest":    {build: latestStep, stateful: true, keepsValues: true, beside: []string{"store"}},
-	"dedupe":    {build: dedupeStep, stateful: true, keepsValues: true, beside: []string{"store"}},
+	"latest":    {build: latestStep, stateful: true, beside: []string{"store"}},
+	"dedupe":    {build: dedupeStep, stateful: true, beside: []string{"store"}},
 	"join":      {build: joinStep, beside: []string{"store"}},
 	"to":        {build: toStep},
 }
@@ -104,9 +102,6 @@ func (s *step) add() *flow {
 		s.Topology.Label(label, field.Where())
 		result = kind.build(s)
 		result.at, result.keepsState = field, s.store != nil
-		if kind.keepsValues {
-			result.lineage = s.in.lineage
-		}
 	}
 	if result != nil {
 		return result
@@ -177,7 +172,7 @@ func (s *step) asStream(in *flow) *flow {
 
 // onInput compiles an expression whose value is that of the step's input.
 func (s *step) onInput(n yamlfile.Node, variables []expression.Variable) *expression.Expression {
-	return s.expression(n, variables, s.in.lineages())
+	return s.expression(n, variables, s.in.lineage.variables())
 }
 
 // compileExpression returns nil if n does not exist or has a mistake.

@@ -25,8 +25,11 @@ type store struct {
 	retention yamlfile.Node
 	// lookBack is the longest grace of the joins that read it.
 	lookBack time.Duration
-	// terms say what the stored values mean. A job does not start if one has changed since it last ran.
-	terms map[string]string
+	// final says that it has windows which are emitted when they close, and not with each update.
+	final bool
+	// terms and meaning are those of its graph.Store.
+	terms   map[string]string
+	meaning graph.Meaning
 }
 
 var changelogs = map[string]streams.Changelog{
@@ -42,7 +45,7 @@ var (
 // addStore reads a store field, which need not exist.
 func (c *compiler) addStore(name string, n yamlfile.Node, changelogChoices []string) *store {
 	fields := n.Fields("engine", "changelog", "retention", "history", "tasks")
-	s := &store{name: name, at: n, retention: fields.Get("retention")}
+	s := &store{name: name, at: n, retention: fields.Get("retention"), meaning: graph.Meaning{}}
 	if engine, _ := fields.Get("engine").Choice("bbolt", "memory"); engine == "memory" {
 		s.options.Engine = state.Memory
 	}
@@ -86,17 +89,22 @@ func (s *store) configure(t *streams.Topology) {
 	}
 }
 
-// seal checks the topology, and has its manifest record the terms of each store.
+// seal checks the topology, and gives each store its fingerprint.
 func (c *compiler) seal() error {
 	g, err := graph.Of(c.Topology)
 	if err != nil {
 		return err
 	}
-	for _, s := range c.stores {
-		for _, stored := range g.Stores {
-			if stored.Name == s.name {
-				stored.Terms = s.terms
-			}
+	g.Expressions, g.TrustedSerdes = c.expressions, true
+	for _, n := range g.Nodes {
+		if n.Output != nil && n.Output.Shuffle != nil { // the state after it has the fingerprint of its records
+			n.Output.Shuffle.Meaning = nil
+		}
+	}
+	for _, stored := range g.Stores {
+		stored.Meaning, stored.Missed = nil, checkMisses
+		if i := slices.IndexFunc(c.stores, func(s *store) bool { return s.name == stored.Name }); i >= 0 {
+			stored.Terms, stored.Meaning = c.stores[i].terms, c.stores[i].meaning
 		}
 	}
 	return nil

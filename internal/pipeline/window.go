@@ -19,8 +19,8 @@ var windowKinds = []string{"tumbling", "hopping", "sliding", "session"}
 // window is what a step's window field says.
 type window struct {
 	streams.Windows
-	session bool
-	lateTo  yamlfile.Node
+	session, final bool
+	lateTo         yamlfile.Node
 }
 
 // readWindow takes retention from the step's store, which is another way to say retain.
@@ -49,7 +49,7 @@ func readWindow(n, retention yamlfile.Node) (w window) {
 		w.Windows = w.Grace(grace)
 	}
 	if emit, _ := fields.Get("emit").Choice("updates", "final"); emit == "final" {
-		w.Windows = w.Final()
+		w.Windows, w.final = w.Final(), true
 	}
 
 	retain := fields.Get("retain")
@@ -87,6 +87,8 @@ func windowKind(fields yamlfile.Fields) (kind yamlfile.Node) {
 
 func aggregateWindows(s *step, in *flow, fields aggregate.Fields) *flow {
 	w := readWindow(s.fields.Get("window"), s.store.takeRetention())
+	s.needTimes("a window", in.lineage)
+	s.store.final = w.final
 	singles := singlesOf[inWindow](in, fields, w.lateTo.Exists())
 	if w.lateTo.Exists() {
 		sink := s.addSink(w.lateTo)
@@ -115,7 +117,9 @@ func aggregateWindows(s *step, in *flow, fields aggregate.Fields) *flow {
 		text = appendBound(appendBound(text, windowStart, key.Start), windowEnd, key.End)
 		return jsonval.Value(append(text, '}')), nil
 	})
-	return &flow{shape: isWindowed, windows: results, jsonKey: in.jsonKey}
+	return &flow{
+		shape: isWindowed, windows: results, store: s.store, jsonKey: in.jsonKey, lineage: objectOf(s.name, append(fields.Names(), windowStart, windowEnd)...),
+	}
 }
 
 // appendBound adds a further field to an object that has one already.

@@ -18,14 +18,24 @@ type scanner struct {
 
 	line  int      // where the current row starts
 	cells [][]byte // of the current row; valid until the next scan
-	text  []byte
-	ends  []int
+	// quotes says for each cell how it was written.
+	quotes []quoting
+	text   []byte
+	ends   []int
 }
+
+type quoting byte
+
+const (
+	bare   quoting = iota
+	byNeed         // it holds the separator, as 1,200.50 does
+	byChoice
+)
 
 // scan moves to the next row that has something in it. It returns io.EOF after the last.
 func (s *scanner) scan() error {
 	for {
-		s.line, s.text, s.ends = s.breaks+1, s.text[:0], s.ends[:0]
+		s.line, s.text, s.ends, s.quotes = s.breaks+1, s.text[:0], s.ends[:0], s.quotes[:0]
 		var err error
 		for more := true; more; {
 			if more, err = s.cell(); err != nil && !errors.Is(err, io.EOF) {
@@ -58,9 +68,13 @@ func (s *scanner) cell() (more bool, err error) {
 		c, err := s.next()
 		switch {
 		case err != nil, c == '\n', c == s.separator:
+			how := bare
 			if !quoted {
 				s.text = append(s.text[:start], bytes.TrimSpace(s.text[start:])...)
+			} else if how = byChoice; bytes.IndexByte(s.text[start:], s.separator) >= 0 {
+				how = byNeed
 			}
+			s.quotes = append(s.quotes, how)
 			return err == nil && c == s.separator, err
 		case (c == ' ' || c == '\t') && (quoted || len(s.text) == start):
 		case quoted:

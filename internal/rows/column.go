@@ -26,6 +26,8 @@ type column struct {
 	point, comma              reading // the cells under each decimal mark
 	doubtful                  example // the first cell that is another number under each mark
 	last, total               float64 // the latest cell, and the sum of those before it
+	quoted                    bool    // a cell has quotes that it does not need
+	fractions                 fractions
 	scratch                   [2][]byte
 
 	kind kind
@@ -74,7 +76,7 @@ func isMissing(cell []byte) bool {
 func isTrue(cell []byte) bool  { return bytes.EqualFold(cell, []byte("true")) }
 func isFalse(cell []byte) bool { return bytes.EqualFold(cell, []byte("false")) }
 
-func (c *column) observe(line int, cell []byte) {
+func (c *column) observe(line int, cell []byte, how quoting) {
 	c.total, c.last = c.total+c.last, 0
 	if cell = bytes.TrimSpace(cell); len(cell) == 0 {
 		return
@@ -84,7 +86,7 @@ func (c *column) observe(line int, cell []byte) {
 		c.missing++
 		return
 	}
-	if isTrue(cell) || isFalse(cell) {
+	if c.quoted = c.quoted || how == byChoice; isTrue(cell) || isFalse(cell) {
 		c.booleans++
 	}
 	point, pointShape := appendNumber(c.scratch[0][:0], cell, '.')
@@ -97,6 +99,7 @@ func (c *column) observe(line int, cell []byte) {
 	}
 	if pointShape >= whole {
 		c.last, _ = strconv.ParseFloat(string(point), 64)
+		c.fractions.observe(point)
 	} else if commaShape >= whole {
 		c.last, _ = strconv.ParseFloat(string(comma), 64)
 	}

@@ -27,6 +27,7 @@ type Options struct {
 	Decimal  byte     // '.' or ','
 	Text     []string // columns that stay text, whatever they hold
 	Wanted   []Wanted
+	Kinds    *Kinds // of the source's other files, if it has several
 	// Note hears of each line that is left out and of each guess that could be wrong.
 	Note func(message string)
 }
@@ -54,7 +55,10 @@ func (e *Error) Unwrap() error { return e.Err }
 // is for messages; its extension, if it has a known one, tells tables from JSON.
 // JSON is passed on as it arrives. A table is checked to its end before the first row.
 func Read(r io.Reader, name string, o Options, visit Visit) error {
-	f := &file{name: name, Options: o}
+	return (&file{name: name, Options: o}).read(r, visit)
+}
+
+func (f *file) read(r io.Reader, visit Visit) error {
 	rewind := rewinder(r)
 	text, err := f.decode(r)
 	if err != nil {
@@ -77,7 +81,7 @@ func Read(r io.Reader, name string, o Options, visit Visit) error {
 			return f.decode(r)
 		}
 	}
-	switch filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz")) {
+	switch filepath.Ext(strings.TrimSuffix(strings.ToLower(f.name), ".gz")) {
 	case ".jsonl", ".ndjson":
 		// A line may be an array, but not if fields are wanted of it: then the file is one array under the wrong name.
 		return f.readCheckedJSON(text, first == '[' && len(f.Wanted) > 0, visit, again)
@@ -98,8 +102,9 @@ func Read(r io.Reader, name string, o Options, visit Visit) error {
 // file is one reading of one file.
 type file struct {
 	Options
-	name    string
-	guessed bool // the guess of Windows-1252 has been noted
+	name     string
+	guessed  bool // the guess of Windows-1252 has been noted
+	learning bool // it is read only for Kinds
 }
 
 func (f *file) fault(line int, err error) error {

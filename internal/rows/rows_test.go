@@ -117,7 +117,9 @@ func TestAColumnHasOneKind(t *testing.T) {
 		cells, want string
 		options     rows.Options
 	}{
-		{cells: `1 "2" +3 .5 1.10 1e-3`, want: `1 2 3 0.5 1.10 1e-3`},
+		{cells: `1 2 +3 .5 1.10 1e-3`, want: `1 2 3 0.5 1.10 1e-3`},
+		{cells: `1 "2" 1.10`, want: `"1" "2" "1.10"`},
+		{cells: `1.9 1.10`, want: `"1.9" "1.10"`, options: rows.Options{Wanted: []rows.Wanted{{Name: "v", Key: true}}}},
 		{cells: `9223372036854775807 0.1234567890123456789012`, want: `9223372036854775807 0.1234567890123456789012`},
 		{cells: `−1.5 (2.50) 3.5- 1'000`, want: `-1.5 -2.50 -3.5 1000`},
 		{cells: `1 9223372036854775808`, want: `"1" "9223372036854775808"`},

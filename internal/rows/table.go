@@ -18,7 +18,10 @@ type table struct {
 	layout
 	header  [][]byte
 	columns []column
-	rows    int // of data
+	rows    int       // of data
+	quotes  []quoting // of the current row
+	// someBare says that the file does not put quotes around everything, so that they mean text.
+	someBare bool
 }
 
 var errChanged = errors.New("the file changed while it was read; try again when it is complete")
@@ -42,7 +45,7 @@ func (t *table) each(r *bufio.Reader, heading, visit func(line int, cells [][]by
 	s := scanner{r: r, separator: t.separator}
 	for started := false; ; {
 		err := s.scan()
-		switch {
+		switch t.quotes = s.quotes; {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
@@ -85,8 +88,9 @@ func (t *table) survey(r *bufio.Reader) error {
 			total, beforeTotal = line, append(beforeTotal[:0], t.columns...)
 		}
 		for i := range min(len(cells), len(t.columns)) {
-			t.columns[i].observe(line, cells[i])
+			t.columns[i].observe(line, cells[i], t.quotes[i])
 		}
+		t.noteBare(cells)
 		t.rows++
 		return nil
 	})
@@ -104,11 +108,21 @@ func (t *table) survey(r *bufio.Reader) error {
 	}
 	usual := cmp.Or(t.Decimal, provenMark(t.columns, t.separator))
 	for i := range t.columns {
-		if err := t.settle(&t.columns[i], t.separator, usual); err != nil {
+		c := &t.columns[i]
+		if !c.quoted || !t.someBare {
+			err = t.settle(c, t.separator, usual)
+		}
+		if err = cmp.Or(err, t.agree(c)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (t *table) noteBare(cells [][]byte) {
+	for i := 0; i < len(cells) && !t.someBare; i++ {
+		t.someBare = t.quotes[i] == bare && len(cells[i]) > 0 && !isMissing(cells[i])
+	}
 }
 
 func (t *table) heading(line int, header [][]byte) error {
@@ -116,6 +130,7 @@ func (t *table) heading(line int, header [][]byte) error {
 		t.note(line, "left out a row that only repeats or underlines the header")
 		return nil
 	}
+	t.noteBare(header)
 	names, err := columnNames(header)
 	if err == nil {
 		err = t.respell(names)

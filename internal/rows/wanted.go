@@ -20,6 +20,8 @@ type Wanted struct {
 	// Optional says that the expression allows for its absence. The file is then refused
 	// only if it has a column that nothing names and that is a slip away from this one.
 	Optional bool
+	// Key says that it is a key, or a part of one.
+	Key bool
 }
 
 func (f *file) wants(name string) bool {

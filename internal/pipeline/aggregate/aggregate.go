@@ -23,6 +23,14 @@ type Field struct {
 // Fields is an aggregate step's fields, in the order of the output.
 type Fields []Field
 
+// Names returns the fields' names.
+func (fields Fields) Names() (names []string) {
+	for _, f := range fields {
+		names = append(names, f.Name)
+	}
+	return names
+}
+
 // State is what is kept of a group. Its cells carry their fields' names, so it outlives
 // a change to the list of fields. Nil is the empty group.
 type State []cell
@@ -66,7 +74,7 @@ func (fields Fields) combine(state, more State, apply func(to, other *cell) erro
 	if more, err = fields.align(more); err != nil {
 		return nil, err
 	}
-	for i := range state {
+	for i := range fields {
 		if err := apply(&state[i], &more[i]); err != nil {
 			return nil, fmt.Errorf("field %s: %w", state[i].name, err)
 		}
@@ -105,14 +113,15 @@ func (fields Fields) Finish(state State) (jsonval.Value, error) {
 	if err != nil {
 		return "", err
 	}
-	text, err := state.appendJSON(make([]byte, 0, 48*len(state)))
+	text, err := state[:len(fields)].appendJSON(make([]byte, 0, 48*len(state)))
 	return jsonval.Value(text), err
 }
 
-// align returns state with a cell for each field, in order. A new field starts empty.
+// align returns state with a cell for each field, in order. A new field starts empty. The cells of other fields
+// follow, for the version of the job that has them.
 func (fields Fields) align(state State) (State, error) {
-	aligned := len(state) == len(fields)
-	for i := 0; aligned && i < len(state); i++ {
+	aligned := len(state) >= len(fields)
+	for i := 0; aligned && i < len(fields); i++ {
 		aligned = state[i].name == fields[i].Name && state[i].function == fields[i].Function
 	}
 	if aligned {
@@ -126,10 +135,15 @@ func (fields Fields) align(state State) (State, error) {
 				continue
 			}
 			if stored.function != f.Function {
-				return nil, fmt.Errorf("field %s is stored as %s but is now %s: give the field another name, or reset the job",
+				return nil, fmt.Errorf("field %s is stored as %s but is now %s: give the field another name",
 					f.Name, stored.function, f.Function)
 			}
 			fresh[i] = stored
+		}
+	}
+	for _, stored := range state {
+		if !slices.ContainsFunc(fields, func(f Field) bool { return f.Name == stored.name }) {
+			fresh = append(fresh, stored)
 		}
 	}
 	return fresh, nil

@@ -3,6 +3,7 @@
 package cases
 
 import (
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -89,19 +90,23 @@ func (c *Case) readInput(n yamlfile.Node, dir string) {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(dir, path)
 		}
-		if err := readFile(path, c.pipeline.Columns[source.Name], func(_ int, row []byte) error {
-			c.input[topic] = append(c.input[topic], convert(slices.Clone(row)))
-			return nil
-		}); ok && err != nil {
+		err := readFile(path, c.pipeline.Columns[source.Name], func(_ int, row []byte) error {
+			r, err := convert(slices.Clone(row))
+			c.input[topic] = append(c.input[topic], r)
+			return err
+		})
+		if err = errors.Join(c.pipeline.CheckFile(source.Name), err); ok && err != nil {
 			n.Mistake("%v", err)
 		}
 		return
 	}
 	for _, item := range n.List("a record") {
 		fields := item.Fields("key", "value", "time", "headers")
-		r := convert([]byte(needValue(fields).JSON()))
+		r, err := convert([]byte(needValue(fields).JSON()))
+		if err != nil {
+			item.Mistake("%v", err)
+		}
 		if key := fields.Get("key").JSON(); key != jsonval.Null {
-			var err error
 			if r.Key, err = source.EncodeKey(key); err != nil {
 				item.Mistake("key: %v", err)
 			}

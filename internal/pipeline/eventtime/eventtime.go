@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // a zone must mean the same on a machine without a zone database
@@ -77,6 +78,35 @@ func strptime(text, format string, zone *time.Location) (time.Time, error) {
 
 func nonzeroDigits(text string) string {
 	return strings.Join(strings.FieldsFunc(text, func(c rune) bool { return c < '1' || c > '9' }), "")
+}
+
+// String says how r reads, unless that is the default.
+func (r *Reader) String() (text string) {
+	if r.format != "" && r.format != "unix_ms" {
+		text = " as " + r.format
+	}
+	if r.zone.String() != "UTC" {
+		text += " in " + r.zone.String()
+	}
+	return text
+}
+
+// Doubt returns an error for a time that was read from a number as milliseconds, when it is far more likely seconds,
+// or a date with no separators. A format that is stated leaves no doubt.
+func (r *Reader) Doubt(v jsonval.Value, ms int64) error {
+	const leastSeconds, mostSeconds = 1e8, 1e10 // 1973 and 2286
+	if r.format != "" || ms >= mostSeconds || strings.Trim(v.Text(), " 0123456789.") != "" {
+		return nil
+	}
+	format := "unix for seconds"
+	if ms < leastSeconds {
+		day, err := time.Parse("20060102", strconv.FormatInt(ms, 10))
+		if format = "%Y%m%d for such a date"; err != nil || day.Year() < 1970 || day.Year() > 2100 {
+			return nil
+		}
+	}
+	return fmt.Errorf("the event time %s would be %s as milliseconds: set time_format (--time-format) to %s, or to unix_ms if that is meant",
+		v.Brief(), time.UnixMilli(ms).UTC().Format("2 January 2006"), format)
 }
 
 // Read returns the time that v stands for, in milliseconds since 1970.

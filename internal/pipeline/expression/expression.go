@@ -37,11 +37,11 @@ const (
 
 // Expression is a compiled expression. It is safe for concurrent use.
 type Expression struct {
+	source   string // as written
 	text     string
 	reads    []Variable
 	compound bool
 	paths    []Path
-	copies   map[string]Path
 
 	// The first of these that is set, and does not give up, gives the result.
 	constant jsonval.Value
@@ -57,7 +57,7 @@ func Compile(text string, variables ...Variable) (*Expression, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, errors.New("the expression is empty")
 	}
-	e := &Expression{text: strings.Join(strings.Fields(text), " ")}
+	e := &Expression{source: text, text: strings.Join(strings.Fields(text), " ")}
 	if err := e.compile(text, variables); err != nil {
 		return nil, e.explain(err, variables)
 	}
@@ -86,7 +86,7 @@ func (e *Expression) compile(text string, variables []Variable) error {
 		return err
 	}
 	e.reads, e.lookup, e.lookups = r.reads, r.lookups[tree.Node], len(r.all)
-	e.copies, e.shortcut = r.copied, r.whole
+	e.shortcut = r.whole
 	for _, l := range r.all {
 		e.paths = append(e.paths, l.path())
 	}

@@ -15,13 +15,25 @@ var order = Scope{
 	Headers: []record.Header{{Key: "via", Value: []byte("old")}, {Key: "via", Value: []byte("web")}, {Key: "none"}},
 	Value: `{"id":9007199254740993,"big":18446744073709551615,"max":9223372036854775807,"price":0.1,"n":3,"note":null,
 		"long":12345678901234567890.12,"a.b":1,"@this":2,"*":3,"na\u006de":"Zo\u00eb \"Z\"","to":{"z":1,"city":"Faro"},
+		"longs":[{"id":12345678901234567890.25},{"id":12345678901234567890.21}],"wide":10.3570199999999991234,
+		"twice":{"a":1,"b":3,"a":2,"\u0062":4},"zip":"10001",
 		"items":[{"cost":0.1,"n":1},{"cost":0.2,"n":3}]}`,
 }
 
 func TestResults(t *testing.T) {
 	for text, want := range map[string]jsonval.Value{
-		`true`:                             `true`,
-		`value.id`:                         `9007199254740993`,
+		`true`:                 `true`,
+		`value.id`:             `9007199254740993`,
+		`map([value.long], #)`: `[12345678901234567890.12]`,
+		`let l = value.longs; [l[0].id + 1, first(l).id, -l[0].id, abs(l[0].id) > 1e19]`:             `[12345678901234567891.25,12345678901234567890.25,-12345678901234567890.25,true]`,
+		`filter(value.longs, .id > 12345678901234567890.0 + 1e9 || .id in [1])`:                      `[]`,
+		`let ids = map(value.longs, .id); [max(ids), min(ids, 1e30), sort(ids, "asc")[0]]`:           `[12345678901234567890.25,12345678901234567890.21,12345678901234567890.21]`,
+		`[toJSON(value.long), string(value.long), fromJSON("12345678901234567890.12")]`:              `["12345678901234567890.12","12345678901234567890.12",12345678901234567890.12]`,
+		`[round(value.wide), value.wide ** 1 > 10, type(value.wide), len(sortBy(value.longs, .id))]`: `[10,true,"float",2]`,
+		`[value.twice.a, value.twice.b, values(value.twice), get(value.twice, "a")]`:                 `[2,4,[2,4],2]`,
+		`[value.zip == 10001, value.zip != 10001, value.zip in [1, 10001], value.name == 0]`:         `[true,false,true,false]`,
+		`date("2024-07-01 10:00 PDT", "2006-01-02 15:04 MST", "America/Los_Angeles").Unix()`:         `1719853200`,
+		`date("Mon, 01 Jul 2024 17:00:00 GMT").Unix() + date("1970-01-01T01:00:00+01:00").Unix()`:    `1719853200`,
 		`value.id + 2`:                     `9007199254740995`,
 		`value.id == 9007199254740992`:     `false`,
 		`string(value.big)`:                `"18446744073709551615"`,
@@ -78,7 +90,10 @@ func TestResults(t *testing.T) {
 
 func TestRecordErrors(t *testing.T) {
 	for text, want := range map[string]string{
-		`value.max + 1`:                         "overflow: 9223372036854775807 + 1",
+		`value.max + 1`: "overflow: 9223372036854775807 + 1",
+		`date("2024-07-01 10:00 PDT", "2006-01-02 15:04 MST")`:                "the zone PDT",
+		`date("Mon, 01 Jul 2024 17:00:00 GMT+3")`:                             "the zone GMT+3",
+		`date("01 Jul 24 10:00 PDT", "02 Jan 06 15:04 MST", "Europe/Lisbon")`: "the zone PDT",
 		`value.max * 2 > 0`:                     "overflow",
 		`value.note > 1`:                        "one side of > is null or missing",
 		`value.note.a`:                          "write value.note?.a",

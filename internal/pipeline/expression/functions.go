@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/expr-lang/expr/builtin"
 
 	"github.com/levada-streams/levada/internal/pipeline/decimal"
 	"github.com/levada-streams/levada/internal/pipeline/jsonval"
@@ -83,4 +86,42 @@ func datetime(args ...any) (any, error) {
 		return nil, fmt.Errorf("datetime needs whole milliseconds, not %.60v; date reads text", fmt.Sprint(args[0]))
 	}
 	return time.UnixMilli(ms).UTC(), nil
+}
+
+// callBuiltin calls one of expr's own functions.
+func callBuiltin(name string, args ...any) (any, error) {
+	f := builtin.Builtins[builtin.Index[name]]
+	if f.Safe != nil {
+		result, _, err := f.Safe(MaxElements, args...)
+		return result, err
+	}
+	return f.Func(args...)
+}
+
+// date is expr's, but for a zone's abbreviation. Go reads one that it does not know as UTC, and knows those of the machine's own zone.
+func date(args ...any) (any, error) {
+	if _, given := args[0].(*time.Location); !given {
+		args = append([]any{time.UTC}, args...)
+	}
+	result, err := callBuiltin("date", args...)
+	t, _ := result.(time.Time)
+	name, offset := t.Zone()
+	madeUp := t.Location().String() == name && (offset == 0 || strings.HasPrefix(name, "GMT"))
+	if err == nil && madeUp && strings.Trim(name, "+-0") != "" && name != "UTC" && name != "GMT" {
+		return nil, fmt.Errorf("the zone %s in %.60q can mean several: name the one meant, as in date(text, layout, \"America/Los_Angeles\")", name, args[1])
+	}
+	return result, err
+}
+
+// fromJSON reads text as a record is read.
+func fromJSON(args ...any) (any, error) {
+	text, ok := args[0].(string)
+	if !ok {
+		return nil, fmt.Errorf("fromJSON needs text, not %.60v", fmt.Sprint(args[0]))
+	}
+	v, err := jsonval.ParseText(text)
+	if err != nil {
+		return nil, err
+	}
+	return v.Decode(), nil
 }

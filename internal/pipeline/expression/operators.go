@@ -1,8 +1,11 @@
 package expression
 
 import (
+	"encoding/json"
 	"fmt"
+	"reflect"
 	"strconv"
+	"time"
 
 	"github.com/expr-lang/expr/vm/runtime"
 
@@ -98,10 +101,48 @@ func equal(a, b any) bool {
 	if a == nil || b == nil {
 		return a == nil && b == nil
 	}
-	if x, y, ok := numbers(a, b); ok {
+	x, isNumber := number(a)
+	y, otherIs := number(b)
+	switch { // a key is text, and 7 and "7" are one key
+	case isNumber && !otherIs:
+		y, otherIs = numberSpelled(b)
+	case otherIs && !isNumber:
+		x, isNumber = numberSpelled(a)
+	}
+	if isNumber && otherIs {
 		return x.Cmp(y) == 0
 	}
 	return runtime.Equal(plain(a), plain(b))
+}
+
+// numberSpelled returns the number that a text is the JSON of.
+func numberSpelled(x any) (decimal.Number, bool) {
+	text, ok := plain(x).(string)
+	if !ok || text == "" || !json.Valid([]byte(text)) {
+		return decimal.Number{}, false
+	}
+	return numberIn(jsonval.Value(text))
+}
+
+// isIn is the operator in, with equal for the elements of a list.
+func isIn(args ...any) (any, error) {
+	list := reflect.ValueOf(args[1])
+	if list.Kind() != reflect.Slice {
+		return runtime.In(args[0], args[1]), nil
+	}
+	for _, element := range list.Seq2() {
+		if equal(args[0], element.Interface()) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+func negate(args ...any) (any, error) {
+	if d, ok := args[0].(time.Duration); ok {
+		return -d, nil
+	}
+	return operators["*"](-1, args[0])
 }
 
 // leave applies expr's operator, which panics on operands that do not fit; the VM catches that.
@@ -109,7 +150,7 @@ func leave[T any](symbol string, op func(a, b any) T, a, b any) (any, error) {
 	if a == nil || b == nil {
 		return nil, fmt.Errorf("one side of %s is null or missing: test it with != nil first, or give a default, as in (value.x ?? 0)", symbol)
 	}
-	result := any(op(plain(a), plain(b)))
+	result := any(op(rounded(plain(a)), rounded(plain(b))))
 	if text, ok := result.(string); ok && len(text) > jsonval.MaxSize {
 		return nil, jsonval.ErrTooLarge
 	}

@@ -15,11 +15,16 @@ type PathField struct {
 	Tested bool
 }
 
-// Paths returns every path that the expression names.
-func (e *Expression) Paths() []Path { return e.paths }
+// Paths returns every path that the expression names. e may be nil.
+func (e *Expression) Paths() []Path {
+	if e == nil {
+		return nil
+	}
+	return e.paths
+}
 
-// Copies returns the paths that reach the result unchanged, by the field that each becomes, or under "" as the whole.
-func (e *Expression) Copies() map[string]Path { return e.copies }
+// Copies says whether the expression is one path, or is written as an object or an array.
+func (e *Expression) Copies() bool { return e.lookup != nil || e.compound }
 
 func (l *lookup) path() Path {
 	p := Path{Root: l.root}
@@ -48,21 +53,4 @@ func (r *rewriter) noteTests(n *ast.BinaryNode) {
 	if inner, ok := n.Left.(*ast.BinaryNode); ok && n.Operator == "??" && inner.Operator == "??" && r.lookups[inner.Right] != nil {
 		r.lookups[inner.Right].tested = true // b in a ?? b ?? c
 	}
-}
-
-// copies looks at the root of a tree whose look-ups have been found.
-func (r *rewriter) copies(root ast.Node) map[string]Path {
-	copies := map[string]Path{}
-	if l := r.lookups[root]; l != nil {
-		copies[""] = l.path()
-	}
-	if object, ok := root.(*ast.MapNode); ok {
-		for _, pair := range object.Pairs {
-			pair := pair.(*ast.PairNode)
-			if name, ok := pair.Key.(*ast.StringNode); ok && name.Value != "" && r.lookups[pair.Value] != nil {
-				copies[name.Value] = r.lookups[pair.Value].path()
-			}
-		}
-	}
-	return copies
 }

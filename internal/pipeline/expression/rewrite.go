@@ -24,7 +24,6 @@ type rewriter struct {
 
 	reads   []Variable
 	all     []*lookup // by slot
-	copied  map[string]Path
 	lookups map[ast.Node]*lookup
 	exact   map[ast.Node]*bool
 	err     error
@@ -46,7 +45,7 @@ func (r *rewriter) rewrite(root *ast.Node) error {
 		return errors.New("the expression is too large")
 	}
 	ast.Walk(root, r)
-	r.copied, r.whole = r.copies(*root), r.shortcutOf(*root)
+	r.whole = r.shortcutOf(*root)
 	r.markExact(root)
 	return r.err
 }
@@ -91,6 +90,7 @@ func machineNode() ast.Node { return &ast.IdentifierNode{Value: "$env"} }
 func (r *rewriter) Visit(node *ast.Node) {
 	short := r.shortcutFor(*node)
 	r.weighOperands(*node)
+	r.roundOperands(*node)
 	switch n := (*node).(type) {
 	case *ast.IdentifierNode:
 		r.identifier(node, n.Value)
@@ -101,13 +101,15 @@ func (r *rewriter) Visit(node *ast.Node) {
 			*node = n.Node
 		}
 	case *ast.UnaryNode:
-		if n.Operator == "-" && r.exact[n.Node] != nil {
-			r.operator(node, operators["*"], &ast.IntegerNode{Value: -1}, n.Node)
+		if _, whole := n.Node.(*ast.IntegerNode); n.Operator == "-" && !whole {
+			r.numeric(node, negate, n.Node)
 		}
 	case *ast.BinaryNode:
 		r.noteTests(n)
 		if op := operators[n.Operator]; op != nil {
 			r.operator(node, op, n.Left, n.Right)
+		} else if n.Operator == "in" {
+			ast.Patch(node, r.call(isIn, n.Left, n.Right))
 		}
 	case *ast.PredicateNode:
 		n.Node = &ast.SequenceNode{Nodes: []ast.Node{r.call(turn, machineNode()), n.Node}}
@@ -181,6 +183,12 @@ func (r *rewriter) builtin(node *ast.Node, n *ast.BuiltinNode) {
 		r.numeric(node, sum, list)
 	case "keys", "values", "toPairs":
 		ast.Patch(node, r.call(inOrder(n.Name), n.Arguments...))
+	case "min", "max", "sort":
+		ast.Patch(node, r.call(chooseExactly(n.Name), n.Arguments...))
+	case "date":
+		ast.Patch(node, r.call(date, n.Arguments...))
+	case "fromJSON":
+		ast.Patch(node, r.call(fromJSON, n.Arguments...))
 	}
 }
 

@@ -62,10 +62,10 @@ func (s *Scope) get(name Variable) (v jsonval.Value) {
 	return v
 }
 
-// headers gives an object of texts. The last header of a name comes first, and so counts.
+// headers gives an object of texts. The last header of a name counts.
 func (s *Scope) headers() jsonval.Value {
 	text := []byte{'{'}
-	for i := len(s.Headers) - 1; i >= 0; i-- {
+	for i := range s.Headers {
 		if len(text) > 1 {
 			text = append(text, ',')
 		}

@@ -1,15 +1,17 @@
 package jsonval
 
+import "strings"
+
 // Field finds one field in objects.
-type Field struct{ name string }
+type Field struct{ name, ending string }
 
 // NewField prepares the look-up of a name.
-func NewField(name string) Field { return Field{name} }
+func NewField(name string) Field { return Field{name, name + `"`} }
 
-// Of returns the field's value in an object, or Null. Of two with one name, the first counts.
+// Of returns the field's value in an object, or Null. Of two with one name, the last counts.
 // The object has been checked, so this only looks for where its parts end.
 func (f Field) Of(object Value) Value {
-	text := string(object)
+	text, found := string(object), Null
 	for i := skipGap(text, 1); i < len(text) && text[i] == '"'; {
 		nameEnd, escaped := textEnd(text, i)
 		start := skipGap(text, nameEnd)
@@ -22,11 +24,13 @@ func (f Field) Of(object Value) Value {
 			name = object[i:nameEnd].Text()
 		}
 		if name == f.name {
-			return object[start:end]
+			if found = object[start:end]; !strings.Contains(text[end:], f.ending) && strings.IndexByte(text[end:], '\\') < 0 {
+				break // which is quicker to tell than where the other parts end
+			}
 		}
 		i = skipGap(text, end)
 	}
-	return Null
+	return found
 }
 
 // skipGap goes past the space and punctuation between two parts of an object.

@@ -43,8 +43,12 @@ func (v Value) appendCanonical(dst []byte) (_ []byte, err error) {
 	})
 	slices.SortStableFunc(parts, func(a, b [2]string) int { return strings.Compare(a[0], b[0]) })
 	dst = append(dst, v[0])
+	start := len(dst)
 	for i, part := range parts {
-		if i > 0 {
+		if v.Kind() == KindObject && i+1 < len(parts) && parts[i+1][0] == part[0] {
+			continue // the last of a name counts
+		}
+		if len(dst) > start {
 			dst = append(dst, ',')
 		}
 		if v.Kind() == KindObject {

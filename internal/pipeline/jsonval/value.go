@@ -13,6 +13,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/levada-streams/levada/internal/pipeline/decimal"
 )
 
 // MaxDepth bounds how deeply arrays and objects nest.
@@ -138,7 +140,7 @@ func (v Value) Brief() string {
 // MarshalJSON returns v itself.
 func (v Value) MarshalJSON() ([]byte, error) { return []byte(v), nil }
 
-// Decode returns v as nil, bool, int, uint64, float64, string, []any or map[string]any.
+// Decode returns v as nil, bool, int, uint64, float64, string, []any or map[string]any. A number that none of those holds stays a Value.
 func (v Value) Decode() any {
 	switch v[0] {
 	case 'n':
@@ -156,9 +158,7 @@ func (v Value) Decode() any {
 	case '{':
 		object := map[string]any{}
 		gjson.Parse(string(v)).ForEach(func(name, e gjson.Result) bool {
-			if _, seen := object[name.Str]; !seen {
-				object[name.Str] = Value(e.Raw).Decode()
-			}
+			object[name.Str] = Value(e.Raw).Decode()
 			return true
 		})
 		return object
@@ -176,5 +176,12 @@ func decodeNumber(text string) any {
 		}
 	}
 	f, _ := strconv.ParseFloat(text, 64) // infinite if out of range, which Encode refuses
+	const safeDigits = 15
+	if len(text) > safeDigits {
+		exact, err := decimal.Parse(text)
+		if nearest, infinite := decimal.Float(f); err == nil && infinite == nil && nearest.Cmp(exact) != 0 {
+			return Value(text)
+		}
+	}
 	return f
 }
