@@ -16,7 +16,7 @@ import (
 
 // changed lists the refusals for a change of meaning that err holds.
 func changed(err error) (all []*graph.ChangedError) {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // each is wanted, and not the first
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, err := range joined.Unwrap() {
 			all = append(all, changed(err)...)
 		}

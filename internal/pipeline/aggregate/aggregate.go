@@ -127,9 +127,9 @@ func (fields Fields) align(state State) (State, error) {
 	if aligned {
 		return state, nil
 	}
-	fresh := make(State, len(fields))
+	fresh := make(State, 0, len(fields))
 	for i, f := range fields {
-		fresh[i] = cell{name: f.Name, function: f.Function}
+		fresh = append(fresh, cell{name: f.Name, function: f.Function})
 		for _, stored := range state {
 			if stored.name != f.Name {
 				continue
