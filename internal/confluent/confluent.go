@@ -38,6 +38,9 @@ type Source struct {
 	Message string   // the Protobuf message to write; empty for the first
 	// OnlyWriter says that the schema serves only to read what was written with it.
 	OnlyWriter bool
+	// Key says that the schema is for keys. Their JSON is the key of stored rows, so its spelling never changes:
+	// it has no marks, and a Protobuf Timestamp, Any or Decimal is not spelled as in a value.
+	Key bool
 }
 
 // Import is a schema that another refers to by Name.

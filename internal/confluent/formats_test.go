@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	hamba "github.com/hamba/avro/v2"
+	library "github.com/iskorotkov/avro/v2"
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/levada-streams/levada/internal/confluent"
@@ -149,11 +149,11 @@ func TestASlipInAnAvroSchemasJSONIsFoundByItsLine(t *testing.T) {
 func TestAvroBytesAreThoseOfTheLibrary(t *testing.T) {
 	text := record(`{"name":"sum","type":` + money + `},{"name":"at","type":` + millis + `},{"name":"note","type":["null","string"]},
 		{"name":"ns","type":{"type":"array","items":"float"}}`)
-	schema, theirs := compile(avro, text), must(hamba.ParseWithCache(text, "", new(hamba.SchemaCache)))
+	schema, theirs := compile(avro, text), must(library.ParseWithCache(text, "", new(library.SchemaCache)))
 	value := map[string]any{"sum": big.NewRat(-129, 100), "at": time.UnixMilli(1), "note": "é", "ns": []float32{0.1}}
 	const want = `{"sum":-1.29,"at":"1970-01-01T00:00:00.001Z","note":"é","ns":[0.1]}`
-	expect(t, outcome(schema.Read(schema, must(hamba.Marshal(theirs, value)))), want)
-	expect(t, outcome(schema.Write(nil, []byte(want))), string(must(hamba.Config{DisableBlockSizeHeader: true}.Freeze().Marshal(theirs, value))))
+	expect(t, outcome(schema.Read(schema, must(library.Marshal(theirs, value)))), want)
+	expect(t, outcome(schema.Write(nil, []byte(want))), string(must(library.Config{DisableBlockSizeHeader: true}.Freeze().Marshal(theirs, value))))
 }
 
 func TestThePathOfAProtobufMessageIsConfluents(t *testing.T) {

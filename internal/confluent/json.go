@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"time"
 	"unicode/utf8"
 )
 
@@ -13,6 +14,10 @@ func AppendText(dst []byte, text string) ([]byte, error) {
 	if !utf8.ValidString(text) {
 		return dst, fmt.Errorf("%.60q is not UTF-8 text", text)
 	}
+	return appendQuoted(dst, text), nil
+}
+
+func appendQuoted(dst []byte, text string) []byte {
 	dst = append(dst, '"')
 	for _, c := range []byte(text) {
 		switch {
@@ -24,12 +29,12 @@ func AppendText(dst []byte, text string) ([]byte, error) {
 			dst = append(dst, c)
 		}
 	}
-	return append(dst, '"'), nil
+	return append(dst, '"')
 }
 
-// AppendName begins a member of an object. The schema languages allow no name that needs escapes.
+// AppendName begins a member of an object. The name is UTF-8.
 func AppendName(dst []byte, name string) []byte {
-	return append(append(append(AppendComma(dst), '"'), name...), '"', ':')
+	return append(appendQuoted(AppendComma(dst), name), ':')
 }
 
 // AppendComma adds one, unless an array or an object has just begun.
@@ -58,4 +63,19 @@ func AppendFloat(dst []byte, f float64, bits int) []byte {
 		return strconv.AppendFloat(dst, f, 'e', -1, bits)
 	}
 	return strconv.AppendFloat(dst, f, 'f', -1, bits)
+}
+
+// NaN has the bits that Java writes, which math.NaN does not.
+var NaN = math.Float64frombits(0x7ff8 << 48)
+
+var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateOnly}
+
+// ParseTime reads the spellings that a timestamp is written from. One that names no zone is in UTC.
+func ParseTime(text string) (time.Time, bool) {
+	for _, layout := range timeLayouts {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t, true
+		}
+	}
+	return time.Time{}, false
 }

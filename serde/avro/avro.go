@@ -1,6 +1,6 @@
 // Package avro reads and writes topics in Avro, in Confluent's wire format.
 //
-// Go types map to schemas as in github.com/hamba/avro/v2, by `avro:"name"` tags. A record is read with the schema
+// Go types map to schemas as in github.com/iskorotkov/avro/v2, by `avro:"name"` tags. A record is read with the schema
 // whose id it holds, and resolved to the serde's. One is written with the serde's schema, which is registered
 // under TOPIC-value or TOPIC-key if it is not there. Stores and internal topics need no registry.
 package avro
@@ -10,7 +10,7 @@ import (
 	"errors"
 	"fmt"
 
-	hamba "github.com/hamba/avro/v2"
+	library "github.com/iskorotkov/avro/v2"
 
 	"github.com/levada-streams/levada/internal/confluent"
 	"github.com/levada-streams/levada/internal/confluent/avroschema"
@@ -53,7 +53,8 @@ type codec[T any] struct {
 	client *confluent.Client
 	text   string
 	schema *avroschema.Schema
-	api    hamba.API
+	bound  library.Schema // the same, for api
+	api    library.API
 }
 
 func newCodec[T any](r *registry.Client, text string) (*codec[T], error) {
@@ -64,25 +65,33 @@ func newCodec[T any](r *registry.Client, text string) (*codec[T], error) {
 	if err != nil {
 		return nil, fmt.Errorf("avro: %w", err)
 	}
-	// Check has seen that each length is true before hamba/avro allocates it.
-	api := hamba.Config{MaxByteSliceSize: -1, DisableBlockSizeHeader: true}.Freeze()
-	return &codec[T]{(*confluent.Client)(r), text, schema, api}, nil
+	bound, err := avroschema.ForGoTypes(text)
+	if err != nil {
+		return nil, fmt.Errorf("avro: %w", err)
+	}
+	// Check has seen that each length is true before the Avro library allocates it.
+	api := library.Config{MaxByteSliceSize: -1, DisableBlockSizeHeader: true}.Freeze()
+	return &codec[T]{(*confluent.Client)(r), text, schema, bound, api}, nil
 }
 
 func (c *codec[T]) onTopic(topic string, key bool) (serde.Serde[T], error) {
 	subject := &confluent.Subject{
 		Client: c.client, Format: avroschema.Format, Topic: topic, Key: key, Own: c.schema, Source: confluent.Source{Text: c.text},
 	}
-	payload := c.append
+	datum := c.append
 	if key {
-		payload = c.appendKey
+		datum = c.appendKey
 	}
 	return serde.New("avro", func(dst []byte, v T) ([]byte, error) {
 		dst, _, err := subject.Header(dst)
 		if err != nil {
 			return nil, err
 		}
-		return payload(dst, v)
+		out, err := datum(dst, v)
+		if err != nil {
+			return nil, err
+		}
+		return c.schema.Payload(out, len(dst)), nil
 	}, c.decode), nil
 }
 
@@ -93,9 +102,9 @@ func (c *codec[T]) decode(data []byte) (v T, err error) {
 	}
 	writer := opened.(*avroschema.Schema)
 	if writer.Canonical == c.schema.Canonical {
-		return c.unmarshal(payload)
+		return c.unmarshal(writer.Datum(payload))
 	}
-	saved, err := c.schema.Save(writer, payload)
+	saved, err := c.schema.Save(writer, writer.Datum(payload))
 	if err != nil {
 		return v, err
 	}
@@ -103,8 +112,8 @@ func (c *codec[T]) decode(data []byte) (v T, err error) {
 }
 
 func (c *codec[T]) append(dst []byte, v T) ([]byte, error) {
-	payload, err := c.api.Marshal(c.schema.Root, v)
-	return append(dst, payload...), err
+	datum, err := c.api.Marshal(c.bound, v)
+	return append(dst, datum...), err
 }
 
 // appendKey takes the way through JSON, which puts the entries of maps in order.
@@ -113,30 +122,30 @@ func (c *codec[T]) appendKey(dst []byte, v T) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	payload, err := c.schema.Restore(saved)
-	return append(dst, payload...), err
+	datum, err := c.schema.Restore(saved)
+	return append(dst, datum...), err
 }
 
-func (c *codec[T]) unmarshal(payload []byte) (v T, err error) {
-	if err = c.schema.Check(payload); err == nil {
-		err = c.api.Unmarshal(c.schema.Root, payload, &v)
+func (c *codec[T]) unmarshal(datum []byte) (v T, err error) {
+	if err = c.schema.Check(datum); err == nil {
+		err = c.api.Unmarshal(c.bound, datum, &v)
 	}
 	return v, err
 }
 
 func (c *codec[T]) save(dst []byte, v T) ([]byte, error) {
-	payload, err := c.api.Marshal(c.schema.Root, v)
+	datum, err := c.api.Marshal(c.bound, v)
 	if err != nil {
 		return nil, err
 	}
-	saved, err := c.schema.Save(c.schema, payload)
+	saved, err := c.schema.Save(c.schema, datum)
 	return append(dst, saved...), err
 }
 
 func (c *codec[T]) restore(saved []byte) (v T, err error) {
-	payload, err := c.schema.Restore(saved)
+	datum, err := c.schema.Restore(saved)
 	if err != nil {
 		return v, err
 	}
-	return c.unmarshal(payload)
+	return c.unmarshal(datum)
 }

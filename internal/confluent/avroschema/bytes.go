@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/hamba/avro/v2"
+	"github.com/iskorotkov/avro/v2"
 
 	"github.com/levada-streams/levada/internal/confluent"
 )
@@ -17,7 +17,9 @@ var errShort = errors.New("it ends too soon")
 type reader struct {
 	in, out []byte
 	values  int
-	tagged  bool
+	tagged  bool // as in Save
+	marked  bool // as in Read, of a value
+	marks   confluent.Marks
 }
 
 func (r *reader) end(err error) error {
@@ -34,7 +36,7 @@ func (r *reader) enter(depth int) error {
 		return confluent.ErrDepth
 	case r.values > confluent.MaxValues:
 		return confluent.ErrValues
-	case len(r.out) > confluent.MaxJSON:
+	case len(r.out)+len(r.marks) > confluent.MaxJSON:
 		return confluent.ErrJSON
 	}
 	return nil

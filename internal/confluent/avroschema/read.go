@@ -6,21 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/big"
 	"slices"
 	"strconv"
 
-	"github.com/cockroachdb/apd/v3"
-	"github.com/hamba/avro/v2"
+	"github.com/iskorotkov/avro/v2"
 
 	"github.com/levada-streams/levada/internal/confluent"
 )
 
-// maxDecimal is the most bytes in a decimal. Printing one takes more than linear time.
-const maxDecimal = 160
-
 // value appends as JSON a value that was written as from, resolved by Avro's rules to the schema to.
-func (r *reader) value(from, to avro.Schema, depth int) error {
+func (r *reader) value(from, to avro.Schema, at confluent.Pointer, depth int) error {
 	if err := r.enter(depth); err != nil {
 		return err
 	}
@@ -39,12 +34,20 @@ func (r *reader) value(from, to avro.Schema, depth int) error {
 	if to == nil || !readable(from, to) {
 		return fmt.Errorf("it was written as %s, which the reader's schema does not take here", nameOf(from))
 	}
-	if !inUnion || !r.tagged || to.Type() == avro.Null {
-		return r.plain(from, to, depth)
+	switch {
+	case !inUnion || to.Type() == avro.Null:
+		return r.plain(from, to, at, depth)
+	case r.tagged:
+		r.out = confluent.AppendName(append(r.out, '{'), tag+nameOf(to))
+		err := r.plain(from, to, at, depth)
+		r.out = append(r.out, '}')
+		return err
 	}
-	r.out = confluent.AppendName(append(r.out, '{'), tag+nameOf(to))
-	err := r.plain(from, to, depth)
-	r.out = append(r.out, '}')
+	start := len(r.out)
+	err := r.plain(from, to, at, depth)
+	if err == nil && r.marked {
+		r.mark(union, to, start, at)
+	}
 	return err
 }
 
@@ -80,15 +83,16 @@ func branchFor(from avro.Schema, union *avro.UnionSchema) (first avro.Schema) {
 	return first
 }
 
-func (r *reader) plain(from, to avro.Schema, depth int) (err error) {
+func (r *reader) plain(from, to avro.Schema, at confluent.Pointer, depth int) (err error) {
 	switch from := from.(type) {
 	case *avro.RecordSchema:
-		return r.record(from, to.(*avro.RecordSchema), depth)
+		return r.record(from, to.(*avro.RecordSchema), at[len(at):], depth)
 	case *avro.ArraySchema:
 		r.out = append(r.out, '[')
+		i := -1
 		err = r.blocks(func() error {
-			r.out = confluent.AppendComma(r.out)
-			return r.value(from.Items(), to.(*avro.ArraySchema).Items(), depth+1)
+			r.out, i = confluent.AppendComma(r.out), i+1
+			return r.value(from.Items(), to.(*avro.ArraySchema).Items(), at.Index(i), depth+1)
 		})
 		r.out = append(r.out, ']')
 	case *avro.MapSchema:
@@ -101,7 +105,7 @@ func (r *reader) plain(from, to avro.Schema, depth int) (err error) {
 			if r.out = append(r.out, ':'); err != nil {
 				return err
 			}
-			return r.value(from.Values(), to.(*avro.MapSchema).Values(), depth+1)
+			return r.value(from.Values(), to.(*avro.MapSchema).Values(), at.Name(string(key)), depth+1)
 		})
 		r.out = append(r.out, '}')
 	default:
@@ -115,8 +119,9 @@ func (r *reader) plain(from, to avro.Schema, depth int) (err error) {
 	return err
 }
 
-func (r *reader) record(from, to *avro.RecordSchema, depth int) error {
-	r.out = append(r.out, '{')
+func (r *reader) record(from, to *avro.RecordSchema, at confluent.Pointer, depth int) error {
+	outer := r.marks
+	r.out, r.marks = append(r.out, '{'), nil
 	fields := to.Fields()
 	filled := make([]bool, len(fields))
 	for i, f := range from.Fields() {
@@ -128,7 +133,7 @@ func (r *reader) record(from, to *avro.RecordSchema, depth int) error {
 			err = r.skip(f.Type(), depth+1)
 		} else {
 			filled[i], r.out = true, confluent.AppendName(r.out, fields[i].Name())
-			err = r.value(f.Type(), fields[i].Type(), depth+1)
+			err = r.value(f.Type(), fields[i].Type(), at.Name(fields[i].Name()), depth+1)
 		}
 		if err != nil {
 			return inField(f.Name(), err)
@@ -138,11 +143,11 @@ func (r *reader) record(from, to *avro.RecordSchema, depth int) error {
 		if filled[i] {
 			continue
 		}
-		if err := r.byDefault(f, depth+1); err != nil {
+		if err := r.byDefault(f, at.Name(f.Name()), depth+1); err != nil {
 			return inField(f.Name(), err)
 		}
 	}
-	r.out = append(r.out, '}')
+	r.out, r.marks = append(r.marks.AppendTo(r.out), '}'), outer
 	return nil
 }
 
@@ -160,13 +165,13 @@ func fieldIndex(record *avro.RecordSchema, name string) int {
 	return slices.IndexFunc(record.Fields(), func(f *avro.Field) bool { return f.Name() == name })
 }
 
-func (r *reader) byDefault(f *avro.Field, depth int) error {
+func (r *reader) byDefault(f *avro.Field, at confluent.Pointer, depth int) error {
 	if !f.HasDefault() {
 		return errors.New("the writer's schema lacks it, and the reader's has no default")
 	}
 	rest := r.in
 	r.in, r.out = appendDefault(nil, f.Type(), f.Default()), confluent.AppendName(r.out, f.Name())
-	err := r.value(f.Type(), f.Type(), depth)
+	err := r.value(f.Type(), f.Type(), at, depth)
 	r.in = rest
 	return err
 }
@@ -183,15 +188,10 @@ func appendScalar(dst []byte, from, to avro.Schema, n int64, b []byte) ([]byte, 
 	case avro.Boolean:
 		return strconv.AppendBool(dst, b[0] == 1), nil
 	case avro.Int, avro.Long:
-		c, ok := clockOf(meaning)
-		if !ok {
-			return strconv.AppendInt(dst, n, 10), nil
+		if c, ok := clockOf(meaning); ok {
+			return c.append(dst, n), nil
 		}
-		t := c.time(n).UTC()
-		if t.Year() < 0 || t.Year() > 9999 {
-			return dst, fmt.Errorf("the %s %d is outside the years 0 to 9999", meaning.Type(), n)
-		}
-		return append(t.AppendFormat(append(dst, '"'), c.layout), '"'), nil
+		return strconv.AppendInt(dst, n, 10), nil
 	case avro.Float:
 		f := float64(math.Float32frombits(binary.LittleEndian.Uint32(b)))
 		if to.Type() == avro.Double {
@@ -209,22 +209,10 @@ func appendScalar(dst []byte, from, to avro.Schema, n int64, b []byte) ([]byte, 
 		return confluent.AppendText(dst, enum.Symbols()[i])
 	}
 	if decimal, ok := meaning.(*avro.DecimalLogicalSchema); ok {
-		return appendDecimal(dst, b, decimal.Scale())
+		return confluent.AppendDecimal(dst, b, decimal.Scale())
 	}
 	if to.Type() == avro.String {
 		return confluent.AppendText(dst, string(b))
 	}
 	return confluent.AppendBytes(dst, b), nil
-}
-
-// appendDecimal reads an integer in two's complement, big-endian.
-func appendDecimal(dst, b []byte, scale int) ([]byte, error) {
-	if len(b) > maxDecimal || scale > maxDigits {
-		return dst, fmt.Errorf("a decimal has more than %d bytes or %d places", maxDecimal, maxDigits)
-	}
-	n := new(big.Int).SetBytes(b)
-	if len(b) > 0 && b[0] >= 0x80 {
-		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(b))))
-	}
-	return apd.NewWithBigInt(new(apd.BigInt).SetMathBigInt(n), int32(-scale)).Append(dst, 'f'), nil
 }

@@ -1,19 +1,18 @@
 // Package avroschema turns Avro payloads into plain JSON and back.
 //
-// hamba/avro parses the schemas. The bytes are walked here, because its decoders believe the counts in a record,
+// The Avro library parses the schemas. The bytes are walked here, because its decoders believe the counts in a record,
 // nest without limit, and resolve a decimal without regard to its scale.
 package avroschema
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
-	"github.com/hamba/avro/v2"
+	"github.com/iskorotkov/avro/v2"
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/levada-streams/levada/internal/confluent"
@@ -33,76 +32,95 @@ type Schema struct {
 	Root avro.Schema
 	// Canonical is equal for schemas that give the same bytes the same meaning.
 	Canonical string
+	key       bool
 }
 
 // Compile parses a schema.
 func Compile(s confluent.Source) (*Schema, error) {
-	names := new(avro.SchemaCache) // the default is shared, and would mix up the versions of a name
-	parse := func(text string) (avro.Schema, error) {
-		if s.OnlyWriter {
-			text = withoutDefaults(text)
-		}
-		return avro.ParseWithCache(text, "", names)
-	}
+	p, schema := parser{onlyWriter: s.OnlyWriter}, &Schema{key: s.Key}
 	for _, imported := range s.Imports {
-		if _, err := parse(imported.Text); err != nil {
+		if _, err := p.parse(imported.Text); err != nil {
 			return nil, fmt.Errorf("its reference %s: %w", imported.Name, err)
 		}
+		schema.Canonical += imported.Text // the canonical form has only a reference's name
 	}
-	root, err := parse(s.Text)
-	if err != nil {
-		// hamba/avro takes text that is not JSON for the name of a type.
-		if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(s.Text), new(any))); ok {
-			return nil, fmt.Errorf("not an Avro schema: line %d is not JSON: %w", 1+strings.Count(s.Text[:max(0, syntax.Offset-1)], "\n"), syntax)
-		}
-		return nil, fmt.Errorf("not an Avro schema: %.300s", err) //nolint:errorlint // it may quote the whole schema, so it is cut short
+	var err error
+	if schema.Root, err = p.parse(s.Text); err != nil {
+		return nil, fmt.Errorf("not an Avro schema: %w", err)
 	}
-	schema := &Schema{Root: root}
-	// A reference stands in the canonical form by its name alone.
-	for _, imported := range s.Imports {
-		schema.Canonical += imported.Text
-	}
-	schema.Canonical += root.String()
+	schema.Canonical += schema.Root.String()
 	return schema, nil
+}
+
+// Datum returns the Avro in a record's payload. They differ for the schema "bytes", whose length Confluent leaves out.
+func (s *Schema) Datum(payload []byte) []byte {
+	if s.Root.Type() == avro.Bytes {
+		return appendBytes(nil, payload)
+	}
+	return payload
+}
+
+// Payload is the reverse of Datum, for the Avro that b has from start on. It works in place.
+func (s *Schema) Payload(b []byte, start int) []byte {
+	if s.Root.Type() != avro.Bytes {
+		return b
+	}
+	_, size := binary.Varint(b[start:])
+	return slices.Delete(b, start, start+size)
 }
 
 // Read implements confluent.Schema.
 func (s *Schema) Read(writer confluent.Schema, payload []byte) ([]byte, error) {
-	return s.read(reader{in: payload}, writer.(*Schema))
+	from := writer.(*Schema)
+	return s.read(reader{in: from.Datum(payload), marked: !s.key}, from)
 }
 
 // Write implements confluent.Schema.
-func (s *Schema) Write(dst, value []byte) ([]byte, error) { return s.write(writer{out: dst}, value) }
-
-// Save is Read, but for Restore: each value of a union says which branch it is.
-func (s *Schema) Save(writer *Schema, payload []byte) ([]byte, error) {
-	return s.read(reader{in: payload, tagged: true}, writer)
+func (s *Schema) Write(dst, value []byte) ([]byte, error) {
+	out, err := s.write(writer{out: dst}, value)
+	if err != nil {
+		return nil, err
+	}
+	return s.Payload(out, len(dst)), nil
 }
 
-// Restore returns the payload for what this schema, or an earlier one, has saved.
+// Save is Read, but of a datum and for Restore: each value of a union is wrapped in the name of its branch.
+func (s *Schema) Save(writer *Schema, datum []byte) ([]byte, error) {
+	return s.read(reader{in: datum, tagged: true}, writer)
+}
+
+// Restore returns the datum for what this schema, or an earlier one, has saved.
 func (s *Schema) Restore(saved []byte) ([]byte, error) { return s.write(writer{saved: true}, saved) }
 
-// Check reports whether a payload is whole and within the limits, and so safe for hamba/avro.
-func (s *Schema) Check(payload []byte) error {
-	r := reader{in: payload}
+// Check reports whether a datum is whole and within the limits, and so safe for the library.
+func (s *Schema) Check(datum []byte) error {
+	r := reader{in: datum}
 	return r.end(r.skip(s.Root, 0))
 }
 
 func (s *Schema) read(r reader, writer *Schema) ([]byte, error) {
 	r.out = make([]byte, 0, 64+min(4*len(r.in), 1<<16))
-	err := r.end(r.value(writer.Root, s.Root, 0))
+	err := r.end(r.value(writer.Root, s.Root, make(confluent.Pointer, 0, pointerRoom), 0))
 	return r.out, err
 }
 
 func (s *Schema) write(w writer, value []byte) ([]byte, error) {
-	var v any
-	d := json.NewDecoder(bytes.NewReader(value))
-	d.UseNumber()
-	if err := d.Decode(&v); err != nil {
-		return nil, err
+	v, err := decode(value)
+	if err == nil {
+		err = w.value(s.Root, v, make(confluent.Pointer, 0, pointerRoom), 0)
 	}
-	err := w.value(s.Root, v, 0)
 	return w.out, err
+}
+
+// pointerRoom lets most records be walked with one allocation for all their pointers.
+const pointerRoom = 128
+
+// decode keeps a number's digits. Of two members with one name, the last counts.
+func decode(text []byte) (v any, err error) {
+	d := json.NewDecoder(bytes.NewReader(text))
+	d.UseNumber()
+	err = d.Decode(&v)
+	return v, err
 }
 
 func resolved(s avro.Schema) avro.Schema {
@@ -120,7 +138,7 @@ func nameOf(s avro.Schema) string {
 	return string(s.Type())
 }
 
-// tag goes before the name of a branch in saved JSON. No name in Avro has it.
+// tag goes before the name of a branch in saved JSON.
 const tag = "$"
 
 func logical(s avro.Schema) avro.LogicalSchema {
@@ -128,34 +146,6 @@ func logical(s avro.Schema) avro.LogicalSchema {
 		return l.Logical()
 	}
 	return nil
-}
-
-// A clock is a logical type that counts from 1970. Its text has a fixed width, so that it sorts.
-type clock struct {
-	layout string
-	time   func(int64) time.Time
-	count  func(time.Time) int64
-}
-
-const secondsADay = 86400
-
-var clocks = map[avro.LogicalType]clock{
-	avro.TimestampMillis:      {"2006-01-02T15:04:05.000Z", time.UnixMilli, time.Time.UnixMilli},
-	avro.TimestampMicros:      {"2006-01-02T15:04:05.000000Z", time.UnixMicro, time.Time.UnixMicro},
-	avro.LocalTimestampMillis: {"2006-01-02T15:04:05.000", time.UnixMilli, time.Time.UnixMilli},
-	avro.LocalTimestampMicros: {"2006-01-02T15:04:05.000000", time.UnixMicro, time.Time.UnixMicro},
-	avro.Date: {
-		time.DateOnly,
-		func(days int64) time.Time { return time.Unix(days*secondsADay, 0) },
-		func(t time.Time) int64 { return t.Unix() / secondsADay },
-	},
-}
-
-func clockOf(l avro.LogicalSchema) (c clock, ok bool) {
-	if l != nil {
-		c, ok = clocks[l.Type()]
-	}
-	return c, ok
 }
 
 // symbol returns the index of an enum's symbol, or of its default if that may stand in.

@@ -12,16 +12,11 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
-	"time"
 
-	"github.com/cockroachdb/apd/v3"
-	"github.com/hamba/avro/v2"
+	"github.com/iskorotkov/avro/v2"
 
 	"github.com/levada-streams/levada/internal/confluent"
 )
-
-// maxDigits bounds a number's digits and its exponent.
-const maxDigits = 400
 
 // writer makes one payload from decoded JSON.
 type writer struct {
@@ -29,6 +24,7 @@ type writer struct {
 	values int
 	// saved says that the JSON comes from Save, perhaps of an earlier schema, and is to be resolved as a record would be.
 	saved bool
+	marks map[string]any // of the record in hand
 }
 
 func (w *writer) long(n int) { w.out = binary.AppendVarint(w.out, int64(n)) }
@@ -37,7 +33,7 @@ func appendBytes[T string | []byte](dst []byte, b T) []byte {
 	return append(binary.AppendVarint(dst, int64(len(b))), b...)
 }
 
-func (w *writer) value(s avro.Schema, v any, depth int) (err error) {
+func (w *writer) value(s avro.Schema, v any, at confluent.Pointer, depth int) (err error) {
 	if w.values++; w.values > 2*confluent.MaxValues { // branches that were tried count too
 		return confluent.ErrValues
 	} else if depth > confluent.MaxDepth {
@@ -46,21 +42,21 @@ func (w *writer) value(s avro.Schema, v any, depth int) (err error) {
 	object, isObject := v.(map[string]any)
 	switch s := resolved(s).(type) {
 	case *avro.UnionSchema:
-		return w.union(s, v, depth)
+		return w.union(s, v, at, depth)
 	case *avro.RecordSchema:
 		if isObject {
-			return w.record(s, object, depth)
+			return w.record(s, object, at[len(at):], depth)
 		}
 	case *avro.ArraySchema:
 		if items, ok := v.([]any); ok {
-			return w.block(len(items), func(i int) error { return w.value(s.Items(), items[i], depth+1) })
+			return w.block(len(items), func(i int) error { return w.value(s.Items(), items[i], at.Index(i), depth+1) })
 		}
 	case *avro.MapSchema:
 		if isObject {
 			keys := slices.Sorted(maps.Keys(object)) // equal values get equal bytes
 			return w.block(len(keys), func(i int) error {
 				w.out = appendBytes(w.out, keys[i])
-				return w.value(s.Values(), object[keys[i]], depth+1)
+				return w.value(s.Values(), object[keys[i]], at.Name(keys[i]), depth+1)
 			})
 		}
 	default:
@@ -91,10 +87,12 @@ func (w *writer) block(n int, item func(int) error) error {
 	return nil
 }
 
-func (w *writer) record(s *avro.RecordSchema, object map[string]any, depth int) error {
+func (w *writer) record(s *avro.RecordSchema, object map[string]any, at confluent.Pointer, depth int) error {
+	defer func(outer map[string]any) { w.marks = outer }(w.marks)
+	w.marks, _ = object[confluent.TypesMark].(map[string]any)
 	if !w.saved {
 		for _, name := range slices.Sorted(maps.Keys(object)) {
-			if fieldIndex(s, name) < 0 {
+			if fieldIndex(s, name) < 0 && !confluent.IsMark(name) {
 				return inField(name, fmt.Errorf("the schema's %s has no such field", s.Name()))
 			}
 		}
@@ -108,7 +106,7 @@ func (w *writer) record(s *avro.RecordSchema, object map[string]any, depth int) 
 		}
 		if !ok && f.HasDefault() {
 			w.out = appendDefault(w.out, f.Type(), f.Default())
-		} else if err := w.value(f.Type(), v, depth+1); err != nil && ok {
+		} else if err := w.value(f.Type(), v, at.Name(f.Name()), depth+1); err != nil && ok {
 			return inField(f.Name(), err)
 		} else if err != nil {
 			return inField(f.Name(), errors.New("it is missing, and has no default"))
@@ -143,14 +141,20 @@ func (w *writer) scalar(s avro.Schema, v any) error {
 		f, err := strconv.ParseFloat(text+string(number), map[avro.Type]int{avro.Float: 32, avro.Double: 64}[t])
 		if err != nil {
 			return misfit(s, v)
+		} else if math.IsNaN(f) && !w.saved { // stored keys have Go's bits
+			f = confluent.NaN
 		}
 		w.out = appendFloat(w.out, t, f)
 	case isDecimal && isNumber:
-		n, ok := scaled(number, decimal.Scale())
+		n, ok := confluent.Scaled(string(number), decimal.Scale())
 		if !ok || len(new(big.Int).Abs(n).String()) > decimal.Precision() {
 			return fmt.Errorf("%.60s does not fit a decimal of %d digits with %d after the point: round it first", number, decimal.Precision(), decimal.Scale())
 		}
-		return w.bytes(s, twosComplement(n, s), v)
+		size := 0
+		if fixed, ok := s.(*avro.FixedSchema); ok {
+			size = fixed.Size()
+		}
+		return w.bytes(s, confluent.TwosComplement(n, size), v)
 	case (t == avro.Bytes || t == avro.Fixed) && isText && !isDecimal:
 		b, err := base64.StdEncoding.DecodeString(text)
 		if err != nil {
@@ -179,61 +183,26 @@ func appendFloat(dst []byte, t avro.Type, f float64) []byte {
 	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(f))
 }
 
-var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateOnly}
-
-// integer takes a time as text or, as everywhere in a pipeline, in milliseconds since 1970.
-func integer(s avro.Schema, v any) (n int64, ok bool) {
-	if number, isNumber := v.(json.Number); isNumber {
-		var err error
-		if n, err = number.Int64(); err == nil {
-			ok = true
-		} else if whole, exact := scaled(number, 0); exact && whole.IsInt64() {
-			n, ok = whole.Int64(), true
-		}
+func integer(s avro.Schema, v any) (int64, bool) {
+	if c, ok := clockOf(logical(s)); ok {
+		return c.parse(v)
 	}
-	c, isTime := clockOf(logical(s))
-	if !isTime {
-		return n, ok
-	}
-	t := time.UnixMilli(n)
-	if text, isText := v.(string); isText {
-		ok = slices.ContainsFunc(timeLayouts, func(layout string) bool {
-			var err error
-			t, err = time.Parse(layout, text)
-			return err == nil
-		})
-	}
-	n = c.count(t)
-	return n, ok && c.time(n).Equal(t) && t.UTC().Year() >= 0 && t.UTC().Year() <= 9999
+	number, _ := v.(json.Number)
+	return whole(number)
 }
 
-// scaled returns number × 10^scale, if that is whole.
-func scaled(number json.Number, scale int) (*big.Int, bool) {
-	if len(number) > 2*maxDigits || scale > maxDigits {
-		return nil, false
+func whole(number json.Number) (int64, bool) {
+	if n, err := number.Int64(); err == nil {
+		return n, true
 	}
-	d, _, err := apd.NewFromString(string(number))
-	if err != nil || d.Exponent > maxDigits || d.Exponent < -maxDigits {
-		return nil, false
+	n, ok := confluent.Scaled(string(number), 0)
+	if !ok || !n.IsInt64() {
+		return 0, false
 	}
-	d.Exponent += int32(scale)
-	d.Reduce(d)
-	return new(big.Int).SetString(d.Text('f'), 10)
+	return n.Int64(), true
 }
 
-// twosComplement uses the fewest bytes, or fills a fixed.
-func twosComplement(n *big.Int, s avro.Schema) []byte {
-	size := n.BitLen()/8 + 1
-	if n.Sign() < 0 {
-		size = new(big.Int).Not(n).BitLen()/8 + 1
-	}
-	if fixed, ok := s.(*avro.FixedSchema); ok {
-		size = max(size, fixed.Size())
-	}
-	return new(big.Int).Mod(n, new(big.Int).Lsh(big.NewInt(1), uint(8*size))).FillBytes(make([]byte, size))
-}
-
-// appendDefault encodes a default, which hamba/avro has checked and given the Go type that it uses for s.
+// appendDefault encodes a default, which the Avro library has checked and given the Go type that it uses for s.
 func appendDefault(dst []byte, s avro.Schema, def any) []byte {
 	v := reflect.ValueOf(def)
 	switch s := resolved(s).(type) {
