@@ -37,6 +37,7 @@ require (
 	github.com/santhosh-tekuri/jsonschema/v6 v6.0.3
 	github.com/twmb/franz-go/pkg/sr v1.9.0
 	golang.org/x/term v0.48.0
+	google.golang.org/genproto v0.0.0-20261110000943-09e21b237f2c
 )
 
 require (

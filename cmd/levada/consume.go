@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/levada-streams/levada/internal/confluent"
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/record"
 )
@@ -26,11 +27,11 @@ func newConsume() *cobra.Command {
 		Short: "Print a topic's committed records",
 		Long: `Consume prints a topic's committed records from its start, and follows it until SIGINT or SIGTERM.
 A key prints as text, and a value as JSON if it is JSON or else as text. Other bytes print as {"base64":…}.
-With --registry, keys and values in Avro, Protobuf or JSON Schema print as JSON.`,
+Those in JSON Schema print as JSON, and with --registry so do those in Avro and Protobuf.`,
 		Example: "  levada consume page-totals --brokers localhost:9092 --until-end",
 		Args:    takes(1, 1),
 		RunE: action(func(ctx context.Context, args []string) error {
-			show, err := registry.show()
+			show, err := registry.show(args[0])
 			if err != nil {
 				return err
 			}
@@ -166,14 +167,19 @@ func (in *inbox) take() ([]record.Fetched, error) {
 	return fetches, in.err
 }
 
-// showAny prints a record of unknown format without losing any of its bytes.
+// showAny prints a record of unknown format without losing any of its bytes, but for the id of a JSON Schema.
 func showAny(r *record.Record) (key, value json.RawMessage, err error) {
-	if key, err = showBytes(r.Key); err != nil || json.Valid(r.Value) && utf8.Valid(r.Value) {
-		return key, r.Value, err
+	if key = confluent.Unframed(r.Key); len(key) == len(r.Key) || !isJSON(key) {
+		key, err = showBytes(r.Key)
+	}
+	if value = confluent.Unframed(r.Value); err != nil || isJSON(value) {
+		return key, value, err
 	}
 	value, err = showBytes(r.Value)
 	return key, value, err
 }
+
+func isJSON(b []byte) bool { return json.Valid(b) && utf8.Valid(b) }
 
 func showBytes(b []byte) (json.RawMessage, error) {
 	switch {

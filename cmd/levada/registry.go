@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/levada-streams/levada/internal/confluent"
+	"github.com/levada-streams/levada/internal/letter"
 	"github.com/levada-streams/levada/internal/outage"
 	"github.com/levada-streams/levada/internal/pipeline"
 	"github.com/levada-streams/levada/internal/record"
@@ -87,17 +88,17 @@ func (o *registryOptions) applyTo(p *pipeline.Pipeline) error {
 }
 
 // show is showAny, but decodes with the registry what that has a schema for.
-func (o *registryOptions) show() (showFunc, error) {
+func (o *registryOptions) show(topic string) (showFunc, error) {
 	client, err := o.connect()
 	if client == nil {
 		return showAny, err
 	}
 	warned := false
-	decode := func(data []byte, plain json.RawMessage) (json.RawMessage, error) {
+	decode := func(topic string, key bool, data []byte, plain json.RawMessage) (json.RawMessage, error) {
 		if !confluent.Framed(data) {
 			return plain, nil
 		}
-		shown, err := pipeline.ShowRegistered(client, data)
+		shown, err := pipeline.ShowRegistered(client, topic, key, data)
 		if err == nil || outage.Is(err) {
 			return shown, err
 		}
@@ -108,11 +109,15 @@ func (o *registryOptions) show() (showFunc, error) {
 		return plain, nil
 	}
 	return func(r *record.Record) (key, value json.RawMessage, err error) {
+		from := topic
+		if l, err := letter.Parse(r); err == nil {
+			from = l.At.Topic // a dead letter has the ids of the topic that it was read from
+		}
 		if key, value, err = showAny(r); err == nil {
-			key, err = decode(r.Key, key)
+			key, err = decode(from, true, r.Key, key)
 		}
 		if err == nil {
-			value, err = decode(r.Value, value)
+			value, err = decode(from, false, r.Value, value)
 		}
 		return key, value, err
 	}, nil

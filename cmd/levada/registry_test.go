@@ -84,3 +84,26 @@ func TestARunOnFilesNeedsNoRegistry(t *testing.T) {
 	run.reading("id,account,amount\n1,a,0.001\n").exits(t, 1).says("field amount: 0.001 does not fit a decimal")
 	levada("run", file, "--brokers", "127.0.0.1:1", "--state-dir", t.TempDir()).exits(t, exitWrong).says("needs a schema registry")
 }
+
+func TestProduceAndConsumeKeepWhatASchemaSays(t *testing.T) {
+	t.Parallel()
+	registry := srfake.New()
+	defer registry.Close()
+	for _, c := range []struct{ format, schema, row string }{
+		{"avro", `{"type":"record","name":"R","fields":[{"name":"a-b","type":["int","long"]}]}`, `{"a-b":1,"$types":{"/a-b":"long"}}`},
+		{
+			"protobuf", `syntax = "proto3"; import "confluent/type/decimal.proto"; message R { confluent.type.Decimal sum = 1; double rate = 2; }`,
+			`{"sum":12.50,"rate":"NaN"}`,
+		},
+		{"json_schema", `{"type":"object"}`, `{"n":1}`},
+	} {
+		j := newJob(t)
+		j.produce.with("--registry", registry.URL(), "--format", c.format, "--schema", writeFile(t, "schema", c.schema), "--key", `"a"`).
+			reading(c.row+"\n").exits(t, 0)
+		consume := call{args: []string{"consume", j.app + "-in", "--until-end"}, env: j.run.env}
+		if c.format != "json_schema" {
+			consume = consume.with("--registry", registry.URL())
+		}
+		equal(t, consume.exits(t, 0).pairs(), []string{`"a"=` + c.row})
+	}
+}

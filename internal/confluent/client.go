@@ -40,9 +40,23 @@ type Config struct {
 type Client struct {
 	api        *sr.Client
 	url        string
-	schemas    sync.Map // of *known, by id
+	schemas    sync.Map // of *known, by schemaID
 	references sync.Map // of sr.Schema, by sr.SchemaReference
 	failed     atomic.Pointer[failure]
+}
+
+// schemaID has the subject, because an id is unique only within a context, which the registry finds by the subject.
+type schemaID struct {
+	id    int
+	topic string
+	key   bool
+}
+
+func subjectOf(topic string, key bool) string {
+	if key {
+		return topic + "-key"
+	}
+	return topic + "-value"
 }
 
 type known struct {
@@ -149,19 +163,20 @@ func notFound(err error) bool {
 	return ok && answer.StatusCode == http.StatusNotFound && answer.ErrorCode > 40400 && answer.ErrorCode <= unknownID
 }
 
-// Open returns the schema that data was written with, which must be in one of the formats, and its payload.
-func (c *Client) Open(data []byte, formats ...*Format) (writer Schema, payload []byte, err error) {
+// Open returns the schema that a key or a value of a topic was written with, which must be in one of the formats, and its payload.
+func (c *Client) Open(topic string, key bool, data []byte, formats ...*Format) (writer Schema, payload []byte, err error) {
 	id, payload, err := split(data)
 	if err != nil {
 		return nil, nil, err
 	}
-	cached, _ := c.schemas.Load(id)
+	wanted := schemaID{id, topic, key}
+	cached, _ := c.schemas.Load(wanted)
 	k, _ := cached.(*known)
 	if k == nil {
-		if k, err = c.fetch(id, formats); err != nil {
+		if k, err = c.fetch(wanted, formats); err != nil {
 			return nil, nil, err
 		}
-		c.schemas.Store(id, k)
+		c.schemas.Store(wanted, k)
 	}
 	if !slices.Contains(formats, k.format) {
 		return nil, nil, wrongFormat(id, k.format.Type, formats[0])
@@ -173,13 +188,14 @@ func wrongFormat(id int, is sr.SchemaType, wanted *Format) error {
 	return fmt.Errorf("schema %d is %v, not %v", id, is, wanted.Type)
 }
 
-func (c *Client) fetch(id int, formats []*Format) (*known, error) {
-	var found sr.Schema
+func (c *Client) fetch(wanted schemaID, formats []*Format) (*known, error) {
+	id := wanted.id
+	var found sr.SubjectSchema
 	var source Source
 	missing := id <= 0
 	err := c.ask(fmt.Sprintf("fetching schema %d", id), func(ctx context.Context) (err error) {
 		if !missing {
-			found, err = c.api.SchemaByID(ctx, id)
+			found, err = c.byID(ctx, id, subjectOf(wanted.topic, wanted.key))
 		}
 		if missing = missing || notFound(err); missing {
 			return nil
@@ -198,21 +214,40 @@ func (c *Client) fetch(id int, formats []*Format) (*known, error) {
 		return nil, wrongFormat(id, found.Type, formats[0])
 	}
 	k := &known{format: formats[i]}
-	source.OnlyWriter = true
+	source.OnlyWriter, source.Key = true, wanted.key
 	if k.schema, err = k.format.Compile(source); err != nil {
 		k.err = fmt.Errorf("schema %d: %w", id, err)
 	}
 	return k, nil
 }
 
+// byID asks again without the subject for an id that is not under it, as in a topic that was copied from another.
+// Confluent's registry does that by itself, and others need not.
+func (c *Client) byID(ctx context.Context, id int, subject string) (found sr.SubjectSchema, err error) {
+	path := fmt.Sprintf("/schemas/ids/%d", id) // SchemaByID would drop the subject that the answer names
+	if err = c.api.Do(sr.WithParams(ctx, sr.Subject(subject)), http.MethodGet, path, nil, &found); notFound(err) {
+		err = c.api.Do(ctx, http.MethodGet, path, nil, &found)
+	}
+	return found, err
+}
+
+// inContextOf puts a subject that names no context, as a reference's need not, in that of another, such as :.eu:orders-value.
+func inContextOf(other, subject string) string {
+	name, qualified := strings.CutPrefix(other, ":.")
+	if name, _, _ = strings.Cut(name, ":"); !qualified || strings.HasPrefix(subject, ":.") {
+		return subject
+	}
+	return ":." + name + ":" + subject
+}
+
 // source fetches all that a schema refers to.
-func (c *Client) source(ctx context.Context, s sr.Schema) (Source, error) {
-	if s.Schema == "" {
+func (c *Client) source(ctx context.Context, s sr.SubjectSchema) (Source, error) {
+	if s.Schema.Schema == "" {
 		return Source{}, errors.New("its answer holds no schema")
 	}
-	source, seen := Source{Text: s.Schema}, map[string]bool{}
-	var add func([]sr.SchemaReference) error
-	add = func(references []sr.SchemaReference) error {
+	source, seen := Source{Text: s.Schema.Schema}, map[string]bool{}
+	var add func(string, []sr.SchemaReference) error
+	add = func(subject string, references []sr.SchemaReference) error {
 		for _, r := range references {
 			if seen[r.Name] {
 				continue
@@ -220,9 +255,10 @@ func (c *Client) source(ctx context.Context, s sr.Schema) (Source, error) {
 			if seen[r.Name] = true; len(seen) > maxImports {
 				return refusal{fmt.Errorf("it refers to more than %d others", maxImports)}
 			}
+			r.Subject = inContextOf(subject, r.Subject)
 			found, err := c.reference(ctx, r)
 			if err == nil {
-				err = add(found.References)
+				err = add(r.Subject, found.References)
 			}
 			if err != nil {
 				return err
@@ -231,7 +267,7 @@ func (c *Client) source(ctx context.Context, s sr.Schema) (Source, error) {
 		}
 		return nil
 	}
-	err := add(s.References)
+	err := add(s.Subject, s.References)
 	return source, err
 }
 

@@ -1,6 +1,7 @@
 package confluent_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -42,7 +43,7 @@ func TestOnlyAnUnknownIDIsTheRecordsFault(t *testing.T) {
 		if c.status == 0 {
 			server.Close()
 		}
-		_, _, err := must(confluent.New(confluent.Config{URL: server.URL})).Open([]byte{0, 0, 0, 0, 1}, avro)
+		_, _, err := must(confluent.New(confluent.Config{URL: server.URL})).Open("t", false, []byte{0, 0, 0, 0, 1}, avro)
 		if err == nil || outage.Is(err) != c.waits {
 			t.Errorf("%v: got %v", c, err)
 		}
@@ -60,7 +61,7 @@ func TestTLSAndSecrets(t *testing.T) {
 		fake.SeedSchema("s", 1, 1, sr.Schema{Schema: `"null"`})
 		server := httptest.NewTLSServer(fake.Handler())
 		config.URL, config.TLS = strings.ToUpper(server.URL)+"/", server.Client().Transport.(*http.Transport).TLSClientConfig
-		if _, _, err := must(confluent.New(config)).Open([]byte{0, 0, 0, 0, 1}, avro); err != nil {
+		if _, _, err := must(confluent.New(config)).Open("t", false, []byte{0, 0, 0, 0, 1}, avro); err != nil {
 			t.Error(err)
 		}
 		server.Close()
@@ -85,7 +86,7 @@ func TestAnAnswerThatMayRepeatTheTokenIsNotQuoted(t *testing.T) {
 			w.WriteHeader(status)
 			fmt.Fprintf(w, body, r.Header.Get("Authorization"))
 		}))
-		_, _, err := must(confluent.New(confluent.Config{URL: server.URL, Token: "sesame"})).Open([]byte{0, 0, 0, 0, 1}, avro)
+		_, _, err := must(confluent.New(confluent.Config{URL: server.URL, Token: "sesame"})).Open("t", false, []byte{0, 0, 0, 0, 1}, avro)
 		if err == nil || strings.Contains(err.Error(), "sesame") || !strings.Contains(err.Error(), http.StatusText(status)) {
 			t.Errorf("%d gave %v", status, err)
 		}
@@ -154,4 +155,35 @@ func TestAKeyIsNotSplitByAnotherSchema(t *testing.T) {
 	expect(t, outcome(keys("").Encode(nil, []byte(key))), one)
 	expect(t, outcome(keys(first).Encode(nil, []byte(key))), one)
 	expect(t, outcome(keys(versions[1]).Encode(nil, []byte(key))), "!equal keys in different partitions")
+}
+
+// answering returns a client of a registry that has one answer for everything, but has no id under any subject.
+func answering(t *testing.T, answer sr.SubjectSchema) *confluent.Client {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Has("subject") {
+			http.Error(w, `{"error_code":40403}`, http.StatusNotFound)
+		} else if err := json.NewEncoder(w).Encode(answer); err != nil {
+			t.Error(err)
+		}
+	}))
+	t.Cleanup(server.Close)
+	return must(confluent.New(confluent.Config{URL: server.URL}))
+}
+
+func TestAnIDIsThatOfItsSubjectsContext(t *testing.T) {
+	fake, client := newRegistry(t)
+	for context, field := range map[string]string{"": "euros", ":.us:": "dollars"} {
+		fake.SeedSchema(context+"part", 1, 1, sr.Schema{Schema: `{"type":"record","name":"P","fields":[{"name":"` + field + `","type":"int"}]}`})
+		fake.SeedSchema(context+field+"-value", 1, 2, sr.Schema{
+			Schema: record(`{"name":"in_` + field + `","type":"P"}`), References: []sr.SchemaReference{{Name: "P", Subject: "part", Version: 1}},
+		})
+	}
+	const data = "\x00\x00\x00\x00\x02\x0a"
+	s := &confluent.Subject{Client: client, Format: avro, Topic: "euros"}
+	expect(t, outcome(s.Decode([]byte(data))), `{"in_euros":{"euros":5}}`)
+	expect(t, outcome(s.DecodeFrom("dollars", []byte(data))), `{"in_dollars":{"dollars":5}}`)
+	expect(t, outcome(s.DecodeFrom("a-copy", []byte(data))), `{"in_euros":{"euros":5}}`)
+
+	s.Client = answering(t, sr.SubjectSchema{Schema: sr.Schema{Schema: `"int"`}})
+	expect(t, outcome(s.Decode([]byte(data))), `5`)
 }

@@ -94,7 +94,7 @@ func TestValuesComeBackAsTheReaderSeesThem(t *testing.T) {
 		},
 		{
 			protobuf, order, "", `{"id":9007199254740993,"big":18446744073709551615,"paid_at":"2025-04-03T14:00:00Z","fee":7,"ns":[-1]}`,
-			`{"id":9007199254740993,"big":18446744073709551615,"note":null,"parts":{},"paid_at":"2025-04-03T14:00:00Z","fee":7,"more":[],"ns":[-1]}`,
+			`{"id":9007199254740993,"big":18446744073709551615,"note":null,"parts":{},"paid_at":"2025-04-03T14:00:00.000000000Z","fee":7,"more":[],"ns":[-1]}`,
 		},
 		{protobuf, order, protoHead + `message Other {} message Order { int64 number = 1; bool new = 20; }`, `{"id":1,"note":"x"}`, `{"number":1,"new":false}`},
 		{protobuf, order, protoHead + `message Refund { int64 id = 1; }`, `{"id":1}`, "!it is a shop.Order"},

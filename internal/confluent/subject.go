@@ -32,12 +32,7 @@ type version struct {
 	schema Schema // nil if the subject has none
 }
 
-func (s *Subject) name() string {
-	if s.Key {
-		return s.Topic + "-key"
-	}
-	return s.Topic + "-value"
-}
+func (s *Subject) name() string { return subjectOf(s.Topic, s.Key) }
 
 // Header appends what goes before a payload, and returns the schema to write that with.
 func (s *Subject) Header(dst []byte) ([]byte, Schema, error) {
@@ -59,7 +54,7 @@ func (s *Subject) Header(dst []byte) ([]byte, Schema, error) {
 	return appendHeader(dst, v.id), v.schema, nil
 }
 
-// Encode appends a JSON value in the wire format.
+// Encode appends a value in the wire format.
 func (s *Subject) Encode(dst, value []byte) ([]byte, error) {
 	dst, schema, err := s.Header(dst)
 	if err != nil {
@@ -68,9 +63,12 @@ func (s *Subject) Encode(dst, value []byte) ([]byte, error) {
 	return schema.Write(dst, value)
 }
 
-// Decode returns a record as JSON: as Own sees it, or else as it was written.
-func (s *Subject) Decode(data []byte) ([]byte, error) {
-	writer, payload, err := s.Client.Open(data, s.Format)
+// Decode returns a record's value: as Own sees it, or else as it was written.
+func (s *Subject) Decode(data []byte) ([]byte, error) { return s.DecodeFrom(s.Topic, data) }
+
+// DecodeFrom is Decode for any of several topics that are read alike.
+func (s *Subject) DecodeFrom(topic string, data []byte) ([]byte, error) {
+	writer, payload, err := s.Client.Open(topic, s.Key, data, s.Format)
 	if err != nil {
 		return nil, err
 	}
@@ -134,11 +132,11 @@ func (s *Subject) registered(ctx context.Context) (*version, error) {
 	if found.Type != s.Format.Type {
 		return nil, refusal{wrongFormat(found.ID, found.Type, s.Format)}
 	}
-	source, err := s.Client.source(ctx, found.Schema)
+	source, err := s.Client.source(ctx, found)
 	if err != nil {
 		return nil, err
 	}
-	source.Message = s.Source.Message
+	source.Message, source.Key = s.Source.Message, s.Key
 	schema, err := s.Format.Compile(source)
 	if err != nil {
 		return nil, refusal{err}
@@ -146,17 +144,53 @@ func (s *Subject) registered(ctx context.Context) (*version, error) {
 	return &version{found.ID, schema}, nil
 }
 
-// register gives each import a subject of its own name, as Confluent's serializers do.
 func (s *Subject) register(ctx context.Context) (*version, error) {
+	found, exists, err := s.withoutBuiltIns(ctx)
+	if err == nil && !exists {
+		found, err = s.place(ctx, s.Source.Imports, s.Client.ensure)
+	}
+	if err != nil {
+		return nil, err
+	}
+	v := &version{found.ID, s.Own}
+	if s.Format.AsRegistered != nil && found.Schema.Schema != "" {
+		if v.schema, err = s.Format.AsRegistered(s.Own, found.Schema.Schema); err != nil {
+			return nil, refusal{fmt.Errorf("its schema %d: %w", found.ID, err)}
+		}
+	}
+	return v, nil
+}
+
+// withoutBuiltIns looks for the schema as Confluent's serializers register it, with no references to the imports that
+// their registry has built in. A new schema does get those references, since another registry may need them.
+func (s *Subject) withoutBuiltIns(ctx context.Context) (found sr.SubjectSchema, exists bool, err error) {
+	others := slices.DeleteFunc(slices.Clone(s.Source.Imports), func(i Import) bool { return i.BuiltIn })
+	if len(others) == len(s.Source.Imports) {
+		return found, false, nil
+	}
+	found, err = s.place(ctx, others, s.Client.api.LookupSchema)
+	// A registry that lacks those imports may refuse the question in any way.
+	if errors.As(err, new(*sr.ResponseError)) || errors.As(err, new(refusal)) {
+		return found, false, nil
+	}
+	return found, err == nil, err
+}
+
+// place finds or registers the schema. Each import has a subject of its own name, as with Confluent's serializers.
+func (s *Subject) place(
+	ctx context.Context, imports []Import, put func(context.Context, string, sr.Schema) (sr.SubjectSchema, error),
+) (sr.SubjectSchema, error) {
 	own, references := sr.Schema{Schema: s.Source.Text, Type: s.Format.Type}, map[string]sr.SchemaReference{}
-	for _, imported := range s.Source.Imports {
+	for _, imported := range imports {
 		schema := sr.Schema{Schema: imported.Text, Type: s.Format.Type}
 		for _, name := range imported.Needs {
-			schema.References = append(schema.References, references[name])
+			if reference, ok := references[name]; ok {
+				schema.References = append(schema.References, reference)
+			}
 		}
-		found, err := s.Client.ensure(ctx, imported.Name, schema)
+		found, err := put(ctx, imported.Name, schema)
 		if err != nil {
-			return nil, fmt.Errorf("its import %s: %w", imported.Name, err)
+			return found, fmt.Errorf("its import %s: %w", imported.Name, err)
 		}
 		references[imported.Name] = sr.SchemaReference{Name: imported.Name, Subject: imported.Name, Version: found.Version}
 		if imported.Direct {
@@ -165,11 +199,10 @@ func (s *Subject) register(ctx context.Context) (*version, error) {
 	}
 	if s.Key {
 		if err := s.checkOldest(ctx, own); err != nil {
-			return nil, err
+			return sr.SubjectSchema{}, err
 		}
 	}
-	found, err := s.Client.ensure(ctx, s.name(), own)
-	return &version{found.ID, s.Own}, err
+	return put(ctx, s.name(), own)
 }
 
 func (s *Subject) checkOldest(ctx context.Context, own sr.Schema) error {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"unicode/utf8"
 
+	"github.com/levada-streams/levada/internal/confluent"
 	"github.com/levada-streams/levada/internal/pipeline/decimal"
 	"github.com/levada-streams/levada/internal/pipeline/expression"
 	"github.com/levada-streams/levada/internal/pipeline/jsonval"
@@ -16,7 +17,7 @@ import (
 var (
 	jsonValues = serde.New("json",
 		func(dst []byte, v jsonval.Value) ([]byte, error) { return append(dst, v...), nil },
-		jsonval.Parse)
+		parseJSON)
 
 	textValues = serde.New("string",
 		func(dst []byte, v jsonval.Value) ([]byte, error) { return append(dst, v.Text()...), nil },
@@ -43,6 +44,15 @@ var (
 
 	formats = map[string]serde.Serde[jsonval.Value]{"json": jsonValues, "string": textValues, "long": longValues}
 )
+
+// parseJSON also reads what a serializer for JSON Schema has written, without a registry and so without its check.
+func parseJSON(data []byte) (jsonval.Value, error) {
+	v, err := jsonval.Parse(confluent.Unframed(data))
+	if err != nil && confluent.Framed(data) {
+		err = fmt.Errorf("%w; it starts as a record with a schema does: if it is one, set its format to avro, protobuf or json_schema", err)
+	}
+	return v, err
+}
 
 // The names that a file may give, the default first.
 var (

@@ -27,7 +27,7 @@ type registered struct {
 
 // newRegistered returns nil for a format that has no schema. path and message may be empty.
 func newRegistered(format, topic string, key bool, path, message string) (*registered, error) {
-	s := &confluent.Subject{Topic: topic, Key: key, Source: confluent.Source{Message: message}}
+	s := &confluent.Subject{Topic: topic, Key: key, Source: confluent.Source{Message: message, Key: key}}
 	for _, f := range schemaFormats {
 		if f.Name == format {
 			s.Format = f
@@ -50,15 +50,21 @@ func newRegistered(format, topic string, key bool, path, message string) (*regis
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 	}
-	return &registered{subject: s, serde: serde.New(format,
-		func(dst []byte, v jsonval.Value) ([]byte, error) { return s.Encode(dst, []byte(v)) },
-		func(data []byte) (jsonval.Value, error) {
-			value, err := s.Decode(data)
-			if err != nil {
-				return "", err
-			}
-			return jsonval.Parse(value)
-		})}, nil
+	onTopic := func(topic string) serde.Serde[jsonval.Value] {
+		return serde.New(format,
+			func(dst []byte, v jsonval.Value) ([]byte, error) { return s.Encode(dst, []byte(v)) },
+			func(data []byte) (jsonval.Value, error) {
+				value, err := s.DecodeFrom(topic, data)
+				if err != nil {
+					return "", err
+				}
+				return jsonval.Parse(value)
+			})
+	}
+	// A source may read several topics, whose ids are looked up under their own subjects.
+	return &registered{subject: s, serde: onTopic(topic).WithTopicForm(func(topic string, _ bool) (serde.Serde[jsonval.Value], error) {
+		return onTopic(topic), nil
+	})}, nil
 }
 
 // readRegistered takes the path of a schema from the pipeline file's folder.
@@ -125,9 +131,9 @@ func (p *Pipeline) UseRegistry(client *confluent.Client) error {
 	return nil
 }
 
-// ShowRegistered returns as JSON a key or a value in any format that has a schema.
-func ShowRegistered(client *confluent.Client, data []byte) (json.RawMessage, error) {
-	writer, payload, err := client.Open(data, schemaFormats...)
+// ShowRegistered returns as JSON a key or a value of a topic, in any format that has a schema.
+func ShowRegistered(client *confluent.Client, topic string, key bool, data []byte) (json.RawMessage, error) {
+	writer, payload, err := client.Open(topic, key, data, schemaFormats...)
 	if err != nil {
 		return nil, err
 	}

@@ -92,11 +92,11 @@ func (c *codec[T]) onTopic(topic string, key bool) (serde.Serde[T], error) {
 			return nil, err
 		}
 		return c.schema.Payload(out, len(dst)), nil
-	}, c.decode), nil
+	}, func(data []byte) (T, error) { return c.decode(topic, key, data) }), nil
 }
 
-func (c *codec[T]) decode(data []byte) (v T, err error) {
-	opened, payload, err := c.client.Open(data, avroschema.Format)
+func (c *codec[T]) decode(topic string, key bool, data []byte) (v T, err error) {
+	opened, payload, err := c.client.Open(topic, key, data, avroschema.Format)
 	if err != nil {
 		return v, err
 	}

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/levada-streams/levada/internal/confluent"
-	"github.com/levada-streams/levada/internal/confluent/protoschema"
+	"github.com/levada-streams/levada/internal/confluent/protofile"
 	"github.com/levada-streams/levada/serde"
 	"github.com/levada-streams/levada/serde/registry"
 )
@@ -35,6 +35,11 @@ func New[T proto.Message](r *registry.Client) (serde.Serde[T], error) {
 	if err != nil {
 		return serde.Serde[T]{}, fmt.Errorf("protobuf: %w", err)
 	}
+	source.Message = string(message.FullName())
+	own, err := protofile.Format.Compile(source)
+	if err != nil {
+		return serde.Serde[T]{}, fmt.Errorf("protobuf: %w", err)
+	}
 	marshal := func(dst []byte, v T) ([]byte, error) {
 		return proto.MarshalOptions{Deterministic: true}.MarshalAppend(dst, v)
 	}
@@ -43,37 +48,24 @@ func New[T proto.Message](r *registry.Client) (serde.Serde[T], error) {
 		return v, proto.Unmarshal(data, v)
 	}
 	return serde.New("protobuf", marshal, restore).WithTopicForm(func(topic string, key bool) (serde.Serde[T], error) {
-		subject := &confluent.Subject{Client: client, Format: protoschema.Format, Topic: topic, Key: key, Own: protoschema.Of(message), Source: source}
+		subject := &confluent.Subject{Client: client, Format: protofile.Format, Topic: topic, Key: key, Own: own, Source: source}
 		encode := func(dst []byte, v T) ([]byte, error) {
-			dst, _, err := subject.Header(dst)
+			dst, err := subject.Encode(dst, nil) // all that goes before the message
 			if err != nil {
 				return nil, err
 			}
-			return marshal(protoschema.AppendPath(dst, message), v)
+			return marshal(dst, v)
 		}
 		decode := func(data []byte) (T, error) {
-			data, err := open(client, data, message.FullName())
+			data, err := subject.Decode(data)
 			if err != nil {
 				return zero, err
 			}
 			v := kind.New().Interface().(T)
-			return v, protoschema.Unmarshal(data, v, key)
+			return v, protofile.Unmarshal(data, v, key, new(int))
 		}
 		return serde.New("protobuf", encode, decode), nil
 	}), nil
-}
-
-// open checks the message's name, because the bytes of another would often decode, as nonsense.
-func open(client *confluent.Client, data []byte, name protoreflect.FullName) ([]byte, error) {
-	writer, payload, err := client.Open(data, protoschema.Format)
-	if err != nil {
-		return nil, err
-	}
-	written, data, err := protoschema.Open(writer, payload)
-	if err == nil && written.FullName() != name {
-		err = fmt.Errorf("it is a %s, not a %s", written.FullName(), name)
-	}
-	return data, err
 }
 
 // sourceOf gives files as descriptors in base64, which a registry takes as it does source code.
@@ -83,6 +75,7 @@ func sourceOf(root protoreflect.FileDescriptor) (source confluent.Source, err er
 		b, failed := proto.MarshalOptions{Deterministic: true}.Marshal(protodesc.ToFileDescriptorProto(file))
 		err = errors.Join(err, failed)
 		described := confluent.Import{Name: file.Path(), Text: base64.StdEncoding.EncodeToString(b)}
+		described.BuiltIn = strings.HasPrefix(file.Path(), "confluent/") || strings.HasPrefix(file.Path(), "google/type/")
 		for i := range file.Imports().Len() {
 			imported := file.Imports().Get(i)
 			if strings.HasPrefix(imported.Path(), "google/protobuf/") { // every registry has these

@@ -138,7 +138,7 @@ func (r *reader) skip(s avro.Schema, depth int) error {
 	case *avro.RecordSchema:
 		for _, f := range s.Fields() {
 			if err := r.skip(f.Type(), depth+1); err != nil {
-				return inField(f.Name(), err)
+				return confluent.InField(f.Name(), err)
 			}
 		}
 		return nil

@@ -136,7 +136,7 @@ func (r *reader) record(from, to *avro.RecordSchema, at confluent.Pointer, depth
 			err = r.value(f.Type(), fields[i].Type(), at.Name(fields[i].Name()), depth+1)
 		}
 		if err != nil {
-			return inField(f.Name(), err)
+			return confluent.InField(f.Name(), err)
 		}
 	}
 	for i, f := range fields {
@@ -144,7 +144,7 @@ func (r *reader) record(from, to *avro.RecordSchema, at confluent.Pointer, depth
 			continue
 		}
 		if err := r.byDefault(f, at.Name(f.Name()), depth+1); err != nil {
-			return inField(f.Name(), err)
+			return confluent.InField(f.Name(), err)
 		}
 	}
 	r.out, r.marks = append(r.marks.AppendTo(r.out), '}'), outer

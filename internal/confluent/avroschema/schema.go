@@ -8,7 +8,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -158,20 +157,4 @@ func symbol(enum *avro.EnumSchema, name string, orDefault bool) (int, error) {
 		return 0, fmt.Errorf("%.60q is not a symbol of %s", name, enum.Name())
 	}
 	return i, nil
-}
-
-// fieldError says where in a record something is wrong.
-type fieldError struct {
-	path string
-	err  error
-}
-
-func (e *fieldError) Error() string { return fmt.Sprintf("field %.200s: %v", e.path, e.err) }
-func (e *fieldError) Unwrap() error { return e.err }
-
-func inField(name string, err error) error {
-	if inner, ok := errors.AsType[*fieldError](err); ok {
-		return &fieldError{name + "." + inner.path, inner.err}
-	}
-	return &fieldError{name, err}
 }

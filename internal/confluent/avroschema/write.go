@@ -93,7 +93,7 @@ func (w *writer) record(s *avro.RecordSchema, object map[string]any, at confluen
 	if !w.saved {
 		for _, name := range slices.Sorted(maps.Keys(object)) {
 			if fieldIndex(s, name) < 0 && !confluent.IsMark(name) {
-				return inField(name, fmt.Errorf("the schema's %s has no such field", s.Name()))
+				return confluent.InField(name, fmt.Errorf("the schema's %s has no such field", s.Name()))
 			}
 		}
 	}
@@ -107,9 +107,9 @@ func (w *writer) record(s *avro.RecordSchema, object map[string]any, at confluen
 		if !ok && f.HasDefault() {
 			w.out = appendDefault(w.out, f.Type(), f.Default())
 		} else if err := w.value(f.Type(), v, at.Name(f.Name()), depth+1); err != nil && ok {
-			return inField(f.Name(), err)
+			return confluent.InField(f.Name(), err)
 		} else if err != nil {
-			return inField(f.Name(), errors.New("it is missing, and has no default"))
+			return confluent.InField(f.Name(), errors.New("it is missing, and has no default"))
 		}
 	}
 	return nil

@@ -1,199 +1,168 @@
-// Package protoschema turns Protobuf payloads into plain JSON and back. A payload starts with the path of its
-// message among those of the schema's file.
+// Package protoschema turns Protobuf payloads into plain JSON and back.
 package protoschema
 
 import (
 	"context"
-	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
+	"strings"
 
 	"github.com/bufbuild/protocompile"
+	"github.com/tidwall/gjson"
 	"github.com/twmb/franz-go/pkg/sr"
-	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/levada-streams/levada/internal/confluent"
+	"github.com/levada-streams/levada/internal/confluent/protofile"
 )
 
 // Format is Protobuf.
-var Format = &confluent.Format{Name: "protobuf", Type: sr.TypeProtobuf, Compile: compile}
+var Format = &confluent.Format{Name: "protobuf", Type: sr.TypeProtobuf, Compile: compile, AsRegistered: asRegistered}
 
-const rootName = "schema"
+// The messages whose JSON is not an object of their fields, and that protojson does not spell as an expression needs.
+const (
+	timestampName protoreflect.FullName = "google.protobuf.Timestamp"
+	anyName       protoreflect.FullName = "google.protobuf.Any"
+	structName    protoreflect.FullName = "google.protobuf.Struct"
+	listName      protoreflect.FullName = "google.protobuf.ListValue"
+	valueName     protoreflect.FullName = "google.protobuf.Value"
+	decimalName   protoreflect.FullName = "confluent.type.Decimal"
+)
+
+type messages map[protoreflect.FullName]protoreflect.MessageDescriptor
 
 type schema struct {
-	file    protoreflect.FileDescriptor
-	message protoreflect.MessageDescriptor // the one to write
-}
-
-// Of returns the schema that writes a message.
-func Of(message protoreflect.MessageDescriptor) confluent.Schema {
-	return &schema{message.ParentFile(), message}
+	outline  *protofile.Outline
+	messages messages // of the file and of all that it imports
+	key      bool
 }
 
 func compile(s confluent.Source) (confluent.Schema, error) {
-	texts := map[string]string{rootName: s.Text}
+	outline, err := protofile.NewOutline(s.Text, s.Message)
+	if err != nil {
+		return nil, err
+	}
+	texts := map[string]string{protofile.RootName: s.Text}
 	for _, imported := range s.Imports {
 		texts[imported.Name] = imported.Text
 	}
-	compiler := protocompile.Compiler{Resolver: protocompile.WithStandardImports(protocompile.ResolverFunc(
-		func(name string) (protocompile.SearchResult, error) { return find(texts, name) }))}
-	files, err := compiler.Compile(context.Background(), rootName)
+	found, err := link(texts, protofile.RootName)
+	if err == nil {
+		err = found.checkShapes()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("not a Protobuf schema: %w", err)
 	}
-	file := files[0]
-	if file.Messages().Len() == 0 {
-		return nil, errors.New("the schema has no message")
-	}
-	if s.Message == "" {
-		return Of(file.Messages().Get(0)), nil
-	}
-	for _, name := range []string{s.Message, string(file.Package()) + "." + s.Message} {
-		if message, ok := file.FindDescriptorByName(protoreflect.FullName(name)).(protoreflect.MessageDescriptor); ok {
-			return Of(message), nil
-		}
-	}
-	return nil, fmt.Errorf("the schema has no message %s", s.Message)
+	return &schema{outline, found, s.Key}, nil
 }
 
-// AppendPath begins a payload.
-func AppendPath(dst []byte, message protoreflect.MessageDescriptor) []byte {
-	var path []int
-	for d := protoreflect.Descriptor(message); d.Parent() != nil; d = d.Parent() {
-		path = append(path, d.Index())
-	}
-	if len(path) == 1 && path[0] == 0 {
-		return append(dst, 0)
-	}
-	dst = binary.AppendVarint(dst, int64(len(path)))
-	for _, i := range slices.Backward(path) {
-		dst = binary.AppendVarint(dst, int64(i))
-	}
-	return dst
+func asRegistered(own confluent.Schema, text string) (_ confluent.Schema, err error) {
+	s := *own.(*schema)
+	s.outline, err = protofile.NewOutline(text, string(s.outline.Message))
+	return &s, err
 }
 
-// Open returns the type of the message in a payload, and its bytes.
-func Open(writer confluent.Schema, payload []byte) (protoreflect.MessageDescriptor, []byte, error) {
-	errPath := errors.New("it names a message that its schema does not have")
-	among := writer.(*schema).file.Messages()
-	steps, size := binary.Varint(payload)
-	if size <= 0 || steps < 0 {
-		return nil, nil, errPath
-	}
-	message, payload := among.Get(0), payload[size:]
-	for range steps {
-		i, size := binary.Varint(payload)
-		if size <= 0 || i < 0 || i >= int64(among.Len()) {
-			return nil, nil, errPath
-		}
-		message, payload = among.Get(int(i)), payload[size:]
-		among = message.Messages()
-	}
-	return message, payload, nil
-}
-
-// Unmarshal fills a message, unless that would pass the limits.
-func Unmarshal(data []byte, into proto.Message, discardUnknown bool) error {
-	values := 0
-	if err := count(data, into.ProtoReflect().Descriptor(), 0, &values); err != nil {
-		return err
-	}
-	return proto.UnmarshalOptions{DiscardUnknown: discardUnknown, RecursionLimit: 2 * confluent.MaxDepth}.Unmarshal(data, into)
-}
-
-// count adds up what unmarshaling would allocate: an empty message takes two bytes here, and hundreds in memory.
-func count(data []byte, message protoreflect.MessageDescriptor, depth int, values *int) error {
-	if depth > confluent.MaxDepth {
-		return confluent.ErrDepth
-	}
-	for len(data) > 0 {
-		number, kind, tagSize := protowire.ConsumeTag(data)
-		if tagSize < 0 {
-			return protowire.ParseError(tagSize)
-		}
-		size := protowire.ConsumeFieldValue(number, kind, data[tagSize:])
-		if size < 0 {
-			return protowire.ParseError(size)
-		}
-		var inner []byte
-		switch kind {
-		case protowire.BytesType:
-			inner, _ = protowire.ConsumeBytes(data[tagSize:])
-		case protowire.StartGroupType:
-			inner, _ = protowire.ConsumeGroup(number, data[tagSize:])
-		}
-		data = data[tagSize+size:]
-		*values++
-		switch field := message.Fields().ByNumber(number); {
-		case field == nil:
-		case field.Message() != nil:
-			if err := count(inner, field.Message(), depth+1, values); err != nil {
-				return err
+// link compiles files, with their imports from texts or else from those that are built in.
+func link(texts map[string]string, names ...string) (messages, error) {
+	compiler := protocompile.Compiler{Resolver: protocompile.WithStandardImports(protocompile.ResolverFunc(
+		func(name string) (protocompile.SearchResult, error) {
+			if text, ok := texts[name]; ok {
+				return protofile.Parse(name, text)
 			}
-		case field.IsList():
-			*values += packed(field.Kind(), inner)
-		}
-		if *values > confluent.MaxValues {
-			return confluent.ErrValues
-		}
-	}
-	return nil
-}
-
-// packed counts the numbers in a packed list.
-func packed(kind protoreflect.Kind, data []byte) (n int) {
-	switch kind {
-	case protoreflect.StringKind, protoreflect.BytesKind:
-		return 0
-	case protoreflect.FloatKind, protoreflect.Fixed32Kind, protoreflect.Sfixed32Kind:
-		return len(data) / 4
-	case protoreflect.DoubleKind, protoreflect.Fixed64Kind, protoreflect.Sfixed64Kind:
-		return len(data) / 8
-	}
-	for _, b := range data {
-		if b < 0x80 {
-			n++
-		}
-	}
-	return n
-}
-
-func (s *schema) Read(writer confluent.Schema, payload []byte) ([]byte, error) {
-	written, data, err := Open(writer, payload)
+			return builtIn(name)
+		}))}
+	files, err := compiler.Compile(context.Background(), names...)
 	if err != nil {
 		return nil, err
 	}
-	read := named(s.file.Messages(), written.FullName())
-	if read == nil {
-		return nil, fmt.Errorf("it is a %s, which the reader's schema does not have", written.FullName())
+	found, seen := messages{}, map[string]bool{}
+	for _, file := range files {
+		found.addFile(file, seen)
 	}
-	message := dynamicpb.NewMessage(read)
-	if err := Unmarshal(data, message, true); err != nil {
-		return nil, err
-	}
-	return appendMessage(nil, message)
+	return found, nil
 }
 
-func named(among protoreflect.MessageDescriptors, name protoreflect.FullName) protoreflect.MessageDescriptor {
-	for i := range among.Len() {
-		if message := among.Get(i); message.FullName() == name {
+func (all messages) addFile(file protoreflect.FileDescriptor, seen map[string]bool) {
+	if seen[file.Path()] {
+		return
+	}
+	seen[file.Path()] = true
+	all.add(file.Messages())
+	for i := range file.Imports().Len() {
+		all.addFile(file.Imports().Get(i).FileDescriptor, seen)
+	}
+}
+
+func (all messages) add(some protoreflect.MessageDescriptors) {
+	for i := range some.Len() {
+		all[some.Get(i).FullName()] = some.Get(i)
+		all.add(some.Get(i).Messages())
+	}
+}
+
+// packedType finds the type that the URL in an Any names, or returns nil.
+func packedType(url string, among ...messages) protoreflect.MessageDescriptor {
+	name := protoreflect.FullName(url[strings.LastIndex(url, "/")+1:])
+	for _, all := range among {
+		if message := all[name]; message != nil {
 			return message
-		} else if inner := named(message.Messages(), name); inner != nil {
-			return inner
 		}
 	}
-	return nil
+	return builtInMessages()[name]
+}
+
+func (s *schema) Read(writer confluent.Schema, payload []byte) ([]byte, error) {
+	from := writer.(*schema)
+	written, data, err := from.outline.Open(payload)
+	if err != nil {
+		return nil, err
+	}
+	read := s.messages[written]
+	if read == nil {
+		return nil, fmt.Errorf("it is a %s, which the reader's schema does not have", written)
+	}
+	r, message := reader{key: s.key, types: []messages{s.messages, from.messages}}, dynamicpb.NewMessage(read)
+	if err := protofile.Unmarshal(data, message, true, &r.values); err != nil {
+		return nil, err
+	}
+	return r.message(nil, message, nil, 0)
 }
 
 func (s *schema) Write(dst, value []byte) ([]byte, error) {
-	message := dynamicpb.NewMessage(s.message)
-	if err := protojson.Unmarshal(value, message); err != nil {
-		return nil, fmt.Errorf("it does not fit %s: %w", s.message.FullName(), err)
+	if !json.Valid(value) { // gjson trusts its input
+		return nil, errors.New("it is not JSON")
 	}
-	return proto.MarshalOptions{Deterministic: true}.MarshalAppend(AppendPath(dst, s.message), message)
+	w, message := writer{types: s.messages}, dynamicpb.NewMessage(s.messages[s.outline.Message])
+	if err := w.message(message, nil, gjson.ParseBytes(value), nil, 0); err != nil {
+		return nil, fmt.Errorf("it does not fit %s: %w", s.outline.Message, err)
+	}
+	dst, err := s.outline.Write(dst, nil)
+	if err != nil {
+		return nil, err
+	}
+	return proto.MarshalOptions{Deterministic: true}.MarshalAppend(dst, message)
+}
+
+func field(m protoreflect.Message, name protoreflect.Name) protoreflect.FieldDescriptor {
+	return m.Descriptor().Fields().ByName(name)
+}
+
+func isWrapper(message protoreflect.MessageDescriptor) bool {
+	return message.ParentFile().Path() == "google/protobuf/wrappers.proto"
+}
+
+func wellKnown(message protoreflect.MessageDescriptor) bool {
+	return message.FullName().Parent() == "google.protobuf"
+}
+
+// underValue reports whether an Any has a message of this type as its member "value", since that need not be an object.
+func underValue(message protoreflect.MessageDescriptor) bool {
+	switch message.FullName() {
+	case timestampName, anyName, structName, listName, valueName, decimalName, "google.protobuf.Duration", "google.protobuf.FieldMask":
+		return true
+	}
+	return isWrapper(message)
 }

@@ -1,4 +1,4 @@
-package protoschema
+package protofile
 
 import (
 	"encoding/base64"
@@ -16,15 +16,11 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 )
 
-// find takes a file as source code or, as a registry also does, as a descriptor in base64.
-func find(texts map[string]string, name string) (found protocompile.SearchResult, err error) {
-	text, ok := texts[name]
-	if !ok {
-		return found, fmt.Errorf("the import %q is not among the schema's references in the registry, and nothing is fetched from elsewhere", name)
-	}
+// Parse takes a file as source code or, as a registry also does, as a descriptor in base64. It needs none of its imports.
+func Parse(name, text string) (found protocompile.SearchResult, err error) {
 	file := new(descriptorpb.FileDescriptorProto)
 	if b, err := base64.StdEncoding.DecodeString(text); err != nil || proto.Unmarshal(b, file) != nil {
-		found.ParseResult, err = parse(name, text)
+		found.ParseResult, err = parseSource(name, text)
 		return found, err
 	}
 	file.Name = &name
@@ -35,7 +31,7 @@ func find(texts map[string]string, name string) (found protocompile.SearchResult
 // spelled a map out as a list of those, which protoc and protocompile refuse.
 const entryOption = "map_entry"
 
-func parse(name, text string) (parser.Result, error) {
+func parseSource(name, text string) (parser.Result, error) {
 	tree, err := parser.Parse(name, strings.NewReader(text), reporter.NewHandler(nil))
 	if err != nil {
 		return nil, err
@@ -53,13 +49,17 @@ func parse(name, text string) (parser.Result, error) {
 	return result, err
 }
 
+func isEntry(message *descriptorpb.DescriptorProto) bool {
+	options := message.GetOptions()
+	return options.GetMapEntry() || slices.ContainsFunc(options.GetUninterpretedOption(), func(o *descriptorpb.UninterpretedOption) bool {
+		return len(o.GetName()) > 0 && o.GetName()[0].GetNamePart() == entryOption
+	})
+}
+
 // checkEntry refuses an entry that no map could have: the library would panic on its records.
 func checkEntry(name protoreflect.FullName, d proto.Message) error {
 	message, _ := d.(*descriptorpb.DescriptorProto)
-	marked := slices.ContainsFunc(message.GetOptions().GetUninterpretedOption(), func(o *descriptorpb.UninterpretedOption) bool {
-		return o.GetName()[0].GetNamePart() == entryOption
-	})
-	if !marked {
+	if !isEntry(message) {
 		return nil
 	}
 	is := func(f *descriptorpb.FieldDescriptorProto, number int32) bool {
