@@ -2,6 +2,7 @@ package serde
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -26,6 +27,7 @@ func jsonDecoder[T any]() func(data []byte) (T, error) {
 		standard = unmarshalKeepingDigits
 	}
 	return func(data []byte) (T, error) {
+		data = unframed(data)
 		// Where a name is repeated, the library does not let a null clear a []byte.
 		if fast != nil && (!found.blobs || !bytes.Contains(data, []byte("null"))) {
 			if v, ok := fast(data); ok {
@@ -38,6 +40,15 @@ func jsonDecoder[T any]() func(data []byte) (T, error) {
 		}
 		return v, nil
 	}
+}
+
+// unframed is confluent.Unframed, whose package a program without a registry should not link: it leaves out
+// the zero byte and the id that go before a record with a JSON Schema, unless a number follows, which could be Avro.
+func unframed(data []byte) []byte {
+	if len(data) > 5 && data[0] == 0 && int32(binary.BigEndian.Uint32(data[1:])) > 0 && bytes.IndexByte([]byte(`{["tfn`), data[5]) >= 0 {
+		return data[5:]
+	}
+	return data
 }
 
 // decodeInScratch saves allocating the T. The library reuses the memory, so no method may see it and keep its address.
