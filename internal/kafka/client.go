@@ -33,6 +33,8 @@ type Config struct {
 	Logger   *slog.Logger         // nil means slog.Default
 	TLS      *tls.Config          // nil means plaintext
 	SASL     func(*sarama.Config) // sets the login up; nil means none
+	// Impatient makes calls fail, with an error that is Permanent, rather than wait out an outage however long.
+	Impatient bool
 	// Replication is how many replicas a created topic gets. Zero means the brokers' default.
 	Replication int16
 	// Sarama may change the configuration. Net, Producer.Compression,
@@ -65,6 +67,9 @@ func New(c Config) (*Client, error) {
 		return nil, permanent(fmt.Errorf("kafka configuration: %w", err))
 	}
 	client := &Client{config: config, replication: cmp.Or(c.Replication, -1)}
+	if c.Impatient {
+		client.trouble.patience = client.patience
+	}
 	client.life, client.end = context.WithCancel(context.Background())
 	client.trouble.log = cmp.Or(c.Logger, slog.Default())
 	client.routes.init(slices.Clone(c.Brokers))

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ const (
 
 // retry calls try until it succeeds or fails for good, or ctx ends. what names the work in errors.
 func (c *Client) retry(ctx context.Context, what string, try func() error) error {
-	wait := setback{trouble: &c.trouble}
+	wait := setback{trouble: &c.trouble, began: time.Now()}
 	defer wait.over()
 	for {
 		err := try()
@@ -41,6 +42,17 @@ func (c *Client) retry(ctx context.Context, what string, try func() error) error
 		}
 		c.sleep(ctx, pause)
 	}
+}
+
+// patience is that of an impatient client.
+func (c *Client) patience(err error) time.Duration {
+	switch {
+	case is[sarama.KError](err): // a dead writer's transaction has to time out
+		return 2 * time.Minute
+	case c.admitted.Load(): // a broker may be restarting
+		return 30 * time.Second
+	}
+	return 10 * time.Second
 }
 
 // finalError stops retry at an error that it would otherwise wait out.
@@ -64,7 +76,7 @@ func (c *Client) sleep(ctx context.Context, d time.Duration) {
 // setback is one run of failures of one piece of work.
 type setback struct {
 	trouble        *trouble
-	since, missing time.Time
+	began, since, missing time.Time // began is the start of the first try, if that is known
 	reported       bool
 }
 
@@ -86,6 +98,9 @@ func (s *setback) after(err error) (time.Duration, error) {
 		return 0, fmt.Errorf("%w: %w", ErrTopicGone, err)
 	}
 	lasted := now.Sub(s.since)
+	if waited, patience := now.Sub(cmp.Or(s.began, s.since)), s.trouble.patience; patience != nil && waited > patience(err) {
+		return 0, permanent(fmt.Errorf("gave up after %v: %w", waited.Round(time.Second), err))
+	}
 	if !is[sarama.KError](err) || lasted > routineFor {
 		s.reported = true
 		s.trouble.begin(s, err)
@@ -104,6 +119,8 @@ func (s *setback) over() {
 // trouble is what the client is waiting out, for the log and for Client.Trouble.
 type trouble struct {
 	log *slog.Logger
+	// patience says how long to wait out an error. Nil is for ever.
+	patience func(error) time.Duration
 
 	mu          sync.Mutex
 	waiting     map[*setback]error
