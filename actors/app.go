@@ -21,6 +21,7 @@ import (
 	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/query"
+	"github.com/levada-streams/levada/internal/record"
 	"github.com/levada-streams/levada/internal/step"
 	"github.com/levada-streams/levada/streams"
 )
@@ -102,13 +103,15 @@ func (a *App) Run(ctx context.Context) (err error) {
 // run is what one call of Run holds.
 type run struct {
 	*App
-	dir     string
-	client  *kafka.Client
-	control *control.Log
-	member  *cluster.Member
-	node    atomic.Pointer[node] // while a layout is running
-	system  *actor.ActorSystem
-	pace    pace
+	dir      string
+	client   *kafka.Client
+	control  *control.Log
+	member   *cluster.Member
+	node     atomic.Pointer[node] // while a layout is running
+	system   *actor.ActorSystem
+	pace     pace
+	refusals record.Refusals
+	disk     disk // the node actor's alone
 	// lateTopic says that the topic for parked records is known to exist.
 	lateTopic atomic.Bool
 	// misplaced lists the topics in which a key has been found outside its task's partition.

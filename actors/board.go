@@ -19,12 +19,13 @@ var errEnded = errors.New("the job has stopped")
 // board is where tasks post their status and stores for other goroutines to read, so that
 // neither a query nor a status page ever waits behind a batch in a mailbox.
 type board struct {
-	mu       sync.RWMutex
-	plan     *graph.Plan // nil until the job is laid out
-	posts    map[graph.TaskID]*post
-	member   *cluster.Member // nil until the node has joined
-	waiting  string
-	troubles []func() string
+	mu          sync.RWMutex
+	plan        *graph.Plan // nil until the job is laid out
+	posts       map[graph.TaskID]*post
+	member      *cluster.Member // nil until the node has joined
+	waiting     string
+	diskFailure string
+	troubles    []func() string
 	// retired holds what tasks that have ended counted, by stage.
 	retired map[string]tally
 	// wasReady says that all tasks have run, and ended why Run returned.
@@ -65,6 +66,15 @@ func (b *board) wake() {
 func (b *board) connected(troubles ...func() string) { b.update(func() { b.troubles = troubles }) }
 func (b *board) joined(m *cluster.Member)            { b.update(func() { b.member = m }) }
 func (b *board) wait(reason string)                  { b.update(func() { b.waiting = reason }) }
+
+// diskFailed says why the node cannot write state, or that it can.
+func (b *board) diskFailed(why string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.diskFailure = why; why != "" {
+		b.diskFailure = handingOver + why
+	}
+}
 
 // changes returns a channel that is closed when a phase or the cluster next changes.
 func (b *board) changes() <-chan struct{} {

@@ -224,10 +224,7 @@ func (r *run) fenceAll(ctx context.Context, stages map[string]int) error {
 func (r *run) createTopics(ctx context.Context, l *layout, old graph.Manifest) error {
 	creations, creating := errgroup.WithContext(ctx)
 	for _, t := range l.missing() {
-		creations.Go(func() error {
-			_, err := r.client.CreateTopic(creating, t.Name, t.Partitions, r.settingsOf(l, t))
-			return err
-		})
+		creations.Go(func() error { return r.create(creating, l, t) })
 	}
 	for _, t := range l.Topics {
 		if n := l.topics[t.Name].Partitions; t.Grows && n > 0 && n < t.Partitions {

@@ -169,6 +169,7 @@ func (n *node) proceed(c actor.Context) {
 		n.stopTasks(c)
 	} else {
 		n.follow(c, view)
+		n.watchDisk(time.Now())
 	}
 	n.cutShort(c)
 	n.yield(view)
@@ -196,7 +197,9 @@ func (n *node) terminated(who *actor.PID) {
 	}
 	delete(n.live, who.Id)
 	ended, task, err := s.life, s.task, s.task.err
-	s.life = life{}
+	if s.life, s.diskFailure = (life{}), ""; diskFull(err) {
+		s.diskFailure = err.Error()
+	}
 	n.findFiles(s)
 	// An owner that may have been replaced cannot trust what it saw: its successor purges what it has read.
 	doubted := ended.claim != 0 && !n.run.member.View().Holds(s.id, ended.claim, n.run.member.Now())

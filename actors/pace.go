@@ -4,7 +4,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/levada-streams/levada/changelog"
 	"github.com/levada-streams/levada/internal/graph"
+	"github.com/levada-streams/levada/internal/record"
 )
 
 const (
@@ -12,6 +14,9 @@ const (
 	commitsPerSecond = 200
 	// partitionsPerCommit is how many more partitions make a commit cost as much again.
 	partitionsPerCommit = 16
+	// A commit that takes longer than slowCommit, as under a quota, makes the next ones smaller, down to leastCommit bytes.
+	slowCommit  = 10 * time.Second
+	leastCommit = 32 << 10
 )
 
 // pace shares the node's budget of commits equally among the tasks that are committing.
@@ -21,6 +26,10 @@ type pace struct {
 	cost     float64 // of one commit of each recent task
 	sweptAt  time.Time
 	interval time.Duration
+	// slowest is the longest that a commit has taken lately, as of slowAt, and bytes the most that one should hold, or 0.
+	slowest time.Duration
+	slowAt  time.Time
+	bytes   int
 }
 
 type spending struct {
@@ -49,4 +58,37 @@ func (p *pace) spend(task graph.TaskID, partitions int, now time.Time) time.Dura
 	}
 	p.interval = time.Duration(p.cost / commitsPerSecond * float64(time.Second))
 	return p.interval
+}
+
+// took notes how long a commit has taken, whether or not it succeeded.
+func (p *pace) took(d time.Duration, outputs []record.Output) {
+	size := 0
+	for _, o := range outputs {
+		size += o.Batch.Size()
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if d > p.slowest || time.Since(p.slowAt) > 10*p.slowest {
+		p.slowest, p.slowAt = d, time.Now()
+	}
+	switch {
+	case d > slowCommit:
+		p.bytes = max(int(float64(size)*float64(slowCommit/2)/float64(d)), leastCommit)
+	case d < slowCommit/4 && p.bytes > 0 && size > p.bytes/4:
+		p.bytes = max(p.bytes, 2*size)
+	}
+}
+
+// room returns how many bytes a commit should hold at most, or 0 for any number.
+func (p *pace) room() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.bytes
+}
+
+// timeout returns one for a new producer's transactions, which is well over what they have been seen to take.
+func (p *pace) timeout() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return min(max(changelog.UsualTimeout, 4*p.slowest), 15*time.Minute) // which is Kafka's usual limit
 }

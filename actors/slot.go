@@ -35,6 +35,8 @@ type slot struct {
 	backOff  time.Duration
 	strikes  int
 	struckAt string
+	// diskFailure is set if the last task ended for want of room.
+	diskFailure string
 }
 
 // life is the actor in a slot.

@@ -105,7 +105,7 @@ func (a *App) Waiting() string {
 	b := a.board
 	b.mu.RLock()
 	defer b.mu.RUnlock()
-	return cmp.Or(b.trouble(), b.waiting)
+	return cmp.Or(b.trouble(), b.waiting, b.diskFailure)
 }
 
 // Counters returns what this node has counted since it started: "processed", "written", "skipped", "dead_letter", "late",

@@ -77,9 +77,10 @@ type taskActor struct {
 
 // standing is the part of a task's status that its node acts on.
 type standing struct {
-	phase     step.Phase
-	settled   bool
-	staleness roster.Staleness
+	phase      step.Phase
+	settled    bool
+	diskFailed bool
+	staleness  roster.Staleness
 }
 
 func newTaskActor(n *node, s *slot, parent *actor.PID, claim, memory int64) *taskActor {
@@ -133,7 +134,11 @@ func (t *taskActor) isolate(c actor.Context, f func()) {
 
 func (t *taskActor) open() {
 	specs := t.layout.Specs(t.stage, t.id.Partition, t.run.dir)
+	limits := t.run.refusals.Limits()
 	for i, spec := range specs {
+		if l, ok := limits[t.layout.Changelog(t.stage.Stores[i])]; ok {
+			specs[i].MaxRecord = min(spec.MaxRecord, l.Size)
+		}
 		specs[i].Discarded = func(why error) {
 			t.logger.Warn("rebuilding a store from its changelog", "store", spec.Name, "reason", why)
 		}
@@ -146,7 +151,7 @@ func (t *taskActor) open() {
 	t.core = partitions.New(step.Setup{
 		Plan: t.layout.Plan, Stage: t.stage, Partition: t.id.Partition, Stores: t.stores, Dir: t.run.dir, Global: t.run.board.global,
 		Context: t.ctx, Logger: t.logger, Memory: t.memory, CommitInterval: t.run.config.CommitInterval, Run: t.ends,
-		FetchGap: fetchGap, SkipLost: t.run.config.SkipLostHistory,
+		FetchGap: fetchGap, SkipLost: t.run.config.SkipLostHistory, Refusals: &t.run.refusals, Room: t.run.pace.room(),
 	})
 	if t.claim == 0 {
 		t.step(step.Stand{})
@@ -206,7 +211,7 @@ func (t *taskActor) step(e step.Event) {
 // announce posts the task's status, and wakes the node if that has to act on it.
 func (t *taskActor) announce(status step.Status) {
 	t.run.board.post(t.id, t.claim, status, t.stores)
-	now := standing{phase: status.Phase, settled: status.Settled}
+	now := standing{phase: status.Phase, settled: status.Settled, diskFailed: status.DiskFailure != ""}
 	if status.Phase != step.Running {
 		now.staleness = roster.StalenessOf(status.Lag)
 	}

@@ -49,19 +49,24 @@ func (c *Config) harmOf(key, value string) string {
 	return ""
 }
 
-// settingsOf returns what a topic is created with. A store's own settings outrank the job's.
-func (r *run) settingsOf(l *layout, t graph.Topic) map[string]string {
+// create makes a topic of the layout. A store's own settings outrank the job's.
+func (r *run) create(ctx context.Context, l *layout, t graph.Topic) error {
 	if !t.Internal {
-		return t.Config
+		_, err := r.client.CreateTopic(ctx, t.Name, t.Partitions, t.Config)
+		return err
 	}
-	settings := maps.Clone(t.Config)
-	maps.Copy(settings, r.config.TopicSettings)
+	chosen, settings := map[string]string{}, maps.Clone(t.Config)
+	maps.Copy(chosen, r.config.TopicSettings)
 	for _, s := range r.graph.Stores {
 		if l.Changelog(s) == t.Name {
-			maps.Copy(settings, s.TopicConfig)
+			maps.Copy(chosen, s.TopicConfig)
 		}
 	}
-	return settings
+	maps.Copy(settings, chosen)
+	if _, err := r.client.CreateTopic(ctx, t.Name, t.Partitions, settings, graph.OptionalSettings(chosen)...); err != nil {
+		return err
+	}
+	return r.refuseSettings(ctx, t) // the brokers' defaults stand in for any that they have refused
 }
 
 // prepareLateTopic creates the topic for parked records before the first is written. A job that has none never needs it.

@@ -51,6 +51,9 @@ func (r *run) watchTopics(ctx context.Context, l *layout) outcome {
 			return outcome{}
 		case <-changed:
 		case <-poll.C:
+			for topic := range r.refusals.Limits() { // someone may have raised them
+				r.readLimits(ctx, topic)
+			}
 			topics, err := r.client.Topics(ctx, slices.Collect(maps.Keys(l.topics))...)
 			if err != nil {
 				return outcome{err: err}

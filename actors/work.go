@@ -47,6 +47,10 @@ func (t *taskActor) perform(work step.Work) {
 		delete(t.feeds, w.Feed)
 	case step.Survey:
 		t.node.surveyor.ask(t.id, w, t.answer)
+	case step.Inquire:
+		t.async(func() (any, error) {
+			return step.Inquired{Inquire: w, Whose: r.client.OpenTransaction(t.ctx, w.Partition, w.Offset)}, nil
+		})
 	case step.Commit:
 		producer := t.producer
 		t.async(func() (any, error) {
@@ -55,12 +59,13 @@ func (t *taskActor) perform(work step.Work) {
 			}
 			began := time.Now()
 			written, err := producer.Commit(t.ctx, w.Transaction)
-			if err == nil {
+			r.pace.took(time.Since(began), w.Outputs)
+			if r.learnFrom(t.ctx, err); err == nil {
 				r.metrics.committed(t.id.Stage, time.Since(began))
 			} else {
 				r.lateTopic.Store(false) // someone may have read and deleted it
 			}
-			return committed{step.Committed{Written: written, Pace: r.pace.spend(t.id, len(w.Outputs), time.Now())}, w.Offsets}, err
+			return committed{step.Committed{Written: written, Pace: r.pace.spend(t.id, len(w.Outputs), time.Now()), Room: r.pace.room()}, w.Offsets}, err
 		})
 	case step.Note:
 		t.async(func() (any, error) { return step.Marked{}, r.control.Note(t.ctx, t.token, w.Marks) })
@@ -82,7 +87,7 @@ func (t *taskActor) perform(work step.Work) {
 
 // fence takes over a task's transactional id.
 func (r *run) fence(ctx context.Context, id graph.TaskID) (*changelog.Producer, error) {
-	return changelog.Fence(ctx, r.client, graph.TransactionalID(r.config.ID, id), r.config.ID)
+	return changelog.FenceFor(ctx, r.client, graph.TransactionalID(r.config.ID, id), r.config.ID, r.pace.timeout())
 }
 
 // async runs work in the background, and mails its answer to the actor.

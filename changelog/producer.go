@@ -17,8 +17,8 @@ import (
 	"github.com/levada-streams/levada/internal/record"
 )
 
-// transactionTimeout is how long a dead task's open transaction holds up readers if nobody fences it.
-const transactionTimeout = 30 * time.Second
+// UsualTimeout is how long a dead task's open transaction holds up readers if nobody fences it.
+const UsualTimeout = 30 * time.Second
 
 // ErrFenced means that another producer has taken the transactional id, or that the
 // transaction timed out. Kafka gives the same answer for both.
@@ -38,11 +38,16 @@ type Producer struct {
 // Fence takes over the transactional id. When it returns, earlier producers can commit nothing
 // more, and their last transaction is settled: only then may offsets and the changelog be read.
 func Fence(ctx context.Context, c *kafka.Client, transactionalID, group string) (*Producer, error) {
+	return FenceFor(ctx, c, transactionalID, group, UsualTimeout)
+}
+
+// FenceFor is Fence with a timeout for the producer's transactions. If the brokers allow less, it takes less.
+func FenceFor(ctx context.Context, c *kafka.Client, transactionalID, group string, timeout time.Duration) (*Producer, error) {
 	p := &Producer{client: c, group: group, coordinator: kafka.Coordinator{Type: sarama.CoordinatorTransaction, Key: transactionalID}}
 	// A late copy of this request can only fence this producer, which is safe.
 	err := c.Coordinate(ctx, "fence "+transactionalID, p.coordinator, kafka.Repeatable, func(b *sarama.Broker) error {
 		response, err := b.InitProducerID(&sarama.InitProducerIDRequest{
-			Version: 4, TransactionalID: &transactionalID, TransactionTimeout: transactionTimeout,
+			Version: 4, TransactionalID: &transactionalID, TransactionTimeout: timeout,
 			ProducerID: -1, ProducerEpoch: -1,
 		})
 		if err != nil {
@@ -51,6 +56,9 @@ func Fence(ctx context.Context, c *kafka.Client, transactionalID, group string) 
 		p.identity = kafka.Identity{TransactionalID: &transactionalID, ID: response.ProducerID, Epoch: response.ProducerEpoch}
 		return kafka.Refusal(response.Err)
 	})
+	if errors.Is(err, sarama.ErrInvalidTransactionTimeout) && timeout > time.Second {
+		return FenceFor(ctx, c, transactionalID, group, timeout*2/3)
+	}
 	if err != nil {
 		return nil, p.explain(err)
 	}
@@ -85,7 +93,7 @@ func (p *Producer) commit(ctx context.Context, t record.Transaction) (written []
 		if written, err = p.writer.Write(ctx, t.Outputs); err != nil {
 			return nil, err
 		}
-		if err := checkReplayed(t, written); err != nil {
+		if err := p.checkReplayed(ctx, t, written); err != nil {
 			return nil, err
 		}
 	}
@@ -110,9 +118,16 @@ func (p *Producer) explain(err error) error {
 
 // checkReplayed refuses results that were made from part of a changelog. A leader that has been deposed, and does not
 // know it, gives readers an old end; only a write is sure to reach the true one.
-func checkReplayed(t record.Transaction, written []record.Written) error {
+func (p *Producer) checkReplayed(ctx context.Context, t record.Transaction, written []record.Written) error {
 	for i, o := range t.Outputs {
-		if end, first := t.Replayed[o.Partition]; first && written[i].First != end {
+		end, first := t.Replayed[o.Partition]
+		if !first || written[i].First == end {
+			continue
+		}
+		// Redpanda puts a marker of its own before a producer's first write.
+		if missed, err := p.client.HoldsRecords(ctx, o.Partition, end, written[i].First); err != nil {
+			return err
+		} else if missed || written[i].First < end {
 			return fmt.Errorf("%v was replayed up to offset %d, but it ends at %d", o.Partition, end, written[i].First)
 		}
 	}

@@ -39,6 +39,7 @@ func (s *Steward) assign(peers []roster.Peer) {
 	last := &s.assignment
 	next := roster.Assignment{Number: last.Number + 1, By: s.self.Node, Run: s.layout.Run}
 	situation := roster.Situation{Stages: s.layout.Stages, Standbys: s.standbys}
+	roomElsewhere := slices.ContainsFunc(peers, func(p roster.Peer) bool { return !p.Full && !p.Leaving && p.Edition >= s.self.Edition })
 	for _, p := range peers {
 		if p.Edition == 0 {
 			continue
@@ -49,7 +50,7 @@ func (s *Steward) assign(peers []roster.Peer) {
 		}
 		next.Seats = append(next.Seats, roster.Seat{Node: p.Node, Folder: p.Folder})
 		situation.Members = append(situation.Members, roster.Member{
-			Node: p.Node, Zone: p.Zone, Leaving: p.Leaving, Outdated: p.Edition < s.self.Edition,
+			Node: p.Node, Zone: p.Zone, Leaving: p.Leaving || p.Full && roomElsewhere, Outdated: p.Edition < s.self.Edition,
 			Unheard: !reported || !p.Gossiping, Copies: copies,
 		})
 		// A run goes on for as long as one of its nodes does.

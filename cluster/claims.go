@@ -46,7 +46,7 @@ func (s *Steward) readClaim(read roster.Claim) {
 	c := &claim{Claim: read}
 	// The last owner may have got a heartbeat in just before this claim, and with it a new lease.
 	if m := s.members[last.holder()]; m != nil && read.By == s.self.Node && !s.harmless(m) {
-		c.notBefore = m.heardAt + deadAfter
+		c.notBefore = m.heardAt + m.deadAfter()
 	}
 	s.claims[read.Task], s.stale = c, true
 }

@@ -49,7 +49,7 @@ func (s *Steward) fresh(m *member) bool { return m.offset >= s.self.Since }
 // judge finds the nodes that are to be replaced.
 func (s *Steward) judge() {
 	for _, m := range s.members {
-		if !m.gone && (m.silence >= deafAfter || m.silence >= deadAfter && !s.gossiping[m.Node] || m.Left || s.stale && s.succeeded(m)) {
+		if !m.gone && (m.silence >= deafFactor*m.deadAfter() || m.silence >= m.deadAfter() && !s.gossiping[m.Node] || m.Left || s.stale && s.succeeded(m)) {
 			m.gone, s.stale = true, true
 		}
 	}

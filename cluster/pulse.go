@@ -1,17 +1,26 @@
 package cluster
 
-import "github.com/levada-streams/levada/internal/roster"
+import (
+	"slices"
+
+	"github.com/levada-streams/levada/internal/roster"
+)
 
 // Times, in milliseconds.
 const (
 	beatEvery = 500
-	// leaseFor is how long after sending a heartbeat that came back a node counts on its claims.
-	leaseFor = 1500
-	// deadAfter is the silence after which a node that gossip has lost is replaced. It outlasts that node's lease.
-	deadAfter = 2000
-	// deafAfter is the silence after which a node is replaced whatever gossip says.
-	deafAfter = 10_000
+	// A lease is how long after sending a heartbeat that came back a node counts on its claims. It is usually leastLease.
+	leastLease, mostLease = 1500, 60_000
+	// leaseMargin is how much longer than its lease a node that gossip has lost must be silent to be replaced.
+	leaseMargin = 500
+	// deafFactor times as long a silence has it replaced whatever gossip says.
+	deafFactor = 5
 )
+
+func leaseOf(b *roster.Beat) int64 { return max(b.Lease, leastLease) }
+
+// deadAfter returns the silence that outlasts a node's lease.
+func (m *member) deadAfter() int64 { return leaseOf(&m.Beat) + leaseMargin }
 
 // pulse is the node's own writing to the control topic. There is one write at a time, and each starts with a heartbeat.
 type pulse struct {
@@ -22,6 +31,8 @@ type pulse struct {
 	sentAt   int64
 	// backAt is when the last heartbeat that came back was sent.
 	backAt int64
+	// trips has how long the last heartbeats took to come back.
+	trips []int64
 }
 
 func (s *Steward) write() {
@@ -31,6 +42,8 @@ func (s *Steward) write() {
 	if p.inFlight || len(s.wanted) == 0 && beat == p.sent && s.now < s.beatDeadline() {
 		return
 	}
+	// Another node may go by this heartbeat before it has come back, so a shorter lease counts at once.
+	s.view.Lease = min(s.view.Lease, s.now+leaseOf(&beat))
 	p.inFlight, p.eventful, p.sent, p.sentAt = true, len(s.wanted) > 0, beat, s.now
 	s.do(roster.Write{Records: append([]roster.Record{beat.Record()}, s.wanted...)})
 	s.wanted = nil
@@ -49,8 +62,24 @@ func (s *Steward) written() {
 			m.silence += max(p.sentAt-max(p.backAt, m.heardAt), 0)
 		}
 	}
-	p.backAt, s.view.Lease = p.sentAt, p.sentAt+leaseFor
+	p.backAt, s.view.Lease = p.sentAt, p.sentAt+leaseOf(&p.sent)
+	s.self.Lease = p.lease(s.now - p.sentAt)
 	s.stale = s.stale || p.eventful
+}
+
+// lease notes a heartbeat's round trip, and returns the Lease for the next. That has to last until the one after it is back.
+// The slowest of the recent trips is left out: one outage must not slow the next failover down.
+func (p *pulse) lease(trip int64) int64 {
+	const recent, step = 32, 500
+	p.trips = append(p.trips[max(len(p.trips)+1-recent, 0):], trip)
+	if len(p.trips) < 2 {
+		return 0
+	}
+	slow := slices.Sorted(slices.Values(p.trips))[len(p.trips)-2]
+	if lease := min((3*slow+step-1)/step*step, mostLease); lease > leastLease {
+		return lease
+	}
+	return 0
 }
 
 // beatDeadline returns when the next heartbeat is due. It comes early if that would prove another node dead.
@@ -60,8 +89,8 @@ func (s *Steward) beatDeadline() int64 {
 	}
 	wait := int64(beatEvery)
 	for _, m := range s.members {
-		if !m.gone && m.silence < deadAfter {
-			wait = min(wait, deadAfter-m.silence)
+		if !m.gone && m.silence < m.deadAfter() {
+			wait = min(wait, m.deadAfter()-m.silence)
 		}
 	}
 	return s.pulse.sentAt + wait

@@ -105,6 +105,8 @@ func (s *Steward) handle(event roster.Event) {
 		if c := s.claims[e.Task]; c != nil && c.Number == e.Claim && c.stage == yielding {
 			c.stage = yielded
 		}
+	case roster.DiskFull:
+		s.self.Full = e.Full
 	case roster.Leave:
 		s.self.Leaving = true
 	case roster.Quit:

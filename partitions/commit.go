@@ -16,9 +16,10 @@ const (
 	standardInterval = 40
 	// relaxedInterval is for a task that is far behind, or has only positions and time to commit.
 	relaxedInterval = 1000
-	// recommitEvery keeps Kafka from expiring the offsets of a group that has no members.
-	recommitEvery = 3600_000
-	purgeEvery    = 30_000
+	// recommitEvery keeps Kafka from expiring a quiet partition's offset, which a broker may do after one minute.
+	// A stage whose tasks would so make more than one commit in recommitGap spreads them out, up to an hour.
+	recommitEvery, recommitGap = 40_000, 50
+	purgeEvery                 = 30_000
 )
 
 // farBehind is the lag, in offsets, past which nobody is waiting for a task's next result.
@@ -30,6 +31,7 @@ type commits struct {
 	closed   bool  // the last Note was a closing one
 	last     int64 // when the last one began
 	pace     int64 // what the node's budget allows
+	room     int   // the most bytes that one should hold, or 0
 	// worked says that a unit has run in the open interval.
 	worked bool
 	// busy says that the task had output to come, even with no more input, when it last sealed.
@@ -58,7 +60,7 @@ func (t *Task) commitDeadline() int64 {
 		if t.stopping {
 			return record.EndOfTime
 		}
-		return c.last + recommitEvery
+		return c.last + min(max(recommitEvery, recommitGap*int64(t.setup.Stage.Tasks)), 3600_000)
 	}
 	interval := max(standardInterval, c.pace)
 	switch {
@@ -177,7 +179,7 @@ func (t *Task) logOf(s *graph.Store) record.Partition {
 // committed lets local state take in what Kafka now has. Until here it held nothing of the interval.
 func (t *Task) committed(e step.Committed) {
 	c := t.commits.inFlight
-	t.commits.inFlight, t.commits.pace = nil, millis(e.Pace)
+	t.commits.inFlight, t.commits.pace, t.commits.room = nil, millis(e.Pace), e.Room
 	if !c.sealed {
 		if t.phase == enrolling {
 			t.note(false)
@@ -185,6 +187,7 @@ func (t *Task) committed(e step.Committed) {
 		return
 	}
 	t.counters[graph.Commits]++
+	t.setup.Refusals.Committed(t)
 	for _, s := range t.setup.Stage.Stores {
 		first, checkpoint := t.checkpointAfter(c, s, e.Written)
 		if before := t.setup.Stores.Store(s.Name).Commit(first, checkpoint); before > 0 && first >= 0 {

@@ -58,6 +58,8 @@ type input struct {
 	committedEdge edge
 	committedRun  uint32
 
+	blocked blockage
+
 	head  head  // the last record that was read
 	first *head // the next to be taken, or nil
 }
@@ -167,6 +169,7 @@ func (in *input) receive(t *Task, f record.Fetched) {
 		}
 		in.quietSince, in.idleSince, t.surveys.fetched = t.now, 0, true
 	}
+	in.watchOpenTransaction(t, f)
 	if f.Next > in.fetched {
 		in.fetched = f.Next
 		if in.queue = append(in.queue, f); len(in.queue) == 1 {

@@ -65,8 +65,9 @@ func (t *Task) dispose(cause error, in *input) error {
 		return err
 	}
 	l.App, l.Stage, l.Step, l.Cause, l.Failures = t.setup.Plan.App, t.setup.Stage.Name, f.Step, fmt.Sprint(cause), l.Failures+1
-	r, topic := l.Record(t.now), t.topic(t.setup.Plan.Graph.DeadLetters)
-	topic.post(topic.own, &r)
+	if err := t.topic(t.setup.Plan.Graph.DeadLetters).post(l); err != nil {
+		return err
+	}
 	t.outbox.keep()
 	t.report(graph.DeadLetter, "wrote a dead letter", f)
 	return nil
@@ -120,7 +121,9 @@ func (s services) Park(r *record.Record, cause string) {
 	if l.Input.Offset = -1; at.Input != nil {
 		l.At, l.Input.Offset = *at.Input, at.Offset
 	}
-	t.topic(t.setup.Plan.Late).post(0, new(l.Record(t.now)))
+	if err := t.topic(t.setup.Plan.Late).post(l); err != nil {
+		t.operators.failure = err
+	}
 	t.report(graph.Parked, "parked a late record in "+t.setup.Plan.Late,
 		graph.Failure{Step: l.Step, Topic: l.At.Topic, Partition: l.At.Index, Offset: l.Input.Offset, Err: errors.New(cause)})
 }

@@ -60,8 +60,14 @@ func (f *flushes) note(now int64) {
 
 func (t *Task) measure() { t.flushes.usage = t.setup.Stores.Usage() }
 
+// weight is the bytes that the open interval held when they were last measured.
+func (t *Task) weight() int { return t.outbox.size + int(t.flushes.usage.Uncommitted) }
+
 // intervalFull reports whether the open interval has to be committed before it grows.
 func (t *Task) intervalFull() bool {
+	if room := t.commits.room; room > 0 && t.weight() > room {
+		return true
+	}
 	return t.outbox.size > t.outputRoom() || t.flushes.usage.Uncommitted > t.budget.state*3/4
 }
 

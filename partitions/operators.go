@@ -134,6 +134,11 @@ func (s services) Shared(key any, create func() any) any {
 	return s.t.operators.shared[key]
 }
 
+func (s services) Weight() int {
+	s.t.measure()
+	return s.t.weight()
+}
+
 func (s services) Full() bool {
 	s.t.measure()
 	return s.t.full()

@@ -5,7 +5,9 @@ import (
 
 	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/kv"
+	"github.com/levada-streams/levada/internal/letter"
 	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/step"
 )
 
 // outbox holds what the open interval has written, by partition.
@@ -27,6 +29,7 @@ type written struct {
 
 // outTopic is one topic's part of the outbox.
 type outTopic struct {
+	task    *Task
 	box     *outbox
 	name    string
 	own     int32 // where records without a key go, so that they stay in order
@@ -38,7 +41,7 @@ func (t *Task) topic(name string) *outTopic {
 	box := &t.outbox
 	if box.topics[name] == nil {
 		n := max(t.setup.Plan.Partitions[name], 1) // the topic for late records may not exist yet
-		box.topics[name] = &outTopic{box, name, t.setup.Partition % int32(n), make([]*record.Batch, n), make([]int, n)}
+		box.topics[name] = &outTopic{t, box, name, t.setup.Partition % int32(n), make([]*record.Batch, n), make([]int, n)}
 		box.order = append(box.order, box.topics[name])
 	}
 	return box.topics[name]
@@ -53,6 +56,9 @@ func (o *outTopic) Write(partition int32, r *record.Record) error {
 	if r.Time < 0 {
 		return fmt.Errorf("a record for topic %q has a time before 1970 (%d ms)", o.name, r.Time)
 	}
+	if err := o.refusal(r); err != nil {
+		return err
+	}
 	if partition < 0 {
 		if partition = o.own; r.Key != nil {
 			partition = record.Place(r.Key, len(o.batches))
@@ -62,8 +68,29 @@ func (o *outTopic) Write(partition int32, r *record.Record) error {
 	return nil
 }
 
+func (o *outTopic) refusal(r *record.Record) error {
+	return o.task.setup.Refusals.Check(o.task, o.name, r, o.task.now)
+}
+
 // post writes a dead letter or a parked record. It has limits of its own, and does not count as a result.
-func (o *outTopic) post(partition int32, r *record.Record) {
+// Its time, and then its record, give way to what the topic would refuse.
+func (o *outTopic) post(l letter.Letter) error {
+	r := l.Record(o.task.now)
+	if o.refusal(&r) != nil {
+		r.Time = o.task.now
+	}
+	if o.refusal(&r) != nil {
+		r = l.WithoutRecord(o.task.now)
+	}
+	if err := o.refusal(&r); err != nil {
+		return step.FatalError{Err: err}
+	}
+	o.pass(o.own, &r)
+	return nil
+}
+
+// pass writes a record that is no result.
+func (o *outTopic) pass(partition int32, r *record.Record) {
 	o.append(partition, r)
 	o.box.posted++
 }

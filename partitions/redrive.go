@@ -95,7 +95,7 @@ func (t *Task) redrive(in *input) error {
 		t.counters[graph.Processed]++
 		return nil
 	}
-	t.topic(in.partition.Topic).post(owner, new(in.first.reread()))
+	t.topic(in.partition.Topic).pass(owner, new(in.first.reread()))
 	t.outbox.keep()
 	return nil
 }

@@ -11,6 +11,9 @@ import (
 func (t *Task) Status() step.Status {
 	s := step.Status{Phase: step.Restoring, Lag: -1, Time: record.NoTime, Waiting: t.waiting(), Counters: t.counters}
 	s.Settled = t.phase >= closing && t.commits.inFlight == nil && !t.commits.noting
+	if t.flushes.failure != nil {
+		s.DiskFailure = t.flushes.failure.Error()
+	}
 	if t.phase >= replaying {
 		s.Restored = t.restored()
 	}
@@ -76,7 +79,13 @@ func (t *Task) waiting() string {
 		return ""
 	case t.diskBehind():
 		return "its memory is full until state has been written to disk"
-	case t.awaited.in != nil:
+	}
+	for _, in := range t.inputs {
+		if in.blocked.noticed {
+			return in.blocked.describe(in.partition)
+		}
+	}
+	if t.awaited.in != nil {
 		return t.awaited.describe()
 	}
 	if call := t.awaitedCall(); call != "" {
@@ -84,7 +93,7 @@ func (t *Task) waiting() string {
 	}
 	for _, in := range t.merged {
 		if in.senders == nil && t.setup.Run != nil && in.next >= in.span.Stable && in.next < in.limit {
-			return fmt.Sprintf("%v has an open transaction at offset %d", in.partition, in.span.Stable)
+			return blockage{offset: in.span.Stable}.describe(in.partition)
 		}
 	}
 	return t.slowestInput()

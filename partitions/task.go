@@ -72,6 +72,7 @@ func New(s step.Setup) *Task {
 	t.spool = spool{dir: s.Dir, files: map[*spoolFile]bool{}}
 	t.outbox.topics = map[string]*outTopic{}
 	t.commits.purgeable = map[record.Partition]int64{}
+	t.commits.room = s.Room
 	t.flushes.logSize = map[*graph.Store]int{}
 	return t
 }
@@ -119,6 +120,8 @@ func (t *Task) handle(event step.Event) error {
 		t.surveyed(&e)
 	case step.Committed:
 		t.committed(e)
+	case step.Inquired:
+		t.inquired(e)
 	case step.Marked:
 		return t.marked()
 	case step.Flushed:

@@ -90,6 +90,8 @@ func aggregateWindows[K, V, A any](
 		}
 		if mayTally(n, store, w) && members == nil {
 			toWindows = o.tallying(toWindows, merge)
+		} else {
+			o.divideWork(store, optionalCodec(at, s.value))
 		}
 		return []any{o.taking(toWindows)}
 	}

@@ -67,6 +67,13 @@ func codecFor[T any](t *Topology, given serde.Serde[T]) codec[T] {
 	return c
 }
 
+// optionalCodec is codecFor for a type that need not have a serde. If it has none, the codec's has no format.
+func optionalCodec[T any](at scope, given serde.Serde[T]) codec[T] {
+	scratch := NewTopology()
+	scratch.serdes = at.topology().serdes
+	return codecFor(scratch, given)
+}
+
 // onTopic returns the codecs for the records of a user's topic, which may differ from those for stores and shuffles.
 func onTopic[K, V any](t *Topology, topic string, keys codec[K], values codec[V]) (codec[K], codec[V]) {
 	var keyErr, valueErr error

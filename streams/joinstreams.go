@@ -93,6 +93,7 @@ func JoinStreams[K, L, R, O any](l Stream[K, L], r Stream[K, R], name string, w 
 		ls := &pairSide[K, L, R, O]{p, layout.LeftSide, lefts, rights, j.join, lateRecords(at, next(1), keys.serde, lefts.serde, cause)}
 		rs := &pairSide[K, R, L, O]{p, layout.RightSide, rights, lefts, flipped, lateRecords(at, next(2), keys.serde, rights.serde, cause)}
 		p.alone = [2]func(layout.Unmatched) error{ls.alone, rs.alone}
+		p.resume = [2]func(rest) error{ls.goOn, rs.goOn}
 		return []any{emit[K, L](ls.take), emit[K, R](rs.take)}
 	}
 	t.add(n)

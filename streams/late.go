@@ -97,11 +97,7 @@ func takeLate[K, V any](at scope, handlers []any, keys serde.Serde[K], values se
 // parkedForm returns the function that gives the bytes of a parked key or value. A job must not fail because a record is
 // late, so a value that has no serde, or that its serde refuses, is printed as Go does.
 func parkedForm[T any](at scope, given serde.Serde[T]) func(T) []byte {
-	c := sync.OnceValue(func() codec[T] {
-		scratch := NewTopology()
-		scratch.serdes = at.topology().serdes
-		return codecFor(scratch, given)
-	})
+	c := sync.OnceValue(func() codec[T] { return optionalCodec(at, given) })
 	return func(v T) []byte {
 		if p, ok := any(v).(graph.Parkable); ok {
 			return p.Input()

@@ -22,8 +22,11 @@ type pairing[K, O any] struct {
 	// tracked says that such a result is to be identified, and retracts that it is to be taken back if a partner comes.
 	tracked, retracts bool
 	alone             [2]func(layout.Unmatched) error
-	next              emit[K, O]
-	buf               []byte
+	unfinished        *unfinished
+	// resume goes on with an unfinished record of each side.
+	resume [2]func(rest) error
+	next   emit[K, O]
+	buf    []byte
 }
 
 func (p *pairing[K, O]) open(s *graph.Store) {
@@ -31,6 +34,7 @@ func (p *pairing[K, O]) open(s *graph.Store) {
 	stored.Grace = at.Layout(s).Grace
 	p.pairs, p.moreGrace = layout.OpenPairs(at.Store(s), stored, at.Layout(s).Segments), p.bounds.Grace-stored.Grace
 	p.clock.Advance = p.advance
+	p.unfinished = openUnfinished(at, s, func(r rest) error { return p.resume[r.progress[0]&1](r) })
 	p.clock.Earliest = func(now int64, corrections bool) int64 {
 		if corrections {
 			return now - p.cutoff.reach - p.bounds.Span()
@@ -67,7 +71,6 @@ type pairSide[K, A, B, O any] struct {
 }
 
 func (p *pairSide[K, A, B, O]) take(key K, value A, s stamp) error {
-	at := p.keys.at
 	b, err := p.keys.bytes(key, s)
 	if b == nil {
 		return err
@@ -75,13 +78,41 @@ func (p *pairSide[K, A, B, O]) take(key K, value A, s stamp) error {
 	if s.Time+p.bounds.Reach(p.side) < p.cutoff.of(&s) || corrects(&s) {
 		return p.late(key, value, s)
 	}
-	matched := false
-	err = p.pairs.Match(p.side, b, s.Time, p.keeps[p.side.Other()], func(time int64, stored, alone []byte) error {
+	if p.unfinished.busy() {
+		return p.leave(b, value, s, nil)
+	}
+	return p.match(key, b, value, s, nil)
+}
+
+// leave stores a record that has yet to meet its partners from a place on.
+func (p *pairSide[K, A, B, O]) leave(key []byte, value A, s stamp, place []byte) (err error) {
+	p.keys.at.enter()
+	if p.buf, err = p.own.append(p.buf[:0], value); err != nil {
+		return err
+	}
+	return p.unfinished.leave(key, p.buf, s, append([]byte{byte(p.side)}, place...))
+}
+
+func (p *pairSide[K, A, B, O]) goOn(r rest) error {
+	key, value, _, err := revive(p.keys.codec, p.own, 0, r.Waiting)
+	if err != nil {
+		return err
+	}
+	return p.match(key, r.Key, value, r.stamp, r.progress[1:])
+}
+
+// match pairs a record with its partners from a place on, and then stores it.
+func (p *pairSide[K, A, B, O]) match(key K, b []byte, value A, s stamp, start []byte) error {
+	at, matched := p.keys.at, len(start) > 0
+	place, err := p.pairs.Match(p.side, b, s.Time, p.keeps[p.side.Other()], start, p.unfinished.heavy, func(time int64, stored, alone []byte) error {
 		matched = true
 		return p.pair(key, value, s, time, stored, alone)
 	})
 	if err != nil {
 		return err
+	}
+	if place != nil {
+		return p.leave(b, value, s, place)
 	}
 	at.enter()
 	if p.buf, err = p.own.append(p.buf[:0], value); err != nil {

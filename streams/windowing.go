@@ -24,6 +24,9 @@ type windowing[K, V, A any] struct {
 	tallies *layout.Tallies // nil unless the results are final counts whose writes may wait
 	next    emit[Windowed[K], change[A]]
 	late    emit[K, V]
+	// unfinished is set if a record has many windows, and inputs can store it.
+	unfinished *unfinished
+	inputs     codec[V]
 
 	began bool // the last fold was its window's first
 	buf   []byte
@@ -114,32 +117,6 @@ func (o *windowing[K, V, A]) taking(add adder[K, V]) emit[K, V] {
 		}
 		return o.late(key, value, s)
 	}
-}
-
-// addToHops adds a record to its tumbling or hopping windows.
-func (o *windowing[K, V, A]) addToHops(r *arrival[K, V]) (late bool, err error) {
-	first, last := r.stamp.Time, r.stamp.Time
-	if e := r.stamp.Extra; e.Retraction() { // the version that it takes back had another time
-		first, last = e.Start, e.End
-	}
-	for start := layout.FirstHop(first, o.size, o.advance); start <= last; start += o.advance {
-		w, asUsual := layout.Window{Start: start, End: start + o.size}, true
-		if w.End <= r.closed {
-			late = true
-			continue
-		}
-		if o.members != nil {
-			segment, stored := o.locate(o.layout, r.bytes, w)
-			asUsual, err = o.members.take(group[K]{segment, segment, stored, r.key, r.bytes, w}, r.value, r.stamp)
-		}
-		if asUsual && err == nil {
-			err = o.addTo(r, w)
-		}
-		if err != nil {
-			return false, err
-		}
-	}
-	return late, nil
 }
 
 // addTo folds a record into one window, which need not exist yet.

@@ -3,6 +3,7 @@
 package control
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -17,6 +18,7 @@ import (
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/kv"
 	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/roster"
 )
 
 // version is that of a manifest's record, and all others have 1. A node that knows only 1 has other transactional ids, so it must
@@ -25,9 +27,9 @@ const version = 2
 
 // Entry is the latest record under a key.
 type Entry struct {
-	Key    string
-	Offset int64
-	Body   json.RawMessage
+	Key    string          `json:"key"`
+	Offset int64           `json:"offset"`
+	Body   json.RawMessage `json:"body"`
 }
 
 // wrapper is a record's value.
@@ -46,8 +48,10 @@ type Log struct {
 	mu      sync.Mutex
 	entries map[string]Entry
 	next    int64
-	err     error
-	roster  *Roster // takes the cluster's records, once it is set
+	// snapshotAt is the offset of the last snapshot.
+	snapshotAt int64
+	err        error
+	roster     *Roster // takes the cluster's records, once it is set
 	// advanced is closed and replaced whenever next moves, and changed whenever entries does.
 	advanced, changed chan struct{}
 }
@@ -61,7 +65,7 @@ func Settings() map[string]string {
 		"cleanup.policy": "compact", "retention.ms": "-1", "retention.bytes": "-1", "message.timestamp.type": "CreateTime",
 		"segment.bytes": "2097152", "delete.retention.ms": "3600000",
 		// This outlasts a lease. Otherwise a rival's claim could vanish from before a heartbeat that is still to be read back.
-		"min.compaction.lag.ms": "10000",
+		"min.compaction.lag.ms": "120000",
 	}
 }
 
@@ -71,7 +75,7 @@ func Open(ctx context.Context, client *kafka.Client, app string, extra map[strin
 	maps.Copy(settings, extra)
 	maps.Copy(settings, Settings())
 	for {
-		if _, err := client.CreateTopic(ctx, TopicOf(app), 1, settings); err != nil {
+		if _, err := client.CreateTopic(ctx, TopicOf(app), 1, settings, graph.OptionalSettings(nil)...); err != nil {
 			return nil, err
 		}
 		if l, err := Find(ctx, client, app); err != nil || l.Exists() {
@@ -94,9 +98,12 @@ func Find(ctx context.Context, client *kafka.Client, app string) (*Log, error) {
 	if !exists {
 		return l, nil
 	}
+	if err := l.loadSnapshot(ctx); err != nil {
+		return nil, err
+	}
 	l.mu.Lock()
 	l.id = info.ID
-	l.feed = client.Follow(l.partition, 0, 1<<20, l.receive)
+	l.feed = client.Follow(l.partition, l.next, 1<<20, l.receive)
 	l.mu.Unlock()
 	if err := l.Sync(ctx); err != nil {
 		l.Close()
@@ -136,7 +143,9 @@ func (l *Log) receive(f record.Fetched, err error) {
 		l.err = fmt.Errorf("control topic %q: %w", l.partition.Topic, err)
 	}
 	l.next = f.Next
-	l.feed.Credit(f.Batch.Size())
+	if l.feed.Credit(f.Batch.Size()); f.Batch != nil {
+		f.Batch.Release()
+	}
 	close(l.advanced)
 	if l.advanced = make(chan struct{}); changed || err != nil {
 		close(l.changed)
@@ -144,16 +153,20 @@ func (l *Log) receive(f record.Fetched, err error) {
 	}
 }
 
-// apply reports whether it changed the entries.
+// apply reports whether it changed an entry that is not the roster's.
 func (l *Log) apply(e Entry) bool {
 	switch {
-	case l.roster != nil && inRoster(e.Key):
-		l.roster.queue = append(l.roster.queue, e)
+	case strings.HasPrefix(e.Key, snapshotKeys):
+		l.snapshotAt = e.Offset
 		return false
 	case e.Body == nil:
 		delete(l.entries, e.Key)
 	default:
 		l.entries[e.Key] = e
+	}
+	if l.roster != nil && inRoster(e.Key) {
+		l.roster.queue = append(l.roster.queue, e)
+		return false
 	}
 	return true
 }
@@ -162,6 +175,11 @@ func (l *Log) apply(e Entry) bool {
 func parseEntry(r *record.Record) (Entry, error) {
 	e := Entry{Key: string(r.Key), Offset: r.Offset}
 	if r.Value == nil {
+		return e, nil
+	}
+	// Nearly all records are heartbeats, of which only the last is ever decoded.
+	if body, ok := bytes.CutPrefix(r.Value, []byte(`{"levada":1,"body":{`)); ok && strings.HasPrefix(e.Key, roster.BeatKeys) && bytes.HasSuffix(body, []byte("}}")) {
+		e.Body = append([]byte{'{'}, body[:len(body)-1]...)
 		return e, nil
 	}
 	var w wrapper

@@ -3,7 +3,6 @@ package control
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -26,7 +25,6 @@ func (l *Log) Roster() *Roster {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.roster = &Roster{log: l, Since: l.next, queue: l.list(inRoster)}
-	maps.DeleteFunc(l.entries, func(key string, _ Entry) bool { return inRoster(key) })
 	return l.roster
 }
 
@@ -63,7 +61,7 @@ func (r *Roster) Write(ctx context.Context, records []roster.Record) error {
 			changes[i].body = encodeAssignment(rec.Assignment)
 		}
 	}
-	return r.log.write(ctx, changes)
+	return r.log.write(ctx, append(changes, r.log.snapshotIfDue()...))
 }
 
 func decodeRecord(e Entry) (r roster.Record, err error) {

@@ -13,7 +13,7 @@ const (
 	resetKey = "reset"
 )
 
-// Alive listens for heartbeats, and returns one from each node that runs. It is for a log that has no Roster.
+// Alive listens for heartbeats, and returns one from each node that runs.
 func (l *Log) Alive(ctx context.Context) ([]roster.Beat, error) {
 	l.mu.Lock()
 	since := l.next

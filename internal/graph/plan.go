@@ -266,6 +266,15 @@ func (p *Plan) addInternal(name string, partitions int, policy string, overrides
 	p.Partitions[name] = partitions
 }
 
+// OptionalSettings lists those that an internal topic can do without, if the brokers refuse them, unless the user has chosen them.
+// The ones that brokers refuse most often come first.
+func OptionalSettings(chosen ...map[string]string) []string {
+	optional := []string{"segment.bytes", "min.compaction.lag.ms", "delete.retention.ms", "message.timestamp.type", "retention.bytes"}
+	return slices.DeleteFunc(optional, func(name string) bool {
+		return slices.ContainsFunc(chosen, func(settings map[string]string) bool { return settings[name] != "" })
+	})
+}
+
 // Internal reports whether a topic that a stage reads is one of the job's own.
 func (p *Plan) Internal(topic string) bool {
 	return !p.sources[topic]

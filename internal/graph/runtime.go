@@ -47,6 +47,8 @@ type Runtime interface {
 	Attempt(work func() error) error
 	// Full reports that the task must commit before it does much more.
 	Full() bool
+	// Weight returns about how many bytes of output and state the task has yet to commit.
+	Weight() int
 	// Skips reports whether a failed unit may be skipped.
 	Skips() bool
 

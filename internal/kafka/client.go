@@ -48,8 +48,9 @@ type Client struct {
 	life   context.Context // ends with Close
 	end    context.CancelFunc
 
-	replication int16
-	admitted    atomic.Bool // some broker has answered, so TLS and the login are set up rightly
+	replication    int16
+	throttledUntil atomic.Int64 // for writes, in nanoseconds since 1970
+	admitted       atomic.Bool  // some broker has answered, so TLS and the login are set up rightly
 
 	pools   pools
 	routes  routes
@@ -112,6 +113,9 @@ func (c *Client) Close() {
 	c.fetcher.running.Wait()
 	c.pools.close()
 }
+
+// Compresses reports whether the client compresses what it writes.
+func (c *Client) Compresses() bool { return c.config.Producer.Compression != sarama.CompressionNone }
 
 // Trouble says why Kafka cannot be reached now, or is empty if nothing is known to be wrong.
 func (c *Client) Trouble() string { return c.trouble.reason() }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -26,13 +27,20 @@ const (
 )
 
 const (
-	poolSize = 8 // connections to one broker for one purpose, opened as needed
+	// poolSize is how many connections there are to one broker for one purpose, opened as needed. A call that has waited
+	// for spareAfter takes one of spareSize more: when the broker is far away, or throttles, each is held for long.
+	poolSize, spareSize = 8, 56
+	spareAfter          = 200 * time.Millisecond
 	// maxIdle is well under the time after which brokers and load balancers drop a silent connection.
 	maxIdle = time.Minute
 )
 
 // call runs one exchange with the broker at addr. It returns as soon as ctx ends.
 func (c *Client) call(ctx context.Context, addr string, use purpose, exchange func(*sarama.Broker) error) error {
+	return c.borrow(ctx, addr, use, func(conn *connection) error { return exchange(conn.broker) })
+}
+
+func (c *Client) borrow(ctx context.Context, addr string, use purpose, exchange func(*connection) error) error {
 	if err := c.ended(ctx); err != nil {
 		return unsentError{err}
 	}
@@ -41,16 +49,15 @@ func (c *Client) call(ctx context.Context, addr string, use purpose, exchange fu
 		return unsentError{ErrClosed}
 	}
 	defer c.pools.calls.Done()
-	select {
-	case pool.slots <- struct{}{}:
-		defer func() { <-pool.slots }()
-	case <-ctx.Done():
+	slot := pool.await(ctx)
+	if slot == nil {
 		return unsentError{ctx.Err()}
 	}
+	defer func() { <-slot }()
 
 	conn := c.pools.take(pool)
 	if conn == nil {
-		conn = newConnection(c.life, addr, c.config)
+		conn = newConnection(c.life, addr, c.config, use == forFetch)
 	}
 	err := conn.run(ctx, exchange)
 	if err != nil && c.ended(ctx) == nil {
@@ -78,14 +85,18 @@ type connection struct {
 	config    *sarama.Config
 	life      context.Context
 	end       context.CancelFunc
-	idleSince time.Time // zero until it has been used
+	idleSince time.Time           // zero until it has been used
+	socket    atomic.Pointer[tap] // of a connection for fetches
 }
 
-func newConnection(life context.Context, addr string, config *sarama.Config) *connection {
+func newConnection(life context.Context, addr string, config *sarama.Config, tapped bool) *connection {
 	own := *config
 	conn := &connection{broker: sarama.NewBroker(addr), config: &own}
 	conn.life, conn.end = context.WithCancel(life)
 	own.Net.Proxy.Enable, own.Net.Proxy.Dialer = true, dialer{conn.life, config}
+	if tapped {
+		own.Net.Proxy.Dialer = tapping{dialer{conn.life, config}, conn}
+	}
 	own.Net.TLS.Enable, own.Net.TLS.Config = false, nil // the dialer does that
 	if provider := config.Net.SASL.TokenProvider; provider != nil {
 		own.Net.SASL.TokenProvider = tokens{conn.life, provider}
@@ -93,7 +104,7 @@ func newConnection(life context.Context, addr string, config *sarama.Config) *co
 	return conn
 }
 
-func (c *connection) run(ctx context.Context, exchange func(*sarama.Broker) error) error {
+func (c *connection) run(ctx context.Context, exchange func(*connection) error) error {
 	fresh := c.idleSince.IsZero()
 	if fresh {
 		if err := c.broker.Open(c.config); err != nil {
@@ -107,7 +118,7 @@ func (c *connection) run(ctx context.Context, exchange func(*sarama.Broker) erro
 			return unsentError{cmp.Or(err, sarama.ErrNotConnected)}
 		}
 	}
-	return exchange(c.broker)
+	return exchange(c)
 }
 
 // close also interrupts a call that sarama holds back because the broker asked for throttling.
@@ -192,8 +203,30 @@ type poolKey struct {
 }
 
 type pool struct {
-	slots chan struct{} // one is held for each borrowed connection
-	idle  []*connection // most recently used last
+	slots, spares chan struct{} // one is held for each borrowed connection
+	idle          []*connection // most recently used last
+}
+
+// await takes a slot, and returns the channel to give it back to, or nil if ctx ends first.
+func (p *pool) await(ctx context.Context) chan struct{} {
+	select {
+	case p.slots <- struct{}{}:
+		return p.slots
+	default:
+	}
+	var spares chan struct{}
+	for long := time.After(spareAfter); ; {
+		select {
+		case p.slots <- struct{}{}:
+			return p.slots
+		case spares <- struct{}{}:
+			return spares
+		case <-long:
+			spares = p.spares
+		case <-ctx.Done():
+			return nil
+		}
+	}
 }
 
 type pools struct {
@@ -216,7 +249,7 @@ func (ps *pools) enter(addr string, use purpose) *pool {
 	}
 	key := poolKey{addr, use}
 	if ps.all[key] == nil {
-		ps.all[key] = &pool{slots: make(chan struct{}, poolSize)}
+		ps.all[key] = &pool{slots: make(chan struct{}, poolSize), spares: make(chan struct{}, spareSize)}
 	}
 	ps.calls.Add(1)
 	return ps.all[key]

@@ -4,99 +4,153 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
-	"reflect"
+	"fmt"
+	"hash/crc32"
+	"math"
 	"slices"
-	"time"
 
 	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/levada-streams/levada/internal/record"
 )
 
-var errOldFormat = permanent(errors.New("the records are in the format of Kafka before 0.11: copy them to a new topic"))
+var (
+	errOldFormat = permanent(errors.New("the records are in the format of Kafka before 0.11: copy them to a new topic"))
+	errMalformed = errors.New("a batch of records is malformed")
+	castagnoli   = crc32.MakeTable(crc32.Castagnoli)
+)
+
+// Where the parts of a batch end, in bytes from its start.
+const lengthEnd, magicEnd, checksumEnd = 12, 17, 21
+
+// The attributes of a batch.
+const codecBits, logAppendTime, transactional, control = 0x07, 0x08, 0x10, 0x20
 
 // decoded is what a read-committed reader gets from one partition of a fetch response.
 type decoded struct {
 	batch      *record.Batch // nil if there are no records
-	sets       int           // how many of Kafka's batches those came from
+	sets, wire int           // how many of Kafka's batches those came from, and their size there
 	next       int64
-	truncated  bool // the first batch did not fit in the bytes asked for
+	truncated  bool // a batch did not fit in the bytes asked for
 	compressed bool
 }
 
-// decode copies out the committed data records at or after from. It reorders the block's lists.
-func decode(block *sarama.FetchResponseBlock, from int64) (decoded, error) {
-	d := decoded{next: from, truncated: block.Partial}
-	if len(block.RecordsSet) == 0 {
-		d.next = max(from, endOfEmptyBatches(block))
-		return d, nil
+// nextBatch reads the first batch of a response's bytes. It gives nil if that is not whole, as the last need not be.
+func nextBatch(data []byte) (b *kmsg.RecordBatch, rest []byte, err error) {
+	if len(data) < magicEnd {
+		return nil, data, nil
 	}
-	aborted := newAbortFilter(block.AbortedTransactions)
-	var committed []*sarama.RecordBatch
-	for _, set := range block.RecordsSet {
-		batch := set.RecordBatch
-		if batch == nil {
-			return decoded{}, errOldFormat
+	size := lengthEnd + int64(binary.BigEndian.Uint32(data[lengthEnd-4:]))
+	switch b = new(kmsg.RecordBatch); {
+	case data[magicEnd-1] < 2:
+		return nil, nil, errOldFormat
+	case size > int64(len(data)):
+		return nil, data, nil
+	case b.ReadFrom(data[:size]) != nil || b.LastOffsetDelta < 0:
+		return nil, nil, errMalformed
+	case crc32.Checksum(data[checksumEnd:size], castagnoli) != uint32(b.CRC):
+		return nil, nil, fmt.Errorf("the batch at offset %d does not match its checksum", b.FirstOffset)
+	}
+	return b, data[size:], nil
+}
+
+// decode copies out the committed data records at or after from. It stops once compressed ones have grown to about room bytes.
+func decode(block *kmsg.FetchResponseTopicPartition, from int64, room int) (decoded, error) {
+	d, aborted := decoder{decoded: decoded{next: from}}, newAbortFilter(block.AbortedTransactions)
+	for data := block.RecordBatches; len(data) > 0 && (!d.compressed || d.batch.Size() < room); {
+		b, rest, err := nextBatch(data)
+		if d.truncated = b == nil; d.truncated {
+			return d.decoded, err
 		}
-		if batch.PartialTrailingRecord {
-			d.next, d.truncated = max(d.next, batch.FirstOffset), true // anything before it was empty
+		end, whole := b.FirstOffset+int64(b.LastOffsetDelta)+1, true
+		if aborted.admits(b) && end > d.next && b.NumRecords > 0 { // compaction may have emptied it
+			d.capacity = len(data)
+			if whole, err = d.add(b, room); err != nil {
+				return decoded{}, err
+			}
+			d.sets, d.wire = d.sets+1, d.wire+len(data)-len(rest)
+		}
+		if !whole {
 			break
 		}
-		d.next = max(d.next, batch.LastOffset()+1)
-		if aborted.admits(batch) {
-			committed = append(committed, batch)
-			d.compressed = d.compressed || batch.Codec != sarama.CompressionNone
-		}
+		d.next, data = max(d.next, end), rest
 	}
-	d.batch, d.sets = pack(committed, from), len(committed)
-	return d, nil
+	return d.decoded, nil
 }
 
-// endOfEmptyBatches returns the offset after the batches that compaction emptied, or zero.
-// sarama drops them and keeps their end to itself; without it a reader would never get past them.
-// It is only good for a block with no other batch, because a truncated one counts towards it too.
-func endOfEmptyBatches(block *sarama.FetchResponseBlock) int64 {
-	end := reflect.ValueOf(block).Elem().FieldByName("recordsNextOffset")
-	if end.Kind() != reflect.Pointer || end.IsNil() {
-		return 0
-	}
-	return end.Elem().Int()
+// decoder copies one partition's records.
+type decoder struct {
+	decoded
+	capacity int // a guess at the size of all that are left
+	names    headerNames
+	out      record.Record
 }
 
-func pack(batches []*sarama.RecordBatch, from int64) *record.Batch {
-	const framing = 8 // what a record.Batch usually adds
-	size := 0
-	for _, batch := range batches {
-		for _, r := range batch.Records {
-			if batch.FirstOffset+r.OffsetDelta >= from {
-				size += len(r.Key) + len(r.Value) + framing
-			}
+// add copies a batch's records from next on, and reports whether that was all of them.
+func (d *decoder) add(b *kmsg.RecordBatch, room int) (whole bool, err error) {
+	if codec := sarama.CompressionCodec(b.Attributes & codecBits); codec != sarama.CompressionNone {
+		d.compressed, d.capacity = true, min(4*d.capacity, max(room, d.capacity))
+		return d.addCompressed(b, codec, room)
+	}
+	in := fields{rest: b.Records}
+	for range b.NumRecords {
+		if err := d.addRecord(b, in.bytes()); err != nil {
+			return false, err
 		}
 	}
-	if size == 0 {
+	return true, nil
+}
+
+func (d *decoder) addRecord(b *kmsg.RecordBatch, raw []byte) error {
+	if len(raw) == 0 {
+		return errMalformed
+	}
+	in, out := fields{rest: raw[1:]}, &d.out // after its attributes, which are unused
+	if out.Time = b.FirstTimestamp + in.number(); b.Attributes&logAppendTime != 0 {
+		out.Time = b.MaxTimestamp
+	}
+	if out.Offset = b.FirstOffset + in.number(); out.Offset < d.next {
 		return nil
 	}
-	packed := record.NewBatch(size)
-	var out record.Record
-	var names headerNames
-	for _, batch := range batches {
-		first, appended := fromTime(batch.FirstTimestamp), fromTime(batch.MaxTimestamp)
-		for _, r := range batch.Records {
-			if out.Offset = batch.FirstOffset + r.OffsetDelta; out.Offset < from {
-				continue
-			}
-			out.Time = first + int64(r.TimestampDelta/time.Millisecond)
-			if batch.LogAppendTime {
-				out.Time = appended
-			}
-			out.Key, out.Value, out.Headers = r.Key, r.Value, out.Headers[:0]
-			for i, h := range r.Headers {
-				out.Headers = append(out.Headers, record.Header{Key: names.at(i, h.Key), Value: h.Value})
-			}
-			packed.Append(&out)
-		}
+	out.Key, out.Value, out.Headers = in.bytes(), in.bytes(), out.Headers[:0]
+	for i, n := 0, in.number(); int64(i) < n && !in.short; i++ {
+		out.Headers = append(out.Headers, record.Header{Key: d.names.at(i, in.bytes()), Value: in.bytes()})
 	}
-	return packed
+	if in.short || out.Offset == math.MaxInt64 {
+		return errMalformed
+	}
+	if d.batch == nil {
+		d.batch = record.NewBatch(d.capacity)
+	}
+	d.batch.Append(out)
+	d.next = out.Offset + 1
+	return nil
+}
+
+// fields reads the varints of a record, and the bytes that follow a length.
+type fields struct {
+	rest  []byte
+	short bool
+}
+
+func (f *fields) number() int64 {
+	n, size := binary.Varint(f.rest)
+	if size <= 0 {
+		*f = fields{short: true}
+		return -1
+	}
+	f.rest = f.rest[size:]
+	return n
+}
+
+func (f *fields) bytes() (field []byte) {
+	if n := f.number(); n > int64(len(f.rest)) {
+		*f = fields{short: true}
+	} else if n >= 0 {
+		field, f.rest = f.rest[:n:n], f.rest[n:]
+	}
+	return field
 }
 
 // headerNames saves making a string for each header: most records have the headers of the one before.
@@ -112,29 +166,32 @@ func (n *headerNames) at(i int, key []byte) string {
 	return (*n)[i]
 }
 
+type abortedTransaction = kmsg.FetchResponseTopicPartitionAbortedTransaction
+
 // abortFilter follows, batch by batch, which producers are inside an aborted transaction.
 type abortFilter struct {
-	ahead []*sarama.AbortedTransaction
+	ahead []abortedTransaction
 	open  map[int64]bool
 }
 
-func newAbortFilter(aborted []*sarama.AbortedTransaction) abortFilter {
-	slices.SortFunc(aborted, func(a, b *sarama.AbortedTransaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
+func newAbortFilter(aborted []abortedTransaction) abortFilter {
+	slices.SortFunc(aborted, func(a, b abortedTransaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
 	return abortFilter{ahead: aborted, open: map[int64]bool{}}
 }
 
 // admits reports whether the batch holds committed data. It must see every batch, in order.
-func (f *abortFilter) admits(batch *sarama.RecordBatch) bool {
-	for len(f.ahead) > 0 && f.ahead[0].FirstOffset <= batch.LastOffset() {
+func (f *abortFilter) admits(b *kmsg.RecordBatch) bool {
+	for len(f.ahead) > 0 && f.ahead[0].FirstOffset <= b.FirstOffset+int64(b.LastOffsetDelta) {
 		f.open[f.ahead[0].ProducerID] = true
 		f.ahead = f.ahead[1:]
 	}
-	if !batch.Control {
-		return !batch.IsTransactional || !f.open[batch.ProducerID]
+	if b.Attributes&control == 0 {
+		return b.Attributes&transactional == 0 || !f.open[b.ProducerID]
 	}
 	// A marker's key is a version and a type, of two bytes each.
-	if key := batch.Records[0].Key; len(key) >= 4 && binary.BigEndian.Uint16(key[2:]) == uint16(sarama.ControlRecordAbort) {
-		delete(f.open, batch.ProducerID)
+	var marker kmsg.Record
+	if marker.ReadFrom(b.Records) == nil && len(marker.Key) >= 4 && binary.BigEndian.Uint16(marker.Key[2:]) == uint16(sarama.ControlRecordAbort) {
+		delete(f.open, b.ProducerID)
 	}
 	return false
 }

@@ -120,7 +120,6 @@ func wireBatch(first, last int64, values ...string) []byte {
 	return raw
 }
 
-// This fails if sarama renames or changes the unexported field that the client reads by reflection.
 func TestBatchesEmptiedByCompactionArePassed(t *testing.T) {
 	t.Parallel()
 	cut := func(raw []byte) []byte { return raw[:len(raw)-2] }

@@ -104,17 +104,10 @@ func (s *slab) encodeHeaders(headers []record.Header) []*sarama.RecordHeader {
 	return s.headerPointers[start:]
 }
 
-// toTime and fromTime follow sarama, for which the zero Time is Kafka's "no timestamp".
+// toTime follows sarama, for which the zero Time is Kafka's "no timestamp".
 func toTime(ms int64) time.Time {
 	if ms == noTimestamp {
 		return time.Time{}
 	}
 	return time.UnixMilli(ms)
-}
-
-func fromTime(t time.Time) int64 {
-	if t.IsZero() {
-		return noTimestamp
-	}
-	return t.UnixMilli()
 }

@@ -24,6 +24,7 @@ type Feed struct {
 	position  int64
 	span      record.Span
 	caughtUp  bool      // the last fetch reached the stable offset, with credit to spare
+	withheld  bool      // the broker has had records for it, and sent none
 	moved     time.Time // when the position last did
 	reported  time.Time // when deliver was last called
 	atLeast   int       // bytes to ask for so that a batch fits, however little the credit

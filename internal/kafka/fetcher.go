@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/levada-streams/levada/internal/record"
 )
@@ -23,11 +25,13 @@ const (
 	reportEvery = 900 * time.Millisecond
 	// quietAfter is how long a feed goes without records before it counts as idle.
 	quietAfter = 250 * time.Millisecond
+	// withheldAfter is how long a feed may get none of its records, while others get theirs, before it is asked for with patience.
+	withheldAfter = time.Second
 	// stallPause keeps a broker that has records but sends none from being asked in a tight loop.
 	stallPause = 20 * time.Millisecond
 )
 
-// A feed cannot join a request that is in flight. So each broker has three lanes, with one request
+// A feed cannot join a request that is in flight. So each broker has four lanes, with one request
 // each, and a feed waits only behind others that are in as much of a hurry.
 type lane int
 
@@ -35,9 +39,11 @@ const (
 	behind lane = iota // new, just given credit, or with records waiting: the broker answers at once
 	active             // caught up, and had records a moment ago
 	idle               // caught up and quiet: a long poll, which busy feeds do not keep waking
+	// withheld is for records that did not come at once. Kafka 3.6 and 3.7 give a read of tiered storage only the fetch's own wait.
+	withheld
 )
 
-var maxWait = [...]time.Duration{behind: 0, active: 50 * time.Millisecond, idle: 500 * time.Millisecond}
+var maxWait = [...]time.Duration{behind: 0, active: 50 * time.Millisecond, idle: 500 * time.Millisecond, withheld: 5 * time.Second}
 
 type brokerLane struct {
 	addr string
@@ -121,7 +127,7 @@ func (fr *fetcher) dispatch() {
 			fetches[key] = newFetch(key)
 		}
 		// A broker looks into every partition that is asked for, even once its response is full.
-		if ft := fetches[key]; key.lane != behind || ft.needed < maxResponseBytes {
+		if ft := fetches[key]; f.caughtUp || ft.needed < maxResponseBytes {
 			ft.include(f)
 		}
 	}
@@ -137,7 +143,9 @@ func (fr *fetcher) laneFor(f *Feed, now time.Time) (brokerLane, bool) {
 	if key.addr == "" || f.credit.Load() <= 0 {
 		return key, false
 	}
-	if f.caughtUp {
+	if f.withheld {
+		key.lane = withheld
+	} else if f.caughtUp {
 		key.lane = idle
 		if now.Sub(f.moved) < quietAfter || fr.inFlight[key] {
 			key.lane = active
@@ -150,7 +158,7 @@ func (fr *fetcher) laneFor(f *Feed, now time.Time) (brokerLane, bool) {
 
 func newFetch(key brokerLane) *fetch {
 	return &fetch{brokerLane: key, request: &sarama.FetchRequest{
-		Version: 10, Isolation: sarama.ReadCommitted, SessionEpoch: -1, // no session
+		Version: fetchVersion, Isolation: sarama.ReadCommitted, SessionEpoch: -1, // no session
 		MaxWaitTime: int32(maxWait[key.lane].Milliseconds()), MinBytes: 1, MaxBytes: maxResponseBytes,
 	}}
 }
@@ -166,23 +174,17 @@ func (ft *fetch) include(f *Feed) {
 	f.fetch = ft
 }
 
-func (c *Client) fetch(ft *fetch) (*sarama.FetchResponse, error) {
-	var response *sarama.FetchResponse
-	err := c.call(c.life, ft.addr, forFetch, func(b *sarama.Broker) (err error) {
-		if response, err = b.Fetch(ft.request); err != nil {
-			return err
-		}
-		return Refusal(sarama.KError(response.ErrorCode))
+func (c *Client) fetch(ctx context.Context, ft *fetch) (r *response, err error) {
+	err = c.borrow(ctx, ft.addr, forFetch, func(conn *connection) (err error) {
+		r, err = conn.fetch(ft.request)
+		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return response, nil
+	return r, err
 }
 
 func (fr *fetcher) run(ft *fetch) {
 	c := fr.client
-	response, err := c.fetch(ft)
+	response, err := c.fetch(c.life, ft)
 	if c.life.Err() != nil {
 		return
 	}
@@ -192,20 +194,18 @@ func (fr *fetcher) run(ft *fetch) {
 	ft.asks = slices.DeleteFunc(ft.asks, func(a ask) bool { return a.feed.fetch != ft })
 	fr.mu.Unlock()
 
-	stalled := ft.lane == behind
+	stalled := ft.lane == behind || ft.lane == withheld
 	for _, a := range ft.asks {
-		response, err := response, err
-		if errors.Is(err, sarama.ErrDecompressedBatchTooLarge) {
-			response, err = c.fetchAlone(ft.addr, a)
-		}
 		if err != nil {
 			fr.setBack(a.feed, err)
-		} else if fr.receive(a, response.GetBlock(a.feed.partition.Topic, a.feed.partition.Index)) {
+		} else if fr.receive(a, response.blocks[a.feed.partition], response.empty) {
 			stalled = false
 		}
 	}
-	if stalled && err == nil {
-		c.sleep(c.life, stallPause)
+	if err == nil {
+		if response.frame.Release(); stalled {
+			c.sleep(c.life, stallPause)
+		}
 	}
 
 	fr.mu.Lock()
@@ -217,23 +217,23 @@ func (fr *fetcher) run(ft *fetch) {
 	signal(fr.schedule)
 }
 
-// receive hands a feed its part of a response, and reports whether that got it anywhere.
-func (fr *fetcher) receive(a ask, block *sarama.FetchResponseBlock) bool {
+// receive hands a feed its part of a response, and reports whether that got it anywhere. noRecords is of the whole response.
+func (fr *fetcher) receive(a ask, block *kmsg.FetchResponseTopicPartition, noRecords bool) bool {
 	f := a.feed
 	if block == nil { // a broker that throttles answers with nothing
 		return false
 	}
 	var d decoded
-	err := Needs(Refusal(block.Err), "Read", OnTopic, f.partition.Topic)
+	err := Needs(Refusal(sarama.KError(block.ErrorCode)), "Read", OnTopic, f.partition.Topic)
 	if err == nil {
-		d, err = decode(block, a.from)
+		d, err = decode(block, a.from, int(max(f.credit.Load(), 1)))
 	}
 	if err != nil {
 		fr.setBack(f, err)
 		return true
 	}
 
-	span := record.Span{Start: block.LogStartOffset, Stable: block.LastStableOffset, End: block.HighWaterMarkOffset}
+	span := record.Span{Start: block.LogStartOffset, Stable: block.LastStableOffset, End: block.HighWatermark}
 	credit := f.credit.Add(-int64(d.batch.Size()))
 	moved, now := d.next > a.from, time.Now()
 
@@ -241,6 +241,7 @@ func (fr *fetcher) receive(a ask, block *sarama.FetchResponseBlock) bool {
 	f.setback.over()
 	report := moved || span != f.span || now.Sub(f.reported) >= reportEvery
 	f.position, f.span, f.caughtUp = d.next, span, d.next >= span.Stable && credit > 0
+	f.withheld = d.next < span.Stable && (f.withheld || noRecords || now.Sub(f.moved) > withheldAfter && !moved)
 	if moved {
 		f.moved = now
 	}
@@ -262,10 +263,10 @@ func (f *Feed) resize(a ask, d decoded) bool {
 		f.atLeast -= f.atLeast / 8
 		f.expansion = 1
 		if d.compressed {
-			f.expansion = max(1, d.batch.Size()/a.bytes)
+			f.expansion = max(1, d.batch.Size()/d.wire)
 		} else if d.sets > 0 {
 			// Kafka sends nothing, and no sign, of a partition whose next batch is larger than what was asked for.
-			usual := d.batch.Size() / d.sets
+			usual := d.wire / d.sets
 			f.atLeast = min(max(f.atLeast, usual+usual/16), maxPartitionBytes)
 		}
 		return false

@@ -36,9 +36,8 @@ func bomb(t *testing.T, codec kgo.CompressionCodec) []byte {
 }
 
 func TestACompressionBombEndsOnlyItsOwnFeed(t *testing.T) {
-	rig.Equal(t, sarama.MaxDecompressedBatchSize, 64<<20)
 	sarama.MaxDecompressedBatchSize = 4 << 20 // to be quick; no other test runs meanwhile
-	t.Cleanup(func() { sarama.MaxDecompressedBatchSize = 64 << 20 })
+	t.Cleanup(func() { sarama.MaxDecompressedBatchSize = 0 })
 	for name, codec := range map[string]kgo.CompressionCodec{
 		"gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 	} {

@@ -1,11 +1,13 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/IBM/sarama"
 
@@ -28,15 +30,18 @@ type Writer struct {
 	client    *Client
 	identity  Identity
 	sequences map[record.Partition]int32
+	// maxBytes has the size of batch that worked, for each topic that has refused a larger one.
+	maxBytes map[string]int
 }
 
 // NewWriter returns a writer for an identity that has written nothing yet.
 func (c *Client) NewWriter(identity Identity) *Writer {
-	return &Writer{client: c, identity: identity, sequences: map[record.Partition]int32{}}
+	return &Writer{client: c, identity: identity, sequences: map[record.Partition]int32{}, maxBytes: map[string]int{}}
 }
 
 // Write returns once all replicas have every record. The result is parallel to outputs, and the
 // batches remain the caller's. After an error the Writer must not be used again.
+// In a transaction, it goes on past records that the broker refuses, and lists them in a *record.RefusedError.
 func (w *Writer) Write(ctx context.Context, outputs []record.Output) ([]record.Written, error) {
 	shipments, err := w.client.plan(outputs)
 	if err != nil {
@@ -108,9 +113,12 @@ type shipment struct {
 	sent      int           // records acknowledged
 	left      int
 	maxBytes  int
-	sequence  int32
-	inDoubt   bool // the batch at the cursor may have been written already
-	written   record.Written
+	// shrunk says that the topic has refused a batch for its size, and goesOn that a refused record is only noted.
+	shrunk, goesOn bool
+	sequence       int32
+	inDoubt        bool // the batch at the cursor may have been written already
+	written        record.Written
+	refused        []record.Refused
 }
 
 func (c *Client) plan(outputs []record.Output) ([]*shipment, error) {
@@ -134,6 +142,7 @@ func (w *Writer) ship(ctx context.Context, shipments []*shipment) ([]record.Writ
 		for _, s := range shipments {
 			if s.left > 0 && turn[s.partition] == nil {
 				turn[s.partition], s.sequence = s, w.sequences[s.partition]
+				s.maxBytes, s.goesOn = min(s.maxBytes, cmp.Or(w.maxBytes[s.partition.Topic], s.maxBytes)), w.identity.TransactionalID != nil
 			}
 		}
 		if len(turn) == 0 {
@@ -141,6 +150,10 @@ func (w *Writer) ship(ctx context.Context, shipments []*shipment) ([]record.Writ
 		}
 		err := w.client.retry(ctx, "write records", func() error {
 			var pending []record.Partition
+			// A quota is the client's, but a broker holds back only the connection that it has told. The others would run up the debt.
+			if wait := time.Until(time.Unix(0, w.client.throttledUntil.Load())); wait > 0 {
+				w.client.sleep(ctx, wait)
+			}
 			for p, s := range turn {
 				if s.left > 0 {
 					pending = append(pending, p)
@@ -158,12 +171,18 @@ func (w *Writer) ship(ctx context.Context, shipments []*shipment) ([]record.Writ
 			return nil, err
 		}
 		for p, s := range turn {
-			w.sequences[p] = s.sequence
+			if w.sequences[p] = s.sequence; s.shrunk && len(s.refused) == 0 {
+				w.maxBytes[p.Topic] = s.maxBytes
+			}
 		}
 	}
 	written := make([]record.Written, len(shipments))
+	var refused []record.Refused
 	for i, s := range shipments {
-		written[i] = s.written
+		written[i], refused = s.written, append(refused, s.refused...)
+	}
+	if refused != nil {
+		return nil, &record.RefusedError{Records: refused}
 	}
 	return written, nil
 }
@@ -226,6 +245,9 @@ func (w *Writer) produce(b *sarama.Broker, queue []*shipment) error {
 	var response *sarama.ProduceResponse
 	answered := make(chan error, 1)
 	err = b.AsyncProduce(request, func(r *sarama.ProduceResponse, err error) {
+		if r != nil && r.ThrottleTime > 0 {
+			w.client.throttledUntil.Store(time.Now().Add(r.ThrottleTime).UnixNano())
+		}
 		response = r
 		answered <- err
 	})
@@ -251,8 +273,13 @@ func (s *shipment) settle(p parcel, answer *sarama.ProduceResponseBlock) error {
 	}
 	err := Refusal(answer.Err)
 	tooLarge := errors.Is(err, sarama.ErrMessageSizeTooLarge) || errors.Is(err, sarama.ErrMessageSetSizeTooLarge)
+	unfit := tooLarge || errors.Is(err, sarama.ErrInvalidRecord) || errors.Is(err, sarama.ErrInvalidTimestamp) ||
+		errors.Is(err, sarama.ErrInvalidMessage) && s.lacksKey(p.records) // which is how some brokers say that a topic is compacted
 	switch {
 	case err == nil:
+		if s.refused != nil { // the search for those has left the batches small
+			s.maxBytes = min(2*s.maxBytes+p.size, maxBatchBytes)
+		}
 		if s.sent == 0 {
 			s.written.First = answer.Offset
 		}
@@ -260,16 +287,41 @@ func (s *shipment) settle(p parcel, answer *sarama.ProduceResponseBlock) error {
 		s.cursor, s.sent, s.left, s.inDoubt = p.after, s.sent+p.records, s.left-p.records, false
 		s.sequence = (s.sequence + int32(p.records)) & math.MaxInt32 // sequences wrap to zero
 		return nil
-	case tooLarge && p.records > 1 && !s.inDoubt: // the topic has a lower limit than usual
-		s.maxBytes = p.size / 2
+	case unfit && p.records > 1:
+		// An earlier copy of the batch was refused just the same. If it was not, the sequence numbers will show that.
+		s.maxBytes, s.shrunk = p.size/2, s.shrunk || tooLarge
 		return nil
 	case tooLarge:
-		return fmt.Errorf("about %d bytes are too many at once: write smaller records, or raise the topic's max.message.bytes: %w", p.size, err)
+		err = fmt.Errorf("about %d bytes are too many at once: write smaller records, or raise the topic's max.message.bytes: %w", p.size, err)
+	case answer.ErrorMessage != nil:
+		err = fmt.Errorf("%s: %w", *answer.ErrorMessage, err)
+	}
+	if unfit && s.goesOn {
+		s.passOver(err)
+		return nil
+	} else if unfit {
+		return permanent(err)
 	}
 	// A leader that is deposed while it waits for its replicas has written the batch all the same.
 	s.inDoubt = s.inDoubt || !lostIdentity(err)
-	if answer.ErrorMessage != nil {
-		return fmt.Errorf("%s: %w", *answer.ErrorMessage, err)
-	}
 	return err
+}
+
+// mostRefused is how many refused records of one output are looked for, at a request each.
+const mostRefused = 200
+
+// passOver notes the record at the cursor as refused.
+func (s *shipment) passOver(why error) {
+	var r record.Record
+	s.cursor.Next(&r)
+	s.refused = append(s.refused, record.Refused{Topic: s.partition.Topic, Hash: r.Hash(), Why: why})
+	if s.left--; len(s.refused) == mostRefused {
+		s.left = 0
+	}
+}
+
+// lacksKey reports whether any of the next records has no key.
+func (s *shipment) lacksKey(records int) bool {
+	keys, cursor := make([][]byte, records), s.cursor
+	return slices.ContainsFunc(keys[:cursor.Keys(keys)], func(key []byte) bool { return key == nil })
 }

@@ -54,8 +54,8 @@ func (c *Client) lookUp(ctx context.Context, names ...string) (map[string]TopicI
 }
 
 // CreateTopic creates a topic with the client's replication, and returns once every
-// partition has a leader that serves it. A topic that exists is left as it is.
-func (c *Client) CreateTopic(ctx context.Context, name string, partitions int, configs map[string]string) (created bool, err error) {
+// partition has a leader that serves it. A topic that exists is left as it is. The settings named as optional are left out if the brokers refuse them.
+func (c *Client) CreateTopic(ctx context.Context, name string, partitions int, configs map[string]string, optional ...string) (created bool, err error) {
 	what := fmt.Sprintf("create topic %q", name)
 	if err := checkPartitions(what, partitions); err != nil {
 		return false, err
@@ -82,7 +82,7 @@ func (c *Client) CreateTopic(ctx context.Context, name string, partitions int, c
 			}
 			return nil
 		})
-		if errors.Is(err, sarama.ErrInvalidConfig) && dropFutureLimit(detail.ConfigEntries) {
+		if refusesSettings(err) && dropOptional(detail.ConfigEntries, optional, err.Error()) {
 			continue
 		}
 		// Kafka refuses before it looks, and a topic that was made for the job takes no right to create it.

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/IBM/sarama"
 )
@@ -31,12 +33,21 @@ func explainUnsupported(err error) error {
 // futureLimit is the topic setting for how far ahead of the broker's clock a record may be dated.
 const futureLimit = "message.timestamp.after.max.ms"
 
-// dropFutureLimit takes out a setting that lifts the limit, and reports whether there was one.
-// Kafka before 3.6 refuses the setting as unknown, and has no such limit by default.
-func dropFutureLimit(settings map[string]*string) bool {
-	if ms := settings[futureLimit]; ms == nil || *ms != strconv.FormatInt(math.MaxInt64, 10) {
+func refusesSettings(err error) bool {
+	return errors.Is(err, sarama.ErrInvalidConfig) || errors.Is(err, sarama.ErrPolicyViolation) || errors.Is(err, sarama.ErrInvalidRequest)
+}
+
+// dropOptional takes out the optional setting that a refusal names, or else the first, and reports whether there was one.
+// One that lifts the limit on future times is always optional: Kafka before 3.6 has neither.
+func dropOptional(settings map[string]*string, optional []string, refusal string) bool {
+	if ms := settings[futureLimit]; ms != nil && *ms == strconv.FormatInt(math.MaxInt64, 10) {
+		optional = append(slices.Clip(optional), futureLimit)
+	}
+	left := slices.DeleteFunc(slices.Clone(optional), func(name string) bool { return settings[name] == nil })
+	if len(left) == 0 {
 		return false
 	}
-	delete(settings, futureLimit)
+	named := slices.IndexFunc(left, func(name string) bool { return strings.Contains(refusal, name) })
+	delete(settings, left[max(named, 0)])
 	return true
 }

@@ -89,14 +89,25 @@ func (p *Pairs) keyOf(tag byte, until int64, s Side, arrival []byte) []byte {
 
 // Match visits the partners of a record, by time and then by arrival. A value is valid during its visit. settle says
 // that the partners' side may have unmatched records. alone is the arrival of one that has been emitted as such, or nil.
-func (p *Pairs) Match(s Side, key []byte, time int64, settle bool, visit func(time int64, value, alone []byte) error) error {
+//
+// If enough says so before a partner, Match returns that one's place, and a call with it as its start goes on from there.
+func (p *Pairs) Match(
+	s Side, key []byte, time int64, settle bool, start []byte, enough func() bool, visit func(time int64, value, alone []byte) error,
+) (rest []byte, failed error) {
 	from, to := p.bounds.Partners(s, time)
 	p.from, p.to = appendPairKey(p.from[:0], s.Other(), key, from), appendPairKey(p.to[:0], s.Other(), key, to+1)
-	var failed error
+	prefix := len(p.from) - TimeSize
+	if len(start) > 0 {
+		p.from = append(p.from[:prefix], start...)
+	}
 	each := func(k, value []byte) bool {
 		var at int64
 		var arrival, alone []byte
-		if at, arrival, failed = CutTime(k[len(p.from)-TimeSize:]); failed == nil && settle {
+		if enough() {
+			rest = bytes.Clone(k[prefix:])
+			return false
+		}
+		if at, arrival, failed = CutTime(k[prefix:]); failed == nil && settle {
 			alone, failed = p.settle(at+p.bounds.Open(s.Other()), s.Other(), arrival)
 		}
 		if failed == nil {
@@ -105,11 +116,11 @@ func (p *Pairs) Match(s Side, key []byte, time int64, settle bool, visit func(ti
 		return failed == nil
 	}
 	for _, segment := range p.segments.Between(p.store.Segments(), from, to) {
-		if err := p.store.Scan(kv.Range{Segment: segment, From: p.from, To: p.to}, each); err != nil || failed != nil {
-			return cmp.Or(err, failed)
+		if err := p.store.Scan(kv.Range{Segment: segment, From: p.from, To: p.to}, each); err != nil || failed != nil || rest != nil {
+			return rest, cmp.Or(err, failed)
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // settle forgets that a record had no partner.

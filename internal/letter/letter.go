@@ -88,11 +88,16 @@ func (l Letter) Record(now int64) record.Record {
 		r.Time = now
 	}
 	if r.Size()+headerFraming*len(r.Headers) > MaxSize {
-		l.Redrive, l.RedriveID, l.Extra = "", "", ""
-		l.Final = fmt.Sprintf("the record's %d bytes do not fit in a dead letter; read it at its topic, partition and offset", l.Input.Size())
-		r.Key, r.Value, r.Headers = nil, nil, l.account()
+		return l.WithoutRecord(r.Time)
 	}
 	return r
+}
+
+// WithoutRecord returns the account alone, with a timestamp.
+func (l Letter) WithoutRecord(at int64) record.Record {
+	l.Cause, l.Step, l.Redrive, l.RedriveID, l.Extra = Clip(l.Cause), Clip(l.Step), "", "", ""
+	l.Final = fmt.Sprintf("the record's %d bytes do not fit in a dead letter; read it at its topic, partition and offset", l.Input.Size())
+	return record.Record{Time: at, Headers: l.account()}
 }
 
 func (l *Letter) account() []record.Header {

@@ -44,6 +44,10 @@ type Beat struct {
 	// Leaving asks for the node's tasks to be moved, and Left says that it runs none any more.
 	Leaving bool `json:"leaving,omitempty"`
 	Left    bool `json:"left,omitempty"`
+	// Full says that the node cannot write state to disk, and asks for its tasks to be moved if another can.
+	Full bool `json:"full,omitempty"`
+	// Lease is how many milliseconds this heartbeat keeps the node's claims good, if that is longer than usual.
+	Lease int64 `json:"lease,omitempty"`
 	// Wary says that the node claims a task whose last owner may still be answering queries.
 	Wary bool `json:"wary,omitempty"`
 }

@@ -35,6 +35,8 @@ type (
 		Task  graph.TaskID
 		Claim int64
 	}
+	// DiskFull says whether the node is unable to write state.
+	DiskFull struct{ Full bool }
 	// Leave asks for the node's tasks to be moved to others.
 	Leave struct{}
 	// Quit says that the node runs no task any more. It ends with Done.
@@ -123,6 +125,7 @@ func (Reported) event() {}
 func (LaidOut) event()  {}
 func (Holds) event()    {}
 func (Yielded) event()  {}
+func (DiskFull) event() {}
 func (Leave) event()    {}
 func (Quit) event()     {}
 func (Tick) event()     {}

@@ -30,6 +30,10 @@ type Setup struct {
 	Memory int64
 	// CommitInterval overrides the pace of commits, unless it is zero.
 	CommitInterval time.Duration
+	// Room is as in Committed, for the first commit.
+	Room int
+	// Refusals, if set, has what the brokers will not take.
+	Refusals *record.Refusals
 	// Eager commits at once unless CommitInterval is set, and purges with every commit.
 	Eager bool
 	// FetchGap is the longest that a feed goes without a Fetched while Kafka answers. Zero means that it always answers.
@@ -91,6 +95,13 @@ type (
 		Written []record.Written
 		// Pace is the least time between commits that the node's budget allows now.
 		Pace time.Duration
+		// Room is the most bytes that a commit should hold from now on, or 0 for any number.
+		Room int
+	}
+	// Inquired answers Inquire. Whose is empty if Kafka does not say.
+	Inquired struct {
+		Inquire
+		Whose string
 	}
 	// Marked answers Note.
 	Marked struct{}
@@ -170,6 +181,11 @@ type (
 	Commit struct{ record.Transaction }
 	// Note records in the control topic that the task has opened these inputs, or closed them at an offset.
 	Note struct{ Marks map[record.Partition]Mark }
+	// Inquire asks whose open transaction begins at an offset. It need not be answered.
+	Inquire struct {
+		Partition record.Partition
+		Offset    int64
+	}
 	// Flush writes committed state to disk, in the background.
 	Flush struct{ Run func() error }
 	// Call runs a user's slow function, in the background. It returns once the task's context has ended.
@@ -223,6 +239,8 @@ type Status struct {
 	Lag     int64
 	Time    int64
 	Waiting string
+	// DiskFailure says why state cannot be written, while it cannot.
+	DiskFailure string
 	// Drained says that a run to the end has nothing left to do here, as far as the task knows.
 	Drained bool
 	// Settled says that a task which is closing will commit nothing more.
@@ -243,6 +261,7 @@ func (Fetched) event()   {}
 func (Surveyed) event()  {}
 func (Committed) event() {}
 func (Marked) event()    {}
+func (Inquired) event()  {}
 func (Flushed) event()   {}
 func (Called) event()    {}
 func (Wiped) event()     {}
@@ -256,6 +275,7 @@ func (Survey) work()   {}
 func (Commit) work()   {}
 func (Note) work()     {}
 func (Flush) work()    {}
+func (Inquire) work()  {}
 func (Call) work()     {}
 func (Wipe) work()     {}
 func (Purge) work()    {}

@@ -1,0 +1,75 @@
+package streams
+
+import (
+	"encoding/binary"
+
+	"github.com/levada-streams/levada/internal/graph"
+	"github.com/levada-streams/levada/internal/layout"
+)
+
+// manyHops is how many windows a record must fall into for its work to be worth dividing.
+const manyHops = 32
+
+// divideWork lets a record's windows be updated over several units, if its value can be stored meanwhile.
+func (o *windowing[K, V, A]) divideWork(store *graph.Store, inputs codec[V]) {
+	if o.advance == 0 || o.size/o.advance < manyHops || inputs.serde.Format() == "" {
+		return
+	}
+	o.inputs = inputs
+	o.unfinished = openUnfinished(o.keys.at, store, func(r rest) error {
+		key, value, _, err := revive(o.keys.codec, inputs, 0, r.Waiting)
+		if err != nil {
+			return err
+		}
+		start, _ := binary.Varint(r.progress)
+		return o.addFrom(&arrival[K, V]{key: key, bytes: r.Key, value: value, stamp: r.stamp}, start)
+	})
+}
+
+// times returns those of the records whose windows an arrival changes.
+func (r *arrival[K, V]) times() (first, last int64) {
+	if e := r.stamp.Extra; e.Retraction() { // the version that it takes back had another time
+		return e.Start, e.End
+	}
+	return r.stamp.Time, r.stamp.Time
+}
+
+// addToHops is the adder of tumbling and hopping windows.
+func (o *windowing[K, V, A]) addToHops(r *arrival[K, V]) (late bool, err error) {
+	first, last := r.times()
+	start := layout.FirstHop(first, o.size, o.advance)
+	for ; start <= last && start+o.size <= r.closed; start += o.advance {
+		late = true
+	}
+	if o.unfinished != nil && o.unfinished.busy() {
+		return late, o.leave(r, start)
+	}
+	return late, o.addFrom(r, start)
+}
+
+// addFrom adds a record to its windows from the one with the given start on.
+func (o *windowing[K, V, A]) addFrom(r *arrival[K, V], start int64) (err error) {
+	for _, last := r.times(); start <= last && err == nil; start += o.advance {
+		if o.unfinished != nil && o.unfinished.heavy() {
+			return o.leave(r, start)
+		}
+		w, asUsual := layout.Window{Start: start, End: start + o.size}, true
+		if o.members != nil {
+			segment, stored := o.locate(o.layout, r.bytes, w)
+			asUsual, err = o.members.take(group[K]{segment, segment, stored, r.key, r.bytes, w}, r.value, r.stamp)
+		}
+		if asUsual && err == nil {
+			err = o.addTo(r, w)
+		}
+	}
+	return err
+}
+
+func (o *windowing[K, V, A]) leave(r *arrival[K, V], start int64) error {
+	o.keys.at.enter()
+	value, err := o.inputs.append(nil, r.value)
+	if err != nil {
+		return err
+	}
+	return o.unfinished.leave(r.bytes, value, r.stamp, binary.AppendVarint(nil, start))
+}
