@@ -139,7 +139,7 @@ func (in *input) resume(t *Task, next int64, notes step.Notes, span record.Span)
 	if in.time.Agreed, in.time.key, in.idleSince = in.committedEdge.time, notes.Key, notes.IdleSince; notes.Leaps != nil {
 		in.time.Leaps = *notes.Leaps
 	}
-	in.edge = edge{time: in.committedEdge.time, safe: in.time.Agreed}
+	in.edge = edge{time: in.committedEdge.time, safe: in.time.settled()}
 	if in.edge.time == record.EndOfTime && (t.setup.Run == nil || !t.setup.Run.EndTime || next < in.limit) {
 		return fatalf("an earlier run closed all windows on %v, and time cannot go back; %s", in.partition, graph.StartOver)
 	}
@@ -390,7 +390,7 @@ func (in *input) notes(t *Task) step.Notes {
 		notes.Time = new(in.edge.time)
 	}
 	if p := &in.time; in.senders == nil {
-		if notes.Key, notes.IdleSince = p.key, in.idleSince; p.Agreed != in.edge.time || p.Count > 0 || p.Doubt > 0 {
+		if notes.Key, notes.IdleSince = p.key, in.idleSince; p.Agreed != in.edge.time || p.Count > 0 || p.Doubt > 0 || p.For > 0 {
 			notes.Leaps = new(p.Leaps)
 		}
 	}

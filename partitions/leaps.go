@@ -16,6 +16,9 @@ import (
 // it follows a leap once enough records in a row have. Its watermark decides when results are emitted and in what order
 // records are taken, which a later record can put right: it follows a leap at once, unless the records that have
 // already been fetched contradict that.
+//
+// A few records in a row may all be from one wrong clock. So the agreed time goes back if more of the next ones contradict it
+// than agree, and until that is settled no state is dropped by it.
 
 // How many leaps in a row move the agreed time.
 const (
@@ -24,6 +27,9 @@ const (
 	leapsOfOneKey  = 256 // a device may send many readings at once
 	doubtedRecords = 1024
 )
+
+// How many records settle a leap, and the time at which a partition begins.
+const settlingLeap, settlingStart = 64, 8
 
 // A leap is compared with up to mostFollowers of the records after it. If Kafka has them, it waits for leastFollowers.
 const leastFollowers, mostFollowers = 2, 16
@@ -57,14 +63,20 @@ func (p *partitionTime) take(at int64, key []byte, wallClock int64) {
 	}
 	last := p.key
 	p.key, p.Doubt = record.Place(key, math.MaxInt32), max(p.Doubt-1, 0)
+	if p.weigh(at); p.outvoted() {
+		p.goBack()
+	}
 	if p.Agreed == record.NoTime {
-		p.Agreed, p.Count = p.before(at, wallClock), 0
+		if first := p.before(at, wallClock); first != record.NoTime {
+			p.leapTo(first, 2)
+		}
+		p.Count = 0
 	}
 	if p.leaps(at, p.Agreed, wallClock) {
 		if p.lengthen(at, p.key != last); p.Count < p.needed() {
 			return
 		}
-		if p.Agreed, p.Count = p.Least, 0; p.leaps(at, p.Agreed, wallClock) {
+		if p.leapTo(p.Least, p.Count); p.leaps(at, p.Agreed, wallClock) {
 			p.lengthen(at, false)
 			return
 		}
@@ -72,6 +84,41 @@ func (p *partitionTime) take(at int64, key []byte, wallClock int64) {
 		p.Count, p.Doubt = 0, doubtedRecords
 	}
 	p.Agreed = max(p.Agreed, at)
+}
+
+func (p *partitionTime) leapTo(at int64, witnesses int) {
+	if p.For == 0 && witnesses < settlingLeap {
+		p.Former, p.For = p.Agreed, witnesses
+	}
+	p.Agreed, p.Count = at, 0
+}
+
+// contradicts reports whether a record belongs with those before an unsettled leap.
+func (p *partitionTime) contradicts(at int64) bool {
+	return p.For > 0 && at < p.Agreed-p.reach && (p.Former == record.NoTime || at >= p.Former-p.reach && at-p.Former < p.Agreed-at)
+}
+
+// weigh counts a record for or against an unsettled leap.
+func (p *partitionTime) weigh(at int64) {
+	if p.contradicts(at) {
+		p.Against++
+	} else if p.For > 0 && at >= p.Agreed-p.reach {
+		if p.For++; p.For >= settlingLeap || p.For >= settlingStart && p.Former == record.NoTime {
+			p.Former, p.For, p.Against = 0, 0, 0
+		}
+	}
+}
+
+func (p *partitionTime) outvoted() bool { return p.Against > p.For }
+
+func (p *partitionTime) goBack() { p.Leaps = step.Leaps{Agreed: p.Former, Doubt: doubtedRecords} }
+
+// settled returns the time that the agreed one will never be before.
+func (p *partitionTime) settled() int64 {
+	if p.For > 0 {
+		return p.Former
+	}
+	return p.Agreed
 }
 
 // lengthen adds a leap to the run of them.
@@ -113,9 +160,11 @@ type follower struct{ offset, time int64 }
 func (in *input) watermarkAfter(t *Task) (watermark int64, known bool) {
 	at, now := in.head.time, in.edge.time
 	switch {
+	case in.time.contradicts(at):
+		return now, in.foreseeVote(t)
 	case !in.time.leaps(at, now, t.wallClock()):
 		return max(at, now), true
-	case at > t.wallClock():
+	case at > t.wallClock() || in.wild(at):
 		return now, true
 	}
 	next := in.peek()
@@ -136,6 +185,28 @@ func (in *input) watermarkAfter(t *Task) (watermark int64, known bool) {
 		return now, true
 	}
 	return at, true
+}
+
+// wild reports whether following a time at once would expire every row by a wide margin. It then has to be agreed first.
+func (in *input) wild(at int64) bool {
+	return in.feed.Wild > 0 && in.edge.time != record.NoTime && at > in.edge.time+in.feed.Wild
+}
+
+// foreseeVote takes a leap back now if the head and the records after it are going to, so that those are not late.
+// It reports false if more has to be fetched to tell.
+func (in *input) foreseeVote(t *Task) bool {
+	next, trial := in.peek(), in.time
+	trial.weigh(in.head.time)
+	for i := 0; i < len(next) && !trial.outvoted(); i++ {
+		trial.weigh(next[i].time)
+	}
+	if trial.outvoted() {
+		in.time.goBack()
+	} else if len(next) < mostFollowers && in.unread() {
+		t.widen(in.id, in.queuedBytes())
+		return false
+	}
+	return true
 }
 
 // peek returns the fetched records that follow the head.
@@ -170,7 +241,7 @@ func (f *followers) timeOf(r *record.Record) (at int64) {
 
 // catchUpWithLeap lets the watermark follow a partition's last records once the wall clock has reached them.
 func (in *input) catchUpWithLeap(t *Task) {
-	if p := &in.time; p.Count > 0 && p.Latest <= t.wallClock() && p.Latest > in.edge.time {
+	if p := &in.time; p.Count > 0 && p.Latest <= t.wallClock() && p.Latest > in.edge.time && !in.wild(p.Latest) {
 		in.edge.time, t.operators.timeMoved = p.Latest, true
 	}
 }

@@ -25,6 +25,10 @@ func TestWhatMovesAPartitionsAgreedTime(t *testing.T) {
 		"a few fast devices":                  {"a0 a1 f51 a1 " + repeat(20, "f51 g51 h51 a2"), 2},
 		"a gap after those":                   {"a0 a1 f51 a1 " + repeat(16, "a500 b500"), 500},
 		"a gap, with a clock that is stuck":   {"a100 a101 b500 z0 c501 z0 b502", 502},
+		"three wild records of a known key":   {"a0 a1 a500 a501 a502 b2 c2 b3 c3 b3 c4 b4", 4},
+		"two wild records at the start":       {"f500 f501 a0 a1 a2 a3 a4", 4},
+		"a few stragglers after a gap":        {"a0 a1 b500 c501 b502 a2 a3 b503", 503},
+		"stragglers once a gap is settled":    {"a0 a1 " + repeat(32, "b500 c501") + repeat(99, "a2"), 501},
 		"a step past the wall clock":          {"a9998 a9999 f10005 a10000", 10_000},
 	} {
 		p := partitionTime{Leaps: step.Leaps{Agreed: record.NoTime}, reach: 10 * minute}

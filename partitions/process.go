@@ -118,8 +118,8 @@ func (t *Task) take(in *input, h *head) error {
 	}
 	if processed && !h.timeless {
 		in.time.take(h.time, h.key, t.wallClock())
-		if watermark := max(h.watermark, in.time.Agreed); watermark > in.edge.time || in.time.Agreed > in.edge.safe {
-			in.edge.time, in.edge.safe, t.operators.timeMoved = max(watermark, in.edge.time), in.time.Agreed, len(t.clocks) > 0
+		if watermark := max(h.watermark, in.time.Agreed); watermark > in.edge.time || in.time.settled() > in.edge.safe {
+			in.edge.time, in.edge.safe, t.operators.timeMoved = max(watermark, in.edge.time), max(in.time.settled(), in.edge.safe), len(t.clocks) > 0
 		}
 	}
 	h.ready, in.next, in.gave = false, h.raw.Offset+1, in.gave || processed

@@ -134,7 +134,7 @@ func (s *script) visible(key string) bool {
 	return value != nil
 }
 
-func TestStateFollowsTheCommitAndAnIdleTaskRecommitsHourly(t *testing.T) {
+func TestStateFollowsTheCommitAndAnIdleTaskRecommitsWithinAMinute(t *testing.T) {
 	s := counting(t, t.TempDir())
 	feed := s.start()
 	s.expect(fetched(feed, 0, 1, "a"), "Credit")
@@ -155,7 +155,7 @@ func TestStateFollowsTheCommitAndAnIdleTaskRecommitsHourly(t *testing.T) {
 	s.wait(29600 * time.Millisecond)
 	s.expect(step.Tick{}, "Flush")
 	s.expect(step.Flushed{Err: last[step.Flush](s).Run()}, "")
-	s.wait(time.Hour - 29600*time.Millisecond)
+	s.wait(40*time.Second - 29600*time.Millisecond)
 	s.expect(step.Tick{}, "Commit")
 }
 

@@ -91,6 +91,9 @@ func aggregate[K, V, A any](s Stream[K, V], op, name string, value serde.Serde[A
 		}
 		a.sums.deferEncoding(rows.store, !*rows.needOld && onlyWritesOut(n), true)
 		a.expiry = openExpiry(at, rows.store, emitDeletion(keys, values, *rows.needOld, next)).lingering()
+		if a.expiry != nil {
+			a.expiry.dated, a.sums.dated = true, true
+		}
 		if results != nil {
 			a.members = openMembers(a.sums, *results, a.replaceWhole)
 			if a.members.settleIn(keys); a.expiry != nil {
@@ -176,10 +179,11 @@ type aggregates[K, V, A any] struct {
 	*rowStore[A]
 	fold    fold[K, V, A]
 	needOld bool
+	dated   bool // as in expiry
 }
 
 func openAggregates[K, V, A any](at scope, s *graph.Store, values codec[A], needOld bool, add fold[K, V, A]) aggregates[K, V, A] {
-	return aggregates[K, V, A]{openSums(at, s, values), add, needOld}
+	return aggregates[K, V, A]{openSums(at, s, values), add, needOld, false}
 }
 
 // deferEncoding keeps aggregates decoded until the commit, if nothing else can hold a part of one. unkept says that
@@ -212,6 +216,9 @@ func (a aggregates[K, V, A]) add(segment int64, stored []byte, key K, value V, s
 	if r == nil {
 		r = &row[A]{time: s.Time}
 	}
+	if c.wasAt = r.time; a.dated && (!sum.OK || s.Time < r.from) {
+		r.from = s.Time
+	}
 	if r.value, err = a.fold(key, sum, value); err != nil {
 		return c, err
 	}
@@ -238,12 +245,16 @@ func (a aggregates[K, V, A]) addToNumber(segment int64, stored []byte, key K, va
 	}
 	old, err := cell.Value()
 	var sum Maybe[A]
+	var began int64
+	if a.dated {
+		began = s.Time
+	}
 	if sum.OK = old != nil; sum.OK {
 		var r layout.Row
 		if r, err = layout.ParseRow(old); err == nil {
 			sum.Value, err = a.values.parse(r.Value)
 		}
-		s.Time = max(s.Time, r.Time)
+		s.Time, c.wasAt, began = max(s.Time, r.Time), r.Time, min(began, r.From)
 	}
 	if err != nil {
 		return c, err
@@ -254,7 +265,7 @@ func (a aggregates[K, V, A]) addToNumber(segment int64, stored []byte, key K, va
 	if c.now.Value, err = a.fold(key, sum, value); err != nil {
 		return c, err
 	}
-	if a.buf, err = a.values.append(layout.AppendRowHead(a.buf[:0], s.Time, 0), c.now.Value); err != nil {
+	if a.buf, err = a.values.append(layout.AppendRowHead(a.buf[:0], s.Time, began), c.now.Value); err != nil {
 		return c, err
 	}
 	c.now.OK = true

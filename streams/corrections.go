@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -70,6 +71,19 @@ func (t *Topology) cannotReplace(in graph.Outlet, name, what string) {
 	}
 }
 
+// looksUpNow is for a join with a table's current row. An old result would not find the row that it found, and so could not
+// follow the way that it went to an aggregate.
+func (t *Topology) looksUpNow(n *graph.Node) {
+	t.checks = append(t.checks, func() error {
+		often := slices.ContainsFunc(n.Results(), func(m *graph.Node) bool { return t.makers[m].often })
+		if !often || !n.Wanted() || !n.Downstream(func(m *graph.Node) bool { return m.Op == "KeyBy" || m.Op == "KeyByRecord" || m.Op == "Map" }) {
+			return nil
+		}
+		return n.Mistake("a window's updates are joined with a table's current row, and then grouped anew, so a row that changes in between " +
+			"would have the window counted twice; make that window Final (emit: final), or join an ordinary table")
+	})
+}
+
 // corrects reports whether a record is made from a new version of a result that has been emitted before.
 func corrects(s *stamp) bool { return s.Extra != nil && s.Extra.Replaces }
 
@@ -113,7 +127,7 @@ func asStream[K, V, V2 any](t Table[K, V], op string, convert func(Maybe[V]) (V2
 			}
 			if value, _ := convert(c.was); c.was.OK && retracts && err == nil {
 				old := e
-				old.Retracts, s.Extra = true, &old
+				old.Retracts, s.Extra, s.Time = true, &old, cmp.Or(c.wasAt, s.Time) // at its own time, a join finds the row that it found
 				err = next(key, value, s)
 			}
 			return err

@@ -167,7 +167,7 @@ func TestALeftJoinParksARecordWhoseRowIsNoLongerKept(t *testing.T) {
 	const week = 7 * 24 * 3600_000
 	sendAt(d, prices, "k", "old", 0)
 	sendAt(d, prices, "k", "new", 1000)
-	for range 4 {
+	for range settling {
 		sendAt(d, prices, "k", "new", week)
 		sendAt(d, orders, "k", "", week)
 	}

@@ -47,7 +47,9 @@ func JoinGlobal[K, L, RK, R, O any](l Stream[K, L], r GlobalTable[RK, R], key fu
 	j.check(t, "JoinGlobal", false)
 	t.need("JoinGlobal", key == nil)
 	t.foreign(r.source)
-	return Stream[K, O]{flow: thenKeyed(l.flow, &graph.Node{Op: "JoinGlobal", Consults: r.rows.store, Retractions: graph.Passes}, func(at scope, next emit[K, O]) emit[K, L] {
+	n := &graph.Node{Op: "JoinGlobal", Consults: r.rows.store, Retractions: graph.Passes}
+	t.looksUpNow(n)
+	return Stream[K, O]{flow: thenKeyed(l.flow, n, func(at scope, next emit[K, O]) emit[K, L] {
 		table := at.Global(r.rows.store)
 		missed := missesOf(r.rows.store, table)
 		var buf []byte

@@ -46,7 +46,9 @@ func Join[K, L, R, O any](l Stream[K, L], r Table[K, R], name string, j Joiner[L
 		windows.keepFor(t, name, out.out)
 	}
 	if r.flow.t == t && l.flow.t == t {
-		byPast = keepPast(r, n)
+		if byPast = keepPast(r, n); !byPast && r.rows.windows == nil {
+			t.looksUpNow(n)
+		}
 	}
 	if h := r.rows.history; h != nil && r.flow.t == t {
 		h.keepFor(name, out.out)

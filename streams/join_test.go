@@ -2,6 +2,7 @@ package streams_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -92,8 +93,10 @@ func TestATableThatRacesAheadKeepsTheVersionsThatItsStreamNeeds(t *testing.T) {
 	l := streams.ReadStream(top, sjLeft).OnLate(func(late streams.Stream[string, string]) { late.To(sjLate) })
 	streams.Join(l, streams.ReadTable(top, "t", sjRight), "j", sjInner).To(sjOut)
 	top.Configure("t", streams.StoreOptions{History: 10 * time.Millisecond})
-	d := sjPlay(t, top, "R k=x@10", "R k=y@20", "R k=z@5000",
-		"L k=a@15 > k=a+x@15", "L k=b@29 > k=b+y@29", "L k=c@19 > k=c+x@19", "L k=d@30 > k=d+y@30", "L k=e@19")
+	d := sjPlay(t, top, slices.Concat(
+		[]string{"R k=x@10", "R k=y@20"}, slices.Repeat([]string{"R k=z@5000"}, settling),
+		[]string{"L k=a@15 > k=a+x@15", "L k=b@29 > k=b+y@29", "L k=c@19 > k=c+x@19"},
+		slices.Repeat([]string{"L k=d@30 > k=d+y@30"}, settling), []string{"L k=e@19"})...)
 	expect(t, d, sjLate, "k=e@19")
 	expectCount(t, d, "late", 1)
 }

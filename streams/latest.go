@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 
@@ -39,6 +40,12 @@ func materialize[K, V any](in flow[K, Maybe[V]], value serde.Serde[V], op, name 
 	n := &graph.Node{Op: op, Name: name, Stores: []*graph.Store{rows.store}, TimedIfShuffled: op != "Latest"}
 	order := orderOf(in.out.Node, op)
 	n.Timed = op == "ReadMergedTable" || op == "FromChanges" && order != byPartition
+	if order == byTime { // a result that has gone another way, or none, must not stay behind
+		for _, m := range t.track(in.out) {
+			m.askForOld()
+			n.Retractions = graph.Applies
+		}
+	}
 	t.allowTTL(rows.store, n)
 	updates := thenKeyed(in, n, func(at scope, next emit[K, change[V]]) emit[K, Maybe[V]] {
 		l := &latest[K, V]{
@@ -102,6 +109,14 @@ func (l *latest[K, V]) update(key K, value Maybe[V], s stamp) (err error) {
 		return err
 	}
 	update, c := layout.Row{Time: s.Time, From: int64(s.From)}, change[V]{now: value}
+	if e := s.Extra; e.Retraction() {
+		if held, err := l.holds(b, value, &s); !held {
+			return err
+		}
+		value, c.now = Maybe[V]{}, Maybe[V]{}
+	} else if e != nil && e.Result != nil && l.order == byTime {
+		update.From = int64(e.Turn)
+	}
 	if s.Extra = nil; l.order == byOrigin {
 		update.From = l.keys.at.current.Origin
 	}
@@ -142,6 +157,20 @@ func (l *latest[K, V]) update(key K, value Maybe[V], s stamp) (err error) {
 		return err
 	}
 	return l.next(key, c, s)
+}
+
+// holds reports whether a key's row is the result that a record takes back, and not the version that has replaced that.
+func (l *latest[K, V]) holds(key []byte, value Maybe[V], s *stamp) (bool, error) {
+	stored, err := l.store.Get(kv.Plain, key)
+	if stored == nil || !value.OK {
+		return false, err
+	}
+	row, err := layout.ParseRow(stored)
+	if err != nil || row.Time != s.Time || uint64(row.From) == s.Extra.Turn && s.Extra.Replaces {
+		return false, err
+	}
+	l.buf, err = l.values.append(l.buf[:0], value.Value)
+	return err == nil && bytes.Equal(l.buf, row.Value), err
 }
 
 // last returns a key's row if that exists, or else the marker of its deletion, or else a row with no time.

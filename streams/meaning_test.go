@@ -1,6 +1,7 @@
 package streams_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"math/big"
@@ -84,11 +85,15 @@ func TestAnAggregateThatDoesNotSurviveItsSerdeEndsTheJob(t *testing.T) {
 	}
 
 	type sound struct {
-		At    time.Time
-		Big   *big.Int
-		Empty []int `json:",omitempty"`
+		At        time.Time
+		Big       *big.Int
+		Empty     []int `json:",omitempty"`
+		Zero      *big.Rat
+		Raw, None json.RawMessage
 	}
-	if err := foldOnce(t, func(s *sound) { *s = sound{time.Now(), big.NewInt(math.MaxInt64), []int{}} }); err != nil {
+	if err := foldOnce(t, func(s *sound) {
+		*s = sound{time.Now(), big.NewInt(math.MaxInt64), []int{}, new(big.Rat), []byte("[ 1 ]"), nil}
+	}); err != nil {
 		t.Error(err)
 	}
 }

@@ -60,7 +60,7 @@ func (r *results[K, O]) set(segment int64, stored []byte, key K, result Maybe[O]
 		if err != nil {
 			return err
 		}
-		c.was = was.maybe()
+		c.was, c.wasAt = was.maybe(), was.timeOr(s.Time)
 	}
 	if err := replacing(r.past, stored, s.Time); err != nil {
 		return err

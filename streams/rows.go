@@ -139,6 +139,13 @@ func (r *row[V]) maybe() Maybe[V] {
 	return some(r.value)
 }
 
+func (r *row[V]) timeOr(otherwise int64) int64 {
+	if r == nil {
+		return otherwise
+	}
+	return r.time
+}
+
 // isPlain reports whether values of a type share nothing that can be changed.
 func isPlain(t reflect.Type) bool {
 	switch t.Kind() {

@@ -18,6 +18,15 @@ import (
 	"github.com/levada-streams/levada/streams/streamtest"
 )
 
+// settling is how many records it takes for a partition's time to be beyond doubt, so that state is dropped by it.
+const settling = 70
+
+func (run storeRun) settle(ms int64) {
+	for range settling {
+		run(ms, func(*streams.Env) error { return nil })
+	}
+}
+
 // storeScript runs a test's code inside a processor, on either engine and with and without restarts.
 // run handles one record at a time, and then moves the processor's time there.
 func storeScript(t *testing.T, topology *streams.Topology, store streams.Attachment, test func(t *testing.T, d *streamtest.Driver, run storeRun)) {
@@ -212,6 +221,7 @@ func TestWindowStore(t *testing.T) {
 			return errors.Join(s.Put(env, "late", ms(0), 0), s.Put(env, "z", ms(200_000), 7))
 		})
 		expectCount(t, d, "late", 1)
+		run.settle(200_000)
 		storeWindows(t, streams.Query(d, s).All(t.Context()), "z[200000,200010]=7")
 	})
 }
@@ -282,6 +292,7 @@ func TestSessionStore(t *testing.T) {
 			storeWindows(t, s.All(env), "a[30,90000]=3")
 			return nil
 		})
+		run.settle(70_000)
 		storeWindows(t, streams.Query(d, s).All(t.Context()), "a[30,90000]=3")
 	})
 }
@@ -310,6 +321,7 @@ func TestVersionedStore(t *testing.T) {
 			procSame(t, asOf(env, 9, 10, 29, 30, 40), []string{"<nil>", "a@10", "@20", "<nil>", "c@40"})
 			return nil
 		})
+		run.settle(120)
 		run(9000, func(env *streams.Env) error {
 			procSame(t, asOf(env, 19, 20), []string{"<nil>", "@20"})
 			procSame(t, version(s.Get(env, "k")), "c@40")

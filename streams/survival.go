@@ -1,7 +1,10 @@
 package streams
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
+	"math/big"
 	"reflect"
 	"strings"
 
@@ -46,6 +49,13 @@ func (s *survival) check(value, back any, unreadable error) error {
 // sameValues leaves out the differences that no fold should see, and Protobuf's own bookkeeping in a message.
 var sameValues = cmp.Options{
 	cmp.Exporter(func(reflect.Type) bool { return true }), cmpopts.EquateEmpty(), cmpopts.EquateNaNs(),
+	cmp.Comparer(func(a, b big.Rat) bool { return a.Cmp(&b) == 0 }),
+	cmp.Comparer(func(a, b big.Float) bool { return a.Cmp(&b) == 0 }),
+	cmp.FilterValues(func(a, b json.RawMessage) bool { return len(a)+len(b) > 0 }, cmp.Comparer(func(a, b json.RawMessage) bool {
+		x, _ := json.Marshal(a) // which leaves the space out, and gives null for none
+		y, _ := json.Marshal(b)
+		return bytes.Equal(x, y)
+	})),
 	cmp.FilterPath(func(p cmp.Path) bool {
 		field, ok := p.Last().(cmp.StructField)
 		return ok && (field.Name() == "sizeCache" || strings.HasPrefix(field.Type().PkgPath(), "google.golang.org/protobuf/internal"))

@@ -20,6 +20,8 @@ type change[V any] struct {
 	now Maybe[V]
 	// was is filled in only if an operator downstream has asked through rows.needOld.
 	was Maybe[V]
+	// wasAt is the time of a window's result that was.
+	wasAt int64
 }
 
 // rows is how to read a table's current rows. A filtered or mapped table has no store of its own,
@@ -146,7 +148,7 @@ func derive[K, V, V2 any](t Table[K, V], op string, filters bool, f func(K, V) (
 		drops := filters && (t.rows.needAll == nil || !*t.rows.needAll)
 		return func(key K, c change[V], s stamp) (err error) {
 			at.enter()
-			var out change[V2]
+			out := change[V2]{wasAt: c.wasAt}
 			if out.now, err = apply(key, c.now); err != nil {
 				return err
 			}

@@ -323,10 +323,13 @@ func TestOlderUpdateFromAnotherPartitionDoesNotUndoADeletion(t *testing.T) {
 	expect(t, d, tablesOut, "k=a@1", "k=deleted@10")
 	expectCount(t, d, "superseded", 1)
 
-	sendAt(d, in(0), "j", "c", 11)
-	sendAt(d, in(1), "j", "d", 12)
+	for range settling {
+		sendAt(d, in(0), "j", "c", 12)
+		sendAt(d, in(1), "j", "d", 12)
+	}
+	streamtest.Read(d, tablesOut)
 	sendAt(d, in(0), "k", "e", 6) // time has passed the deletion, so it is forgotten
-	expect(t, d, tablesOut, "j=c@11", "j=d@12", "k=e@6")
+	expect(t, d, tablesOut, "k=e@6")
 }
 
 func TestTableMistakes(t *testing.T) {

@@ -27,6 +27,7 @@ const (
 	pastQueueSegment
 	resultSegment
 	resultQueueSegment
+	behindSegment
 )
 
 // indexNote says how far the rows that were stored without a TTL have been queued: a flag, then the next key.
@@ -92,6 +93,10 @@ type expiry struct {
 	past    *layout.Past
 	// lapsed lists the rows that have been deleted, but are set aside for a straggler to add to. It is nil if none are.
 	lapsed *layout.Queue
+	// behind lists the rows that the watermark had passed before they were written. They go by the safe time, or when it moves again.
+	behind *layout.Queue
+	// dated says that each row has in its From the time at which it began.
+	dated bool
 	// removing, if set, deletes what else the store has for an expired key.
 	removing func(key []byte) error
 }
@@ -116,7 +121,7 @@ func openExpiry(at scope, s *graph.Store, gone expired) *expiry {
 	}
 	e := &expiry{
 		at: at, ttl: s.TTL, store: store, queue: layout.NewQueue(store, expirySegment, nil), clock: at.Clock(s.Expirer), gone: gone,
-		past: openPast(at, s),
+		past: openPast(at, s), behind: layout.NewQueue(store, behindSegment, nil),
 	}
 	alsoAdvance(e.clock, e.advance)
 	return e
@@ -166,10 +171,13 @@ func (e *expiry) writing(key []byte, time int64) error {
 	if err != nil || found && row.Time <= time {
 		return err
 	}
-	if time+e.ttl <= e.clock.Time {
-		e.at.Recall(e.at.node)
+	if time+e.ttl > e.clock.Time || e.clock.Time == record.EndOfTime {
+		return e.queue.Put(time, key, nil)
 	}
-	return e.queue.Put(time, key, nil)
+	if e.at.Recall(e.at.node); time+e.ttl <= e.clock.Safe {
+		return e.queue.Put(time, key, nil)
+	}
+	return cmp.Or(e.behind.Put(time, key, nil), e.queue.Put(e.clock.Time-e.ttl+1, key, nil))
 }
 
 // renewal is what renew has found.
@@ -197,6 +205,8 @@ func (e *expiry) renew(key []byte, s *stamp) (renewal, error) {
 		return tooLate, nil
 	}
 	switch over := s.Time >= row.Time+e.ttl; {
+	case e.dated && (live || aside) && s.Time+e.ttl <= row.From: // it belongs to a row before this one
+		return tooLate, nil
 	case live && !over:
 		return 0, nil
 	case aside && !over:
@@ -275,7 +285,12 @@ func (e *expiry) advance() (done bool, err error) {
 	if e.clock.Time == record.NoTime || e.clock.Time == record.EndOfTime {
 		return true, nil
 	}
-	if done, err := e.queue.Drain(e.clock.Time-e.ttl, e.at.Full, e.expire); !done || e.lapsed == nil {
+	byPartitions := func(due layout.Entry) error { return e.expire(e.behind, due) }
+	if done, err := e.behind.Drain(e.clock.Safe-e.ttl, e.at.Full, byPartitions); !done {
+		return false, err
+	}
+	byWatermark := func(due layout.Entry) error { return e.expire(e.queue, due) }
+	if done, err := e.queue.Drain(e.clock.Time-e.ttl, e.at.Full, byWatermark); !done || e.lapsed == nil {
 		return done, err
 	}
 	return e.lapsed.Drain(e.clock.Safe-2*e.ttl, e.at.Full, func(due layout.Entry) error {
@@ -287,13 +302,13 @@ func (e *expiry) advance() (done bool, err error) {
 }
 
 // expire deletes the row before the unit that tells of it, so that a failure downstream cannot keep it for ever.
-func (e *expiry) expire(due layout.Entry) error {
+func (e *expiry) expire(from *layout.Queue, due layout.Entry) error {
 	row, found, err := e.row(due.ID)
 	if !found {
 		return err
 	}
 	if row.Time > due.Time {
-		return e.queue.Put(row.Time, due.ID, nil)
+		return from.Put(row.Time, due.ID, nil)
 	}
 	if row, err = e.remove(due.ID, row, e.lapsed != nil && row.Time+2*e.ttl > e.clock.Safe); err != nil || e.gone == nil {
 		return err

@@ -42,8 +42,10 @@ func TestTTLOfAVersionedTable(t *testing.T) {
 	expectRows(t, view.All(t.Context()), "b=u")
 	expectRows(t, view.AsOf(time.UnixMilli(21)).All(t.Context()), "a=z", "b=y")
 	expectRows(t, view.AsOf(time.UnixMilli(30)).All(t.Context()))
-	tablesSend(t, d, "right c=v@2000")
-	tablesSend(t, d, "left c=l@2000")
+	for range settling {
+		tablesSend(t, d, "right c=v@2000")
+		tablesSend(t, d, "left c=l@2000")
+	}
 	expectRows(t, view.AsOf(time.UnixMilli(21)).All(t.Context()))
 }
 

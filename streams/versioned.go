@@ -156,6 +156,9 @@ func (l *latest[K, V]) versioning(h *history) emit[K, Maybe[V]] {
 		if b == nil {
 			return err
 		}
+		if s.Extra.Retraction() { // its version stays in the history
+			return nil
+		}
 		if s.Time < timeFor(&s, clock)-h.keep {
 			return late(key, value, s)
 		}

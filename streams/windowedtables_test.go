@@ -32,17 +32,16 @@ func TestJoinOfWindowedTablesWaitsForTheSlowerSideAndExpires(t *testing.T) {
 		"left k=x@9000000 -> k/9000=1+0@9000000",
 		"right k=x@500 -> k/0=1+1@1000",
 		"right k=x@9000001 -> k/9000=1+1@9000001",
-		// These bear the leap out.
-		"left k=x@9000002 -> k/9000=2+1@9000002",
-		"left k=x@9000003 -> k/9000=3+1@9000003",
-		"right k=x@9000004 -> k/9000=3+2@9000004",
-		"right k=x@9000005 -> k/9000=3+3@9000005",
 	)
+	for range settling {
+		tablesSend(t, d, "left other=x@9000002")
+		tablesSend(t, d, "right other=x@9000002")
+	}
 	var kept []string
 	for r, err := range streams.Fetch(t.Context(), streams.Query(d, both), "k", time.Unix(0, 0), time.Unix(9000, 0)) {
 		kept = append(kept, fmt.Sprint(r.Key.Start.Unix(), " ", r.Value, " ", err))
 	}
-	if want := []string{"9000 3+3 <nil>"}; !slices.Equal(kept, want) {
+	if want := []string{"9000 1+1 <nil>"}; !slices.Equal(kept, want) {
 		t.Errorf("the join keeps %q, want %q", kept, want)
 	}
 }

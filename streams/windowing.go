@@ -209,7 +209,7 @@ func (o *windowing[K, V, A]) replace(r *arrival[K, V], w layout.Window, now, was
 	case o.final:
 		return o.closing.Add(r.bytes, w)
 	}
-	return o.next(windowed(r.key, w), change[A]{now: now.maybe(), was: was.maybe()}, s)
+	return o.next(windowed(r.key, w), change[A]{now: now.maybe(), was: was.maybe(), wasAt: was.timeOr(at)}, s)
 }
 
 // advanceTime emits the windows that have closed, and then drops those that have expired.

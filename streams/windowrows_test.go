@@ -93,7 +93,7 @@ func TestJoinOfFinalWindowsWaitsForTheSlowerSide(t *testing.T) {
 	if got, _, err := streams.Query(d, both).Get(t.Context(), windowOf("k", 0, 10)); got != "a|xy" || err != nil {
 		t.Errorf("the joined row is %q, %v", got, err)
 	}
-	for range 3 { // enough to be believed
+	for range settling {
 		windowSend(t, d, windowIn, "k=b@3600000")
 		windowSend(t, d, windowOther, "k=z@3600000")
 	}

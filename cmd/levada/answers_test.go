@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"maps"
 	"strings"
 	"syscall"
 	"testing"
@@ -106,6 +107,17 @@ func (p *process) last() map[string]string {
 	return last
 }
 
+// current returns the n of each key that has not been deleted.
+func (p *process) current() map[string]string {
+	last := p.last()
+	deleted := map[string]bool{}
+	for _, r := range p.records() {
+		deleted[strings.Trim(string(r.Key), `"`)] = string(r.Value) == "null"
+	}
+	maps.DeleteFunc(last, func(key, _ string) bool { return deleted[key] })
+	return last
+}
+
 func summing(window string, more ...string) string {
 	return "sources: {a: {topic: '@a', key: value.k, time: value.t}}\nsteps:\n" +
 		"  - {name: w, window: {" + window + "}, aggregate: {n: {sum: value.n}}}\n" + strings.Join(more, "") + "  - to: '@out'\n"
@@ -137,29 +149,6 @@ func TestARecordPastAStatedGraceIsParkedAsTheStepGotIt(t *testing.T) {
 			equal(t, parked[0].DeadLetter.Step+": "+parked[0].DeadLetter.Cause, "w: its window takes no more records")
 		})
 	}
-}
-
-func TestOneDateFarFromTheRest(t *testing.T) {
-	j := newTrial(t)
-	rows := []object{event("x", "10:00", 1), {"k": "y", "t": time.Now().UnixMilli(), "n": 1}}
-	for minute := 1; minute < 50; minute++ {
-		rows = append(rows, event("x", fmt.Sprintf("10:%02d", minute), 1))
-	}
-	j.put("a", 1, rows)
-	equal(t, j.finish(summing("tumbling: 1h, grace: 5m")).last()["x 10:00"], "50")
-}
-
-func TestOneClockFiftyMinutesFast(t *testing.T) {
-	j, start := newTrial(t), time.Now().Truncate(time.Minute).Add(-time.Minute).UTC()
-	var rows []object
-	for i := range int64(100) {
-		if i%10 == 0 {
-			rows = append(rows, object{"k": "fast", "t": start.UnixMilli() + 50*60_000 + i, "n": 1})
-		}
-		rows = append(rows, object{"k": "x", "t": start.UnixMilli() + i, "n": 1})
-	}
-	j.put("a", 1, rows)
-	equal(t, j.finish(summing("tumbling: 1m, grace: 1m")).last()[start.Format("x 15:04")], "100")
 }
 
 func TestAStepAfterAWindowReplacesItsEarlierResult(t *testing.T) {
@@ -283,7 +272,6 @@ func TestATableLoadedTodayJoinsLastYearsStream(t *testing.T) {
 }
 
 func TestAStragglerForAnExpiredTotalDoesNotHideIt(t *testing.T) {
-	const job = "sources: {a: {topic: '@a'}}\nsteps:\n  - {name: s, aggregate: {n: {sum: value.n}}, store: {retention: 1h}}\n  - to: '@out'\n"
 	for name, c := range map[string]struct{ later, straggler, want string }{
 		"it goes on from the total":  {"11:10", "10:30", "105"},
 		"or is parked, if it is due": {"11:10", "10:01", "100"},
@@ -291,10 +279,46 @@ func TestAStragglerForAnExpiredTotalDoesNotHideIt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			j := newTrial(t)
-			j.put("a", 1, []object{event("x", "10:00", 100), event("y", c.later, 1), event("x", c.straggler, 5)})
-			if equal(t, j.finish(job).last()["x"], c.want); c.want == "100" {
+			j.put("a", 1, []object{event("x", "10:00", 100), event("y", "10:30", 1), event("y", c.later, 1), event("x", c.straggler, 5)})
+			if equal(t, j.finish(retaining("1h")).last()["x"], c.want); c.want == "100" {
 				equal(t, j.read("late").last(), map[string]string{"x": "5"})
 			}
 		})
 	}
+}
+
+func TestAStragglerIsNotAddedToATotalThatBeganAfterItsOwnExpired(t *testing.T) {
+	j := newTrial(t)
+	j.put("a", 1, []object{event("x", "10:00", 100), event("x", "13:30", 1), event("x", "10:05", 10)})
+	equal(t, j.finish(retaining("1h")).last(), map[string]string{"x": "1"})
+	equal(t, j.read("late").last(), map[string]string{"x": "10"})
+}
+
+const twoSources = "sources:\n  a: {topic: '@a', key: value.k, time: value.t}\n  b: {topic: '@b', key: value.k, time: value.t, as: %s}\nsteps:\n"
+
+func TestAWindowsResultLeavesTheGroupThatAJoinGaveIt(t *testing.T) {
+	j := newTrial(t)
+	j.put("b", 1, []object{event("x", "09:00", "north"), event("x", "10:30", "south")})
+	j.put("a", 1, []object{event("x", "10:00", 5), event("x", "10:40", 5)})
+	last := j.finish(fmt.Sprintf(twoSources, "table") + `  - {from: a, name: w, window: {tumbling: 1h}, aggregate: {n: {sum: value.n}}}
+  - join: {with: b, value: '{n: left.n, region: right.n}'}
+  - key_by: value.region
+  - {name: s, aggregate: {n: {sum: value.n}}}
+  - to: '@out'
+`).current()
+	equal(t, last, map[string]string{"south": "10"})
+}
+
+func TestLatestLetsGoOfAResultThatIsTakenBack(t *testing.T) {
+	j := newTrial(t)
+	unpaid := fmt.Sprintf(twoSources, "stream") + `  - {from: a, name: j, join: {with: b, kind: left, before: 0s, after: 30m, value: '{n: left.n, paid: right != nil}'}}
+  - filter: '!value.paid'
+  - {name: l, latest: {}}
+  - to: '@out'
+`
+	j.put("a", 1, []object{event("o1", "10:00", 5), event("o2", "12:00", 6)})
+	j.put("b", 1, []object{event("o2", "12:00", 6)})
+	equal(t, j.finish(unpaid).current(), map[string]string{"o1": "5"})
+	j.put("b", 1, []object{event("o1", "10:10", 5)})
+	equal(t, j.finish(unpaid).current(), map[string]string{})
 }

@@ -111,3 +111,18 @@ func TestCellsStayThemselvesAcrossTheFilesOfASource(t *testing.T) {
 	equal(t, count("true", "7,1\n7.0,2\n"), map[string]string{"7": "3"})
 	equal(t, count(`type(value.k) == "string"`, "10001,1\n", "10001,2\n02134,NA\n"), map[string]string{"10001": "3", "02134": "<nil>"})
 }
+
+func TestAKeyThatLooksLikeAVersionStaysItself(t *testing.T) {
+	t.Parallel()
+	run := func(job string, inputs ...string) map[string]string {
+		run := levada("run", writeFile(t, "job.yaml", "app: j\n"+job+"  - to: out\n"))
+		for i, rows := range inputs {
+			run = run.with("--input", "ab"[i:i+1]+"="+writeFile(t, "rows.csv", "k,n\n"+rows))
+		}
+		return run.exits(t, 0).last()
+	}
+	equal(t, run("sources: {a: {key: value.k}, b: {key: value.k, as: table}}\nsteps:\n  - {from: a, join: {with: b, value: right}}\n",
+		"1.10,2\n", "1.10,new\n1.1,old\n"), map[string]string{"1.10": "new"})
+	equal(t, run("sources: {a: {}}\nsteps:\n  - map: '{s: value.k, n: value.n}'\n  - key_by: value.s\n  - {name: s, aggregate: {n: {sum: value.n}}}\n",
+		"1.1,1\n1.10,2\n"), map[string]string{"1.1": "1", "1.10": "2"})
+}

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
@@ -15,20 +16,29 @@ import (
 // A part is the key, the time, a value and so on. Parts may come and go between runs, but not change.
 type Meaning map[string]Fields
 
-// Fields says how each field of a part is made, with "" for the part as a whole. A field has one description for each way by
+// Fields says how each field of a part is made, with "" for the part as a whole. A field has a Way for each branch by
 // which records reach it, in order. Ways may be added or removed, and so may fields; both at once would hide a change.
-type Fields map[string][]string
+type Fields map[string][]Way
+
+// Way is how a field is made of the records of a source, or of some state.
+type Way struct {
+	Made string `json:"made"`
+	From string `json:"from,omitempty"`
+}
 
 // Aggregates is the part whose fields are kept apart by name, so that one may go as another comes.
 const Aggregates = "field"
 
 // Add notes one way in which a field of a part is made.
-func (m Meaning) Add(part, field, made string) {
+func (m Meaning) Add(part, field, made string) { m.AddWay(part, field, Way{Made: made}) }
+
+// AddWay is Add where there may be several.
+func (m Meaning) AddWay(part, field string, w Way) {
 	if m[part] == nil {
 		m[part] = Fields{}
 	}
-	m[part][field] = append(m[part][field], made)
-	slices.Sort(m[part][field])
+	m[part][field] = append(m[part][field], w)
+	slices.SortFunc(m[part][field], func(a, b Way) int { return cmp.Or(cmp.Compare(a.Made, b.Made), cmp.Compare(a.From, b.From)) })
 }
 
 // Sum returns a hash of m, which is 0 if it is empty.
@@ -73,8 +83,8 @@ func (e Entry) change(now Meaning) string {
 			}
 			if !known {
 				gained = append(gained, field)
-			} else if !within(old, is[field]) && !within(is[field], old) {
-				return fmt.Sprintf("%s was %s and is now %s", title(part, field), either(old), either(is[field]))
+			} else if old, now := differing(old, is[field]); old != nil {
+				return fmt.Sprintf("%s was %s and is now %s", title(part, field), either(old), either(now))
 			}
 		}
 		for _, field := range slices.Sorted(maps.Keys(was)) {
@@ -93,10 +103,26 @@ func (e Entry) change(now Meaning) string {
 	return ""
 }
 
-// within reports whether each of some sorted descriptions is among all, at least as often.
-func within(some, all []string) bool {
-	for _, made := range all {
-		if len(some) > 0 && some[0] == made {
+// differing returns the ways that have changed, of one source or else of all, or nil if ways have only come or only gone.
+func differing(old, now []Way) (was, is []Way) {
+	from := func(ways []Way, source string) []Way {
+		return slices.DeleteFunc(slices.Clone(ways), func(w Way) bool { return w.From != source })
+	}
+	for _, w := range old {
+		if was, is = from(old, w.From), from(now, w.From); !within(was, is) && !within(is, was) {
+			return was, is
+		}
+	}
+	if !within(old, now) && !within(now, old) {
+		return old, now
+	}
+	return nil, nil
+}
+
+// within reports whether each of some sorted ways is made as one of all is, and as often.
+func within(some, all []Way) bool {
+	for _, w := range all {
+		if len(some) > 0 && some[0].Made == w.Made {
 			some = some[1:]
 		}
 	}
@@ -113,8 +139,12 @@ func title(part, field string) string {
 	return fmt.Sprintf("the field %s of the %s", field, part)
 }
 
-func either(ways []string) string {
-	return "`" + strings.Join(slices.Compact(slices.Clone(ways)), "` or `") + "`"
+func either(ways []Way) string {
+	var texts []string
+	for _, w := range ways {
+		texts = append(texts, w.Made)
+	}
+	return "`" + strings.Join(slices.Compact(texts), "` or `") + "`"
 }
 
 // formerBeside returns what an entry's data has been made with, and now lacks.

@@ -53,7 +53,7 @@ func (p *Plan) settleOrder() {
 	for _, s := range p.Stages {
 		for _, f := range s.Feeds {
 			if f.Channel == nil && s.Global == nil && p.mindsTime(s) {
-				f.Leap = cmp.Or(f.Node.leap(), UsualLeap)
+				f.Leap, f.Wild = cmp.Or(f.Node.leap(), UsualLeap), f.Node.wild()
 			}
 			if c := f.Channel; c != nil && (c.Timed || c.Ordered) {
 				s.Upstream = append(s.Upstream, p.inputsOf(c.From)...)
@@ -161,11 +161,24 @@ func (n *Node) leap() (least int64) {
 		leap := m.Leap
 		for _, s := range m.Stores {
 			if s.Expirer == m && s.TTL > 0 {
-				leap = LeapOver(s.TTL)
+				leap = max(s.TTL, LeastLeap)
 			}
 		}
 		if leap != 0 && (least == 0 || leap < least) {
 			least = leap
+		}
+		return false
+	})
+	return least
+}
+
+// wild returns 100 times the least TTL after n, but a day at least, or 0 if there is none.
+func (n *Node) wild() (least int64) {
+	n.Downstream(func(m *Node) bool {
+		for _, s := range m.Stores {
+			if wild := max(100*s.TTL, 24*3600_000); s.TTL > 0 && (least == 0 || wild < least) {
+				least = wild
+			}
 		}
 		return false
 	})

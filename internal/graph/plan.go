@@ -73,6 +73,8 @@ type Feed struct {
 	Source int64
 	// Leap is how far ahead of its partition a record may be and still be believed, or 0 for any distance.
 	Leap int64
+	// Wild, unless it is 0, is how far ahead one has to be for the watermark not to follow it alone.
+	Wild int64
 	// Twin is set on a redrive topic: it is the feed whose dead letters that brings back.
 	Twin *Feed
 }

@@ -30,6 +30,9 @@ func addColumns(to map[string][]rows.Wanted, in []variables, e *expression.Expre
 		found, certain := map[string]expression.PathField{}, true
 		for _, way := range in {
 			at, rest := follow(way, path)
+			if len(rest) == 0 && at.Column != "" && isKey && e.Copies() { // a step above has copied it
+				to[at.Table] = append(to[at.Table], rows.Wanted{Name: at.Column, By: where, Key: true, Again: true})
+			}
 			if certain = certain && at.Source != "" && len(rest) > 0; certain {
 				found[at.Source] = rest[0]
 			}
@@ -80,7 +83,7 @@ func (s *step) needTimes(what string, in lineage) {
 	for _, w := range in {
 		if w.untimed != "" {
 			s.needsTime[w.untimed] = fmt.Errorf("%s: %s goes by event time, but the source %s has no time, so all rows of its file would get "+
-				"the same one: name their column in the source, as in time: value.at", s.body.Where(), what, w.untimed)
+				"the same one: name their column in the source, as in time: value.at, or write time: 0 if that is meant", s.body.Where(), what, w.untimed)
 		}
 	}
 }

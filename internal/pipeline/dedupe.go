@@ -11,6 +11,7 @@ func dedupeStep(s *step) *flow {
 	by := s.onInput(fields.Need("by", "the expression that is the same for a record and its repeats"), in.variables())
 	within, _ := fields.Need("within", "how far apart in time a record and its repeat may be").Duration()
 	s.store.retain(fields.Get("retain"))
+	s.needTimes("dedupe", in.lineage)
 	in.lineage.describeResult(s.store.meaning, "id", by)
 	in.lineage.describeTimes(s.store.meaning, "")
 	dedupe := streams.Dedupe[Key, tagged[jsonval.Value], Key]

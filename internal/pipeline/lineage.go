@@ -18,7 +18,10 @@ type (
 
 // way is how some of a flow's records were made, from a source or from the last state above.
 type way struct {
+	from             string
 	key, time, value term
+	// results says that they are those of windows, which later ones replace.
+	results bool
 	// tests are what decides which rows of that state are among them.
 	tests []string
 	// untimed is the source whose Kafka timestamps are their times, if they are.
@@ -65,6 +68,15 @@ func (l lineage) tested(e *expression.Expression) lineage {
 	return l.with(func(w *way) { w.tests = append(slices.Clip(w.tests), e.Trace(w.variables()).Text) })
 }
 
+// filtered is tested for a stream, which needs it only where a record may have to follow an earlier one.
+func (l lineage) filtered(e *expression.Expression) lineage {
+	return l.with(func(w *way) {
+		if w.results {
+			*w = lineage{*w}.tested(e)[0]
+		}
+	})
+}
+
 // bounded returns l, or one way that stands for it if it has too many.
 func (l lineage) bounded() lineage {
 	if len(l) <= mostWays {
@@ -77,7 +89,7 @@ func (l lineage) bounded() lineage {
 
 // storedAs returns the lineage of the state of that name, which holds l's values.
 func (l lineage) storedAs(name string) lineage {
-	stored := way{key: term{Text: "the key of " + name}, time: term{Text: "the time of " + name}, value: term{Text: name}}
+	stored := way{from: name, key: term{Text: "the key of " + name}, time: term{Text: "the time of " + name}, value: term{Text: name}}
 	if len(l) == 1 {
 		stored.value = l[0].value.StoredAs(name)
 	}
@@ -100,7 +112,7 @@ func objectOf(name string, fields ...string) lineage {
 
 func (l lineage) describe(m graph.Meaning, part, field string, text func(way) string) {
 	for _, w := range l {
-		m.Add(part, field, text(w))
+		m.AddWay(part, field, graph.Way{Made: text(w), From: w.from})
 	}
 }
 
@@ -134,15 +146,15 @@ func (l lineage) describePlaces(m graph.Meaning, side string) {
 
 func (l lineage) describeValues(m graph.Meaning, part string) {
 	for _, w := range l {
-		describeValue(m, part, "", w.value)
+		w.describeValue(m, part, "", w.value)
 	}
 }
 
-func describeValue(m graph.Meaning, part, path string, value term) {
+func (w way) describeValue(m graph.Meaning, part, path string, value term) {
 	if len(value.Fields) == 0 {
-		m.Add(part, path, value.Text)
+		m.AddWay(part, path, graph.Way{Made: value.Text, From: w.from})
 	}
 	for _, name := range slices.Sorted(maps.Keys(value.Fields)) {
-		describeValue(m, part, strings.TrimPrefix(path+"."+name, "."), value.Fields[name])
+		w.describeValue(m, part, strings.TrimPrefix(path+"."+name, "."), value.Fields[name])
 	}
 }

@@ -24,7 +24,7 @@ func (c *compiler) addSource(n yamlfile.Node, keepTombstones bool) {
 	s.encoding = c.readEncoding(fields, s.Topics[0], false)
 	as, ok := fields.Get("as").Choice("stream", "table", "global_table")
 	s.Table = as != "stream"
-	raw := way{key: term{Text: "key"}, time: term{Text: "the Kafka timestamp"}, value: term{Text: "value"}, untimed: s.Name}
+	raw := way{from: s.Name, key: term{Text: "key"}, time: term{Text: "the Kafka timestamp"}, value: term{Text: "value"}, untimed: s.Name}
 	if !fields.Get("schema").Exists() { // which may give a field that a file lacks
 		raw.value.Source = s.Name
 	}

@@ -17,7 +17,7 @@ func filterStep(s *step) *flow {
 		return in.withStream(in.stream.FilterRecords(func(r event) (bool, error) {
 			scope := in.scope(r)
 			return keep.Test(&scope)
-		}))
+		})).from(in.lineage.filtered(keep))
 	}
 	// Table.Filter cannot fail, so the test runs in a map.
 	return in.mapRows(nil, func(scope *expression.Scope) (jsonval.Value, error) {

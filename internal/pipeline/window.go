@@ -117,9 +117,9 @@ func aggregateWindows(s *step, in *flow, fields aggregate.Fields) *flow {
 		text = appendBound(appendBound(text, windowStart, key.Start), windowEnd, key.End)
 		return jsonval.Value(append(text, '}')), nil
 	})
-	return &flow{
-		shape: isWindowed, windows: results, store: s.store, jsonKey: in.jsonKey, lineage: objectOf(s.name, append(fields.Names(), windowStart, windowEnd)...),
-	}
+	made := objectOf(s.name, append(fields.Names(), windowStart, windowEnd)...)
+	made[0].results = true
+	return &flow{shape: isWindowed, windows: results, store: s.store, jsonKey: in.jsonKey, lineage: made}
 }
 
 // appendBound adds a further field to an object that has one already.

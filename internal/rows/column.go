@@ -27,7 +27,7 @@ type column struct {
 	doubtful                  example // the first cell that is another number under each mark
 	last, total               float64 // the latest cell, and the sum of those before it
 	quoted                    bool    // a cell has quotes that it does not need
-	fractions                 fractions
+	padded                    bool
 	scratch                   [2][]byte
 
 	kind kind
@@ -99,7 +99,7 @@ func (c *column) observe(line int, cell []byte, how quoting) {
 	}
 	if pointShape >= whole {
 		c.last, _ = strconv.ParseFloat(string(point), 64)
-		c.fractions.observe(point)
+		c.padded = c.padded || padded(point)
 	} else if commaShape >= whole {
 		c.last, _ = strconv.ParseFloat(string(comma), 64)
 	}

@@ -13,34 +13,28 @@ type Kinds struct{ columns map[string]evidence }
 
 // evidence is what some files say about a column.
 type evidence struct {
-	kinds     uint8 // a bit for each kind that one of them needs
-	fractions fractions
+	kinds  uint8 // a bit for each kind that one of them needs
+	padded bool
 }
 
-// fractions tells versions such as 1.9 and 1.10 from quantities, in which a zero at the end is only there to fill the width.
-type fractions struct {
-	widths uint64 // a bit for each count of digits after the mark
-	padded bool   // one ends with a zero, and is not all zeros
-}
-
-func (f *fractions) observe(number []byte) {
-	if _, digits, ok := bytes.Cut(number, []byte{'.'}); ok {
-		f.widths |= 1 << min(len(digits), 63)
-		f.padded = f.padded || digits[len(digits)-1] == '0' && len(bytes.TrimRight(digits, "0")) > 0
-	}
+// padded reports whether a number ends with a zero that its value does not need, as the version 1.10 does. 7.0 does not count:
+// that is how programs write 7.
+func padded(number []byte) bool {
+	_, digits, _ := bytes.Cut(number, []byte{'.'})
+	return bytes.HasSuffix(digits, []byte{'0'}) && len(bytes.TrimRight(digits, "0")) > 0
 }
 
 func (e evidence) and(c *column) evidence {
 	if c.filled > c.missing {
 		e.kinds |= 1 << c.kind
 	}
-	e.fractions = fractions{e.fractions.widths | c.fractions.widths, e.fractions.padded || c.fractions.padded}
+	e.padded = e.padded || c.padded
 	return e
 }
 
 // kind returns the one that keeps every value apart.
 func (e evidence) kind(isKey bool) kind {
-	if bits.OnesCount8(e.kinds) != 1 || isKey && e.fractions.padded && bits.OnesCount64(e.fractions.widths) > 1 {
+	if bits.OnesCount8(e.kinds) != 1 || isKey && e.padded {
 		return asText
 	}
 	return kind(bits.TrailingZeros8(e.kinds))

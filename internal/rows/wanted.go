@@ -22,6 +22,8 @@ type Wanted struct {
 	Optional bool
 	// Key says that it is a key, or a part of one.
 	Key bool
+	// Again says that it only adds that to another Wanted of its name.
+	Again bool
 }
 
 func (f *file) wants(name string) bool {
@@ -72,7 +74,7 @@ func (f *file) checkWanted(line int, names []string, lacks string) error {
 	spare := slices.DeleteFunc(slices.Clone(names), f.wants)
 	done := map[string]bool{}
 	for _, w := range f.Wanted {
-		if done[w.Name] || slices.Contains(names, w.Name) {
+		if w.Again || done[w.Name] || slices.Contains(names, w.Name) {
 			continue
 		}
 		done[w.Name] = true

@@ -85,6 +85,9 @@ func TestGraceRetentionAndEmitChangeOnARunningJob(t *testing.T) {
 					_ = job.Settle() // Finish returns any error
 				}
 			}
+			for range 8 { // so that the partition's time is settled
+				job.Produce(left.Name, 0, record.Record{Key: []byte("k")})
+			}
 			send(0, 1, 2)
 			job.Upgrade(counting(c.after))
 			send(0, 2, 3)

@@ -100,6 +100,10 @@ type Leaps struct {
 	Alone bool `json:"alone,omitempty"`
 	// Doubt counts down the records since a leap was last contradicted.
 	Doubt int `json:"doubt,omitempty"`
+	// While Agreed may yet go back to Former, For counts the records that bear its last leap out, and Against those that do not.
+	Former  int64 `json:"former,omitempty"`
+	For     int   `json:"for,omitempty"`
+	Against int   `json:"against,omitempty"`
 }
 
 // Encode returns the notes as offset metadata.

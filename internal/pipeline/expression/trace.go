@@ -21,6 +21,8 @@ type Term struct {
 	Fields map[string]Term
 	// Source is set if the value is a whole row of that source.
 	Source string
+	// Column is set if it is that column of the source Table.
+	Table, Column string
 	// Stored says that it may have been made by an earlier version of the job, with other fields.
 	Stored bool
 
@@ -32,12 +34,16 @@ func (t Term) Field(name string) Term {
 	if field, ok := t.Fields[name]; ok {
 		return field
 	}
-	return Term{Text: t.operand() + "." + name}
+	field := Term{Text: t.operand() + "." + name}
+	if t.Source != "" {
+		field.Table, field.Column = t.Source, name
+	}
+	return field
 }
 
 // StoredAs returns t as it is read back from state. How it got there is that state's own concern.
 func (t Term) StoredAs(name string) Term {
-	stored := Term{Text: name, Source: t.Source, Stored: true}
+	stored := Term{Text: name, Source: t.Source, Table: t.Table, Column: t.Column, Stored: true}
 	if t.Fields != nil {
 		stored.Fields = map[string]Term{}
 	}
