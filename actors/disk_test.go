@@ -2,6 +2,7 @@ package actors_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -156,4 +157,39 @@ func TestAFullDiskPausesATaskUntilThereIsRoom(t *testing.T) {
 	await(j, n, counts, fmt.Sprint("k", keys-1), 1)
 	rig.Equal(t, j.output(), counted(keys, 1))
 	rig.Equal(t, opens.Load(), 4)
+}
+
+func TestANodeWithAFullDiskHandsItsTasksOverAndTakesThemBack(t *testing.T) {
+	t.Parallel()
+	j := newJob(t, 2)
+	var full atomic.Bool
+	cramped := t.TempDir()
+	top, counts := j.counting()
+	top.Configure("n", streams.StoreOptions{Engine: func(path string) (state.Engine, error) {
+		engine, err := state.Bolt(path)
+		if err != nil || !strings.HasPrefix(path, cramped) {
+			return engine, err
+		}
+		return crampedEngine{engine, &full}, nil
+	}})
+	j.config.Memory = 1 << 20
+	said := logCounter{phrase: "hands its tasks to nodes that can"}
+	a, b := j.start(top), j.start(top, inFolder(cramped), said.hook)
+	awaitShares(t, 1, 0, a, b)
+
+	const keys = 20_000
+	full.Store(true)
+	j.send(repeat(keys, 1)...)
+	awaitShares(t, 2, 0, a)
+	full.Store(false)
+	awaitShares(t, 1, 0, a, b)
+	for _, key := range []string{"k19998", "k19999", "k19997", "k19996"} {
+		await(j, b, counts, key, 1)
+	}
+	rig.Must(t, errors.Join(a.stop(), b.stop()))
+	j.finish(top)
+	rig.Equal(t, j.output(), counted(keys, 1))
+	if said.Load() == 0 {
+		t.Error("the node did not say that its disk was full")
+	}
 }

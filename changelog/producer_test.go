@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -298,4 +299,28 @@ func TestResultsMadeFromPartOfAChangelogAreNotCommitted(t *testing.T) {
 	_, err := p.Commit(k.c.Ctx, next)
 	rig.Must(t, err)
 	k.wantCopied(5)
+}
+
+// Redpanda writes a marker before a producer's first batch. Here the marker is that of the last commit.
+func TestAMarkerAfterTheReplayedRecordsIsNoGap(t *testing.T) {
+	t.Parallel()
+	k := newTask(t, rig.New(t, kafkatest.Brokers(t)), 1)
+	rig.Must(t, k.commit(k.fence(), 0, 3))
+	p, next := k.fence(), k.transaction(3, 5)
+	next.Replayed = map[record.Partition]int64{k.outputs[0]: 3}
+	written, err := p.Commit(k.c.Ctx, next)
+	rig.Must(t, err)
+	rig.Equal(t, written[0].First, 4)
+	k.wantCopied(5)
+}
+
+func TestATimeoutOverTheBrokersLimitIsLowered(t *testing.T) {
+	t.Parallel()
+	c, id := rig.New(t, kafkatest.Brokers(t)), kafkatest.Name(t)
+	p, err := changelog.FenceFor(c.Ctx, c.Client, id, id, time.Hour)
+	rig.Must(t, err)
+	out := c.Topic(1)[0]
+	_, err = p.Commit(c.Ctx, record.Transaction{Outputs: []record.Output{rig.Output(out, "a")}})
+	rig.Must(t, err)
+	rig.Equal(t, c.Values(out), []string{"a"})
 }

@@ -149,6 +149,46 @@ func TestAnOutageOfKafkaMovesNothing(t *testing.T) {
 	})
 }
 
+func TestNodesThatAreFarFromKafkaKeepTheirLeases(t *testing.T) {
+	eachWorld(t, func(w *world) {
+		for _, n := range w.Nodes {
+			n.Delay = 1500
+		}
+		w.run(60_000)
+		const looks = 200
+		held := 0
+		for range looks {
+			if w.run(100); w.unheld() == "" {
+				held++
+			}
+		}
+		if held < looks*9/10 {
+			w.t.Errorf("all tasks were held at only %d of %d looks", held, looks)
+		}
+	})
+}
+
+func TestANodeWithAFullDiskGivesItsTasksUpUnlessAllAreFull(t *testing.T) {
+	eachWorld(t, func(w *world) {
+		full := w.any()
+		full.Send(roster.DiskFull{Full: true})
+		w.within(20_000, func() string {
+			if slices.ContainsFunc(w.Tasks(), full.Holds) {
+				return "the full node holds a task"
+			}
+			return w.unheld()
+		})
+		for _, n := range w.Nodes {
+			n.Send(roster.DiskFull{Full: true})
+		}
+		w.settle()
+		for _, n := range w.Nodes {
+			n.Send(roster.DiskFull{})
+		}
+		w.settle()
+	})
+}
+
 func TestCutGossipMovesNothing(t *testing.T) {
 	eachWorld(t, func(w *world) {
 		w.unmoved(60_000, func(on bool) {

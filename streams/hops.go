@@ -50,19 +50,26 @@ func (o *windowing[K, V, A]) addToHops(r *arrival[K, V]) (late bool, err error) 
 // addFrom adds a record to its windows from the one with the given start on.
 func (o *windowing[K, V, A]) addFrom(r *arrival[K, V], start int64) (err error) {
 	for _, last := r.times(); start <= last && err == nil; start += o.advance {
-		if o.unfinished != nil && o.unfinished.heavy() {
+		switch w := (layout.Window{Start: start, End: start + o.size}); {
+		case o.unfinished != nil && o.unfinished.heavy():
 			return o.leave(r, start)
-		}
-		w, asUsual := layout.Window{Start: start, End: start + o.size}, true
-		if o.members != nil {
-			segment, stored := o.locate(o.layout, r.bytes, w)
-			asUsual, err = o.members.take(group[K]{segment, segment, stored, r.key, r.bytes, w}, r.value, r.stamp)
-		}
-		if asUsual && err == nil {
-			err = o.addTo(r, w)
+		case o.unfinished != nil && o.unfinished.resumed():
+			err = o.keys.at.Attempt(func() error { return o.addToHop(r, w) })
+		default:
+			err = o.addToHop(r, w)
 		}
 	}
 	return err
+}
+
+func (o *windowing[K, V, A]) addToHop(r *arrival[K, V], w layout.Window) error {
+	if o.members != nil {
+		segment, stored := o.locate(o.layout, r.bytes, w)
+		if asUsual, err := o.members.take(group[K]{segment, segment, stored, r.key, r.bytes, w}, r.value, r.stamp); !asUsual || err != nil {
+			return err
+		}
+	}
+	return o.addTo(r, w)
 }
 
 func (o *windowing[K, V, A]) leave(r *arrival[K, V], start int64) error {

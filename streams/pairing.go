@@ -105,7 +105,10 @@ func (p *pairSide[K, A, B, O]) goOn(r rest) error {
 func (p *pairSide[K, A, B, O]) match(key K, b []byte, value A, s stamp, start []byte) error {
 	at, matched := p.keys.at, len(start) > 0
 	place, err := p.pairs.Match(p.side, b, s.Time, p.keeps[p.side.Other()], start, p.unfinished.heavy, func(time int64, stored, alone []byte) error {
-		matched = true
+		if matched = true; p.unfinished.resumed() {
+			key, value, s := key, value, s // so that only this case puts them on the heap
+			return at.Attempt(func() error { return p.pair(key, value, s, time, stored, alone) })
+		}
 		return p.pair(key, value, s, time, stored, alone)
 	})
 	if err != nil {

@@ -81,6 +81,10 @@ func (u *unfinished) heavy() bool {
 	return u.at.Weight()-u.weight > heavyUnit
 }
 
+// resumed reports whether some of the record's results may have been committed. Each further one is then a unit of its own,
+// so that a failure costs only that one.
+func (u *unfinished) resumed() bool { return u.resuming != nil }
+
 // leave stores what is left of a record.
 func (u *unfinished) leave(key, value []byte, s stamp, progress []byte) (err error) {
 	place := u.resuming

@@ -47,6 +47,12 @@ var nodeHarms = []harm{
 		n.kafka.Heal()
 		return nil
 	}},
+	{name: "far from a Kafka that throttles it", longest: 14 * time.Second, node: func(n *node, last func()) error {
+		n.kafka.Slow(300*time.Millisecond, 16<<10)
+		last()
+		n.kafka.Slow(0, 0)
+		return nil
+	}},
 }
 
 var brokerHarms = []harm{

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -171,7 +172,7 @@ func TestARedrivenRecordReachesItsWindowWhileThatIsKept(t *testing.T) {
 	for window, want := range map[string]string{"": "510", ", grace: 0s, retain: 1d": "510", ", grace: 0s": "10"} {
 		t.Run(window, func(t *testing.T) {
 			j := newTrial(t)
-			j.put("a", 1, []object{event("x", "10:05", 10), event("x", "10:10", "500"), event("x", "12:00", 1)})
+			j.put("a", 1, append([]object{event("x", "10:05", 10), event("x", "10:10", "500")}, slices.Repeat([]object{event("x", "12:00", 1)}, 70)...))
 			job := func(n string) string {
 				return "on_error: {dead_letter: '@dead'}\n" +
 					strings.Replace(summing("tumbling: 1h"+window), "steps:\n", "steps:\n  - map: '{n: "+n+"}'\n", 1)
@@ -179,7 +180,7 @@ func TestARedrivenRecordReachesItsWindowWhileThatIsKept(t *testing.T) {
 			j.finish(job("value.n + 0"))
 			j.run.args = []string{"redrive", writeFile(t, "job.yaml", j.pipeline(job("int(value.n)")))}
 			j.run.exits(t, 0)
-			equal(t, j.finish(job("int(value.n)"), "--keep", "w").last(), map[string]string{"x 10:00": want, "x 12:00": "1"})
+			equal(t, j.finish(job("int(value.n)"), "--keep", "w").last(), map[string]string{"x 10:00": want, "x 12:00": "70"})
 			if want == "10" {
 				equal(t, j.read("late").pairs(), []string{`"x"={"n":500}`})
 			}

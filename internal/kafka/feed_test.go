@@ -269,3 +269,23 @@ func TestOutageIsWaitedOut(t *testing.T) {
 	rig.Equal(t, f.reach(2).values, []string{"before", "during"})
 	kafkatest.Wait(t, "the trouble to end", func() bool { return c.Trouble() == "" })
 }
+
+// Kafka 3.6 and 3.7 give a read of tiered storage only as long as the fetch is willing to wait.
+func TestRecordsThatTakeAWhileToFetchAreWaitedFor(t *testing.T) {
+	t.Parallel()
+	cluster := rig.Fake(t, 1)
+	c := rig.New(t, cluster.ListenAddrs())
+	p := c.Topic(1)[0]
+	c.Put(p, "a", "b")
+	cluster.ControlKey(kmsg.Fetch.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.KeepControl()
+		request := r.(*kmsg.FetchRequest)
+		nothing := kmsg.FetchResponseTopicPartition{HighWatermark: 2, LastStableOffset: 2, RecordBatches: []byte{}}
+		topic := kmsg.FetchResponseTopic{Topic: p.Topic, Partitions: []kmsg.FetchResponseTopicPartition{nothing}}
+		if request.MaxWaitMillis >= 2000 {
+			return nil, nil, false
+		}
+		return &kmsg.FetchResponse{Version: request.Version, Topics: []kmsg.FetchResponseTopic{topic}}, nil, true
+	})
+	rig.Equal(t, c.Values(p), []string{"a", "b"})
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/kafka/rig"
+	"github.com/levada-streams/levada/internal/kafkatest"
 	"github.com/levada-streams/levada/internal/record"
 )
 
@@ -71,5 +73,39 @@ func TestACompressionBombEndsOnlyItsOwnFeed(t *testing.T) {
 				t.Errorf("got the error %v", err)
 			}
 		})
+	}
+}
+
+func TestABatchThatGrowsALotIsDeliveredInParts(t *testing.T) {
+	t.Parallel()
+	for _, codec := range []sarama.CompressionCodec{sarama.CompressionZSTD, sarama.CompressionGZIP} {
+		brokers, config := kafkatest.Brokers(t), sarama.NewConfig()
+		c := rig.New(t, brokers)
+		p := c.Topic(1)[0]
+		batch := &sarama.RecordBatch{Version: 2, Codec: codec, CompressionLevel: sarama.CompressionLevelDefault, ProducerID: -1, FirstSequence: -1, LastOffsetDelta: 49}
+		var want []string
+		for i := range 50 {
+			want = append(want, strings.Repeat(strconv.Itoa(i%10), 200_000))
+			batch.Records = append(batch.Records, &sarama.Record{OffsetDelta: int64(i), Value: []byte(want[i])})
+		}
+		client, err := sarama.NewClient(brokers, config)
+		rig.Must(t, err)
+		defer client.Close()
+		leader, err := client.Leader(p.Topic, 0)
+		rig.Must(t, err)
+		request := &sarama.ProduceRequest{Version: 7, RequiredAcks: sarama.WaitForAll, Timeout: 30_000}
+		request.AddBatch(p.Topic, 0, batch)
+		response, err := leader.Produce(request)
+		rig.Must(t, err)
+		rig.Equal(t, response.GetBlock(p.Topic, 0).Err, sarama.ErrNoError)
+
+		f := follow(t, c, p, 0, 64<<10)
+		if first := f.reach(1); first.bytes > 2<<20 {
+			t.Errorf("a feed with 64 KiB of credit got %d bytes", first.bytes)
+		}
+		f.Credit(plenty)
+		if !slices.Equal(f.reach(50).values, want) {
+			t.Error("the records differ")
+		}
 	}
 }

@@ -68,7 +68,7 @@ func (c *Client) OpenTransaction(ctx context.Context, p record.Partition, offset
 	c.routes.mu.Unlock()
 	for i := 0; i < len(brokers) && producer >= 0; i++ {
 		_ = c.call(ctx, brokers[i], forAdmin, func(b *sarama.Broker) error {
-			response, err := b.ListTransactions(&sarama.ListTransactionsRequest{ProducerIDFilters: []int64{producer}})
+			response, err := b.ListTransactions(&sarama.ListTransactionsRequest{ProducerIDFilters: []int64{producer}, DurationFilter: -1})
 			if err == nil && len(response.TransactionStates) == 1 {
 				whose = fmt.Sprintf("the transactional id %.200q", response.TransactionStates[0].TransactionalID)
 			}

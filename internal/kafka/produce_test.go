@@ -194,3 +194,14 @@ func BenchmarkRecords(b *testing.B) {
 		perRecord(b, int(end))
 	})
 }
+
+func TestASmallLimitIsMetAfterALeaderHasChanged(t *testing.T) {
+	t.Parallel()
+	cluster := rig.Fake(t, 1)
+	c := rig.New(t, cluster.ListenAddrs())
+	p, x := c.Topic(1, "max.message.bytes", "2000")[0], newTransactor(t, c)
+	cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.NotLeaderForPartition})
+	x.write(p, rig.Numbers(0, 2000)...)
+	x.end(true)
+	rig.Equal(t, c.Values(p), rig.Numbers(0, 2000))
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/kafka/rig"
 	"github.com/levada-streams/levada/internal/kafkatest"
+	"github.com/levada-streams/levada/internal/record"
 )
 
 const need = "Kafka 2.8 or later"
@@ -91,4 +92,15 @@ func TestAMissingCoordinatorIsShownWithItsUsualCause(t *testing.T) {
 	}
 	cancel()
 	wantError(t, <-ended, context.Canceled)
+}
+
+// A sarama that encodes its requests in another way must not have its answers misread.
+func TestAFetchInAnotherVersionIsRefused(t *testing.T) {
+	t.Parallel()
+	versions := kversion.V2_8_0()
+	versions.SetMaxKeyVersion(kmsg.Fetch.Int16(), 9)
+	c := rig.New(t, rig.Fake(t, 1, kfake.MaxVersions(versions)).ListenAddrs())
+	p := c.Topic(1)[0]
+	c.Put(p, "a")
+	wantPermanent(t, c.Read(c.Ctx, p, 0, 1, func(*record.Record) error { return nil }), need)
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -24,6 +25,10 @@ type Kafka struct {
 
 	mu     sync.Mutex
 	fronts map[string]*net.TCPAddr // by the broker's address
+	// roundTrip and quota are what Slow has set, and paidAt is when all that has been written is within the quota.
+	roundTrip time.Duration
+	quota     int
+	paidAt    time.Time
 }
 
 // NewKafka starts a relay to the cluster that has these brokers.
@@ -43,6 +48,28 @@ func NewKafka(t Owner, brokers []string) *Kafka {
 // Addrs returns the addresses to give the client as its brokers.
 func (k *Kafka) Addrs() []string { return k.addrs }
 
+// Slow makes each request take a round trip longer, and holds the client's writes to a quota of bytes a second, unless that is 0.
+// As a broker does, it takes what is over the quota, says how long to wait, and leaves that connection unread meanwhile.
+func (k *Kafka) Slow(roundTrip time.Duration, quota int) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.roundTrip, k.quota, k.paidAt = roundTrip, quota, time.Time{}
+}
+
+// charge returns how long a request takes, and for how long its connection is throttled after it.
+func (k *Kafka) charge(key kmsg.Key, size int) (takes, throttle time.Duration) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if key != kmsg.Produce || k.quota == 0 {
+		return k.roundTrip, 0
+	}
+	if saved := time.Now().Add(-time.Second); k.paidAt.Before(saved) {
+		k.paidAt = saved
+	}
+	k.paidAt = k.paidAt.Add(time.Duration(size) * time.Second / time.Duration(k.quota))
+	return k.roundTrip, max(time.Until(k.paidAt), 0)
+}
+
 func (k *Kafka) front(broker string) (*net.TCPAddr, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -59,12 +86,24 @@ func (k *Kafka) front(broker string) (*net.TCPAddr, error) {
 
 func (k *Kafka) pumps() (out, back pump) {
 	var awaited sync.Map // an empty response of the right kind and version, by correlation id
+	var mutedUntil time.Time
 	out = frames(func(request []byte) []byte {
 		if len(request) < 8 {
 			return request
 		}
-		if key := kmsg.Key(binary.BigEndian.Uint16(request)); key == kmsg.Metadata || key == kmsg.FindCoordinator {
+		key := kmsg.Key(binary.BigEndian.Uint16(request))
+		takes, throttle := k.charge(key, len(request))
+		if wait := max(time.Until(mutedUntil), 0) + takes; wait > 0 {
+			select {
+			case <-time.After(wait):
+			case <-k.life.Done():
+			}
+		}
+		if mutedUntil = time.Now().Add(throttle); key == kmsg.Metadata || key == kmsg.FindCoordinator || throttle > 0 {
 			response := key.Response()
+			if produced, ok := response.(*kmsg.ProduceResponse); ok {
+				produced.ThrottleMillis = int32(throttle.Milliseconds())
+			}
 			response.SetVersion(int16(binary.BigEndian.Uint16(request[2:])))
 			awaited.Store(string(request[4:8]), response)
 		}
@@ -112,6 +151,10 @@ func (k *Kafka) rewrite(frame []byte, response kmsg.Response) ([]byte, error) {
 			return nil, errors.New("its header has tags, which no broker is known to send")
 		}
 	}
+	var throttle int32
+	if produced, ok := response.(*kmsg.ProduceResponse); ok {
+		throttle = produced.ThrottleMillis
+	}
 	err := response.ReadFrom(frame[header:])
 	if err != nil {
 		return nil, err
@@ -132,6 +175,8 @@ func (k *Kafka) rewrite(frame []byte, response kmsg.Response) ([]byte, error) {
 		for i := range r.Brokers {
 			replace(&r.Brokers[i].Host, &r.Brokers[i].Port)
 		}
+	case *kmsg.ProduceResponse:
+		r.ThrottleMillis = max(r.ThrottleMillis, throttle)
 	case *kmsg.FindCoordinatorResponse:
 		replace(&r.Host, &r.Port)
 		for i := range r.Coordinators {
