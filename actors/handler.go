@@ -25,6 +25,7 @@ func (a *App) Handler() http.Handler {
 		Status:   func(ctx context.Context) any { return a.Status(ctx) },
 		Overview: func(ctx context.Context) any { return a.overview(ctx) },
 		Metrics:  promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		Scans:    web.NewQueue(a.config.Memory),
 	}
 }
 

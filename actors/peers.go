@@ -8,6 +8,9 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/levada-streams/levada/cluster"
 	"github.com/levada-streams/levada/internal/query"
@@ -22,12 +25,14 @@ const (
 // peerHandler answers the calls of other nodes, from what this one has. It never passes a call on.
 func (r *run) peerHandler() http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST "+queryRoute, r.answerPeer)
+	sending := semaphore.NewWeighted(max(r.config.Memory/8, 4*query.PageBytes))
+	mux.HandleFunc("POST "+queryRoute, func(w http.ResponseWriter, request *http.Request) { r.answerPeer(w, request, sending) })
 	mux.HandleFunc("GET "+statusRoute, r.localStatus)
 	return mux
 }
 
-func (r *run) answerPeer(w http.ResponseWriter, request *http.Request) {
+// answerPeer counts a scan's page against sending, in bytes, from before it is read until it has left.
+func (r *run) answerPeer(w http.ResponseWriter, request *http.Request, sending *semaphore.Weighted) {
 	body, err := readBody(request.Body, request.ContentLength, query.MaxQuestion)
 	var q query.Question
 	if err == nil {
@@ -37,12 +42,26 @@ func (r *run) answerPeer(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	page, err := r.board.answer(&q)
+	var reserved int64
+	if !q.Point() {
+		if reserved = query.PageBytes; sending.Acquire(request.Context(), reserved) != nil {
+			http.Error(w, "its node is closing", http.StatusServiceUnavailable)
+			return
+		}
+		defer func() { sending.Release(reserved) }()
+	}
+	page, err := r.board.answer(request.Context(), &q)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
-	body = page.Append(make([]byte, 0, 256))
+	if body = page.Append(nil); reserved > 0 {
+		unused := max(reserved-int64(cap(body)), 0)
+		reserved -= unused
+		sending.Release(unused)
+		// A frozen node must not keep the room from the others. By then it has stopped waiting anyway.
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(queryPatience))
+	}
 	header := w.Header()
 	header["Content-Length"], header["Content-Type"], header["Date"] = []string{strconv.Itoa(len(body))}, nil, nil
 	_, _ = w.Write(body) // the caller notices a failure, and asks again
@@ -53,6 +72,9 @@ func askPeer(ctx context.Context, m *cluster.Member, address string, q *query.Qu
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, queryRoute, bytes.NewReader(q.Append(make([]byte, 0, 128))))
 	if err != nil {
 		return query.Page{}, err
+	}
+	if !q.Point() {
+		request.Header.Set("Priority", "u=7") // so that it waits for one of the few connections for bulk
 	}
 	response, err := m.Call(address, request)
 	if err != nil {

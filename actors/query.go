@@ -59,7 +59,7 @@ func (r router) Tasks(ctx context.Context, store string) (int, error) {
 
 func (r router) Ask(ctx context.Context, store string, task int32, q query.Request) (query.Page, error) {
 	question := query.Question{Store: store, Task: task, Request: q}
-	if page, err := r.board.answer(&question); err == nil {
+	if page, err := r.board.answer(ctx, &question); err == nil {
 		return page, nil
 	}
 	s := search{board: r.board, question: question, replies: make(chan reply), asked: map[string]bool{}}
@@ -104,8 +104,8 @@ func (s *search) run(ctx context.Context) (query.Page, error) {
 	defer rounds.Stop()
 	for {
 		changed := s.board.changes()
-		page, err := s.board.answer(&s.question)
-		if err == nil || errors.Is(err, errEnded) {
+		page, err := s.board.answer(ctx, &s.question)
+		if err == nil || errors.Is(err, errEnded) || errors.Is(err, ctx.Err()) {
 			return page, err
 		}
 		s.callOthers(ctx, err)

@@ -1,8 +1,11 @@
 package actors
 
 import (
+	"context"
 	"errors"
 	"math"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/levada-streams/levada/cluster"
 	"github.com/levada-streams/levada/internal/graph"
@@ -76,11 +79,20 @@ type localCopy struct {
 	query.Position
 }
 
-// answer answers a question from this node's own copy, or says why that may not. It never waits.
-func (b *board) answer(q *query.Question) (query.Page, error) {
+// scanReaders bounds the pages that this process reads at once. Each read has buffers of up to a few MB, whatever its page keeps.
+var scanReaders = semaphore.NewWeighted(4)
+
+// answer answers a question from this node's own copy, or says why that may not. Only a scan waits, and only for other reads.
+func (b *board) answer(ctx context.Context, q *query.Question) (query.Page, error) {
 	var c localCopy
 	if err := b.find(q, &c); err != nil {
 		return query.Page{}, err
+	}
+	if !q.Point() {
+		if err := scanReaders.Acquire(ctx, 1); err != nil {
+			return query.Page{}, err
+		}
+		defer scanReaders.Release(1)
 	}
 	page, err := c.answer.Page(c.reader, q.Request)
 	if err == nil {

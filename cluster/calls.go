@@ -16,32 +16,29 @@ const (
 	maxCallHeader   = 1 << 20
 	maxCallRequest  = 16 << 20
 	maxCallResponse = 256 << 20
-	idleCallConns   = 64 // for each peer
+	// The connections to each peer. Further calls wait for one.
+	callConns, bulkConns = 64, 8
+	callIdle             = time.Minute
 )
 
 // calls is HTTP between nodes, over connections that the port has authenticated.
 type calls struct {
-	server  *http.Server
-	client  *http.Transport
-	serving sync.WaitGroup
+	server *http.Server
+	// bulk carries the calls that have a Priority header, such as a scan's, so that no other call waits behind those.
+	client, bulk *http.Transport
+	serving      sync.WaitGroup
 }
 
 func serveCalls(p *port, handler http.Handler) *calls {
 	if handler == nil {
 		handler = http.NotFoundHandler()
 	}
-	c := &calls{client: &http.Transport{
-		DialContext: func(_ context.Context, _, address string) (net.Conn, error) {
-			return p.dial(address, forCalls, dialTimeout)
-		},
-		MaxIdleConnsPerHost: idleCallConns, IdleConnTimeout: time.Minute,
-		MaxResponseHeaderBytes: maxCallHeader, DisableCompression: true,
-	}}
+	c := &calls{client: newCaller(p, callConns), bulk: newCaller(p, bulkConns)}
 	c.server = &http.Server{
 		Handler:     http.MaxBytesHandler(handler, maxCallRequest),
 		ReadTimeout: callTimeout, WriteTimeout: callTimeout, MaxHeaderBytes: maxCallHeader,
 		// The client gives up an idle connection first, so that it never sends on one that is being closed.
-		IdleTimeout: 2 * c.client.IdleConnTimeout,
+		IdleTimeout: 2 * callIdle,
 		ErrorLog:    slog.NewLogLogger(p.logger.Handler(), slog.LevelError),
 		BaseContext: func(net.Listener) context.Context { return p.life },
 		ConnState: func(_ net.Conn, state http.ConnState) {
@@ -57,6 +54,16 @@ func serveCalls(p *port, handler http.Handler) *calls {
 	return c
 }
 
+func newCaller(p *port, conns int) *http.Transport {
+	return &http.Transport{
+		DialContext: func(_ context.Context, _, address string) (net.Conn, error) {
+			return p.dial(address, forCalls, dialTimeout)
+		},
+		MaxConnsPerHost: conns, MaxIdleConnsPerHost: conns, IdleConnTimeout: callIdle,
+		MaxResponseHeaderBytes: maxCallHeader, DisableCompression: true,
+	}
+}
+
 func (c *calls) call(address string, r *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
 	r = r.WithContext(ctx)
@@ -66,7 +73,11 @@ func (c *calls) call(address string, r *http.Request) (*http.Response, error) {
 	if r.Header == nil {
 		r.Header = http.Header{}
 	}
-	response, err := c.client.RoundTrip(r)
+	client := c.client
+	if len(r.Header["Priority"]) > 0 {
+		client = c.bulk
+	}
+	response, err := client.RoundTrip(r)
 	if err != nil {
 		cancel()
 		return nil, fmt.Errorf("calling the node at %s: %w", address, err)
@@ -79,6 +90,7 @@ func (c *calls) call(address string, r *http.Request) (*http.Response, error) {
 func (c *calls) close() {
 	_ = c.server.Close()
 	c.client.CloseIdleConnections()
+	c.bulk.CloseIdleConnections()
 	c.serving.Wait()
 }
 

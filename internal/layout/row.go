@@ -53,12 +53,14 @@ func PrefixEnd(prefix []byte) []byte {
 func AnswerRows(store kv.Reader, q query.Request) ([]query.Row, error) {
 	var rows []query.Row
 	var bad error
+	size := 0
 	add := func(key, stored []byte) bool {
 		var row Row
 		if row, bad = ParseRow(stored); bad == nil {
 			rows = append(rows, query.Row{Key: append([]byte{}, key...), Value: bytes.Clone(row.Value), Time: row.Time})
+			size += rows[len(rows)-1].Size()
 		}
-		return bad == nil && len(rows) < q.Limit
+		return bad == nil && !q.Enough(len(rows), size)
 	}
 	if q.Key != nil {
 		stored, err := store.Get(kv.Plain, q.Key)

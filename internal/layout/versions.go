@@ -2,6 +2,7 @@ package layout
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -261,22 +262,26 @@ func AnswerVersions(store kv.Reader, q query.Request, ttl int64) ([]query.Row, e
 		}
 		rows = append(rows, page...)
 	}
-	slices.SortFunc(rows, func(a, b query.Row) int { return a.Compare(&b) })
-	rows = slices.CompactFunc(rows, func(a, b query.Row) bool { return a.Compare(&b) == 0 }) // a commit moved it meanwhile
+	// A commit may have moved a key meanwhile. Its larger row stays, or the rows might no longer be Enough, and pass for the last.
+	slices.SortFunc(rows, func(a, b query.Row) int { return cmp.Or(a.Compare(&b), b.Size()-a.Size()) })
+	rows = slices.CompactFunc(rows, func(a, b query.Row) bool { return a.Compare(&b) == 0 })
 	if q.Reverse {
 		slices.Reverse(rows)
 	}
-	return rows[:min(len(rows), q.Limit)], nil
+	rows, _ = q.Cut(rows)
+	return rows, nil
 }
 
 func pageAsOf(store kv.Reader, r kv.Range, q query.Request, ttl int64) (rows []query.Row, err error) {
 	var failed error
+	size := 0
 	err = store.Scan(r, func(key, _ []byte) bool {
 		var row Row
 		if row, failed = VersionAsOf(store, key, q.Until, ttl); row.Value != nil {
 			rows = append(rows, query.Row{Key: append([]byte{}, key...), Value: bytes.Clone(row.Value), Time: row.Time})
+			size += rows[len(rows)-1].Size()
 		}
-		return failed == nil && len(rows) < q.Limit
+		return failed == nil && !q.Enough(len(rows), size)
 	})
 	if err != nil {
 		return nil, err

@@ -136,13 +136,14 @@ func (l Windows) Answer(store kv.Reader, q query.Request) ([]query.Row, error) {
 			}
 			return a.Compare(&b)
 		})
-		if len(rows) < q.Limit {
+		var enough bool
+		if rows, enough = q.Cut(rows); !enough {
 			continue
 		}
-		if rows = rows[:q.Limit]; q.Key != nil {
+		if q.Key != nil {
 			break // one key's windows are in the order of their segments
 		}
-		if last := l.storedKey(&rows[q.Limit-1]); q.Reverse {
+		if last := l.storedKey(&rows[len(rows)-1]); q.Reverse {
 			r.From = last
 		} else {
 			r.To = last
@@ -188,6 +189,7 @@ func answerSegment(store kv.Reader, r kv.Range, q query.Request, firstEnd, lastE
 	if bytes.Compare(r.From, r.To) >= 0 {
 		return nil, nil
 	}
+	size := 0
 	err := store.Scan(r, func(stored, value []byte) bool {
 		var row query.Row
 		if row, bad = parseWindowRow(stored, value); bad != nil {
@@ -195,9 +197,9 @@ func answerSegment(store kv.Reader, r kv.Range, q query.Request, firstEnd, lastE
 		}
 		if starts := q.Exact && row.Start == q.Since || !q.Exact && row.Start <= q.Until; starts && row.End >= firstEnd && row.End <= lastEnd {
 			row.Value = bytes.Clone(row.Value)
-			rows = append(rows, row)
+			rows, size = append(rows, row), size+row.Size()
 		}
-		return len(rows) < q.Limit
+		return !q.Enough(len(rows), size)
 	})
 	if err != nil {
 		return nil, err

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/levada-streams/levada/internal/kv"
 	"github.com/levada-streams/levada/internal/record"
@@ -28,6 +27,22 @@ func (r *Row) Compare(other *Row) int {
 	return cmp.Or(bytes.Compare(r.Key, other.Key), cmp.Compare(r.End, other.End), cmp.Compare(r.Start, other.Start))
 }
 
+// Size is about what the row takes in memory.
+func (r *Row) Size() int {
+	const overhead = 128
+	return len(r.Key) + len(r.Value) + overhead
+}
+
+func sizeOf(rows []Row) (size int) {
+	for i := range rows {
+		size += rows[i].Size()
+	}
+	return size
+}
+
+// position returns a copy of the row's key and window.
+func (r *Row) position() *Row { return &Row{Key: bytes.Clone(r.Key), Start: r.Start, End: r.End} }
+
 // Request asks one task's part of a store for rows, in the order of Row.Compare or its reverse.
 type Request struct {
 	// Key, if not nil, asks for that key alone. Otherwise From is included and To is not; a nil To has no bound.
@@ -40,6 +55,9 @@ type Request struct {
 	// After, if not nil, is the last row of the page before.
 	After *Row
 	Limit int
+	// Bytes, unless it is 0, bounds the Size of a page's rows. The first is given whatever its size, unless Peek is set.
+	Bytes int
+	Peek  bool
 	// Scattered says that any task may hold Key, and not only the one that owns it.
 	Scattered bool
 	// Segments is the width of the store's segments. The node that answers fills it in.
@@ -54,21 +72,43 @@ func Everything() Request {
 	return Request{Since: record.NoTime, Until: record.EndOfTime, Limit: PageRows}
 }
 
+// Point reports whether the request is for one row of one task. Such a request never waits behind scans.
+func (q *Request) Point() bool { return q.Key != nil && q.Limit == 1 && !q.Scattered }
+
+// Enough reports whether so many rows, of that Size in all, answer the request even if there are more.
+func (q *Request) Enough(rows, size int) bool {
+	return rows >= q.Limit || q.Bytes > 0 && size > q.Bytes
+}
+
+// Cut returns the first rows that are Enough, or all of them and false.
+func (q *Request) Cut(rows []Row) (_ []Row, enough bool) {
+	size := 0
+	for i := range rows {
+		if size += rows[i].Size(); q.Enough(i+1, size) {
+			clear(rows[i+1:])
+			return rows[:i+1], true
+		}
+	}
+	return rows, false
+}
+
 const (
 	// PageRows is the most rows that one request may ask for.
 	PageRows = 1000
-	// PageBytes bounds the keys and values of a page of several rows.
+	// PageBytes bounds the Size of a page of several rows.
 	PageBytes = 1 << 20
 )
 
-// Answerer answers a request from a store with one particular key layout. It returns Limit rows unless there are no more.
+// Answerer answers a request from a store with one particular key layout. It stops once it has Enough rows.
 type Answerer func(store kv.Reader, q Request) ([]Row, error)
 
 // Page is one task's answer to a request.
 type Page struct {
 	Rows []Row
-	// More says that rows may follow the last. A page with More is never empty.
+	// More says that rows may follow the last. A page with More has rows, or a Next.
 	More bool
+	// Next, if not nil, is the key and window of the row that follows, for which there was no room.
+	Next *Row
 	Position
 }
 
@@ -82,34 +122,20 @@ type Position struct {
 	Lag       int64
 }
 
-// Page answers a request with as many rows as fit in PageBytes, and at least one if there is any.
-// It reads a few first, and then as many as their size leaves room for.
+// Page answers a request with as many rows as fit in its Bytes, and in PageBytes.
 func (answer Answerer) Page(store kv.Reader, q Request) (Page, error) {
-	const few = 16
-	var page []Row
-	limit, size := q.Limit, 0
-	for q.Limit = min(limit, few); ; {
-		rows, err := answer(store, q)
-		if err != nil {
-			return Page{}, err
-		}
-		checked := len(page)
-		if page == nil {
-			page = rows
-		} else {
-			page = append(page, rows...)
-		}
-		for i := checked; i < len(page); i++ {
-			if size += len(page[i].Key) + len(page[i].Value); size > PageBytes && i > 0 {
-				return Page{Rows: slices.Clone(page[:i]), More: true}, nil
-			}
-		}
-		if len(rows) < q.Limit || len(page) >= limit || size > PageBytes {
-			return Page{Rows: page, More: len(rows) >= q.Limit}, nil
-		}
-		q.After = &page[len(page)-1]
-		q.Limit = min(limit-len(page), (PageBytes-size)/(size/len(page)+1)+1)
+	q.Bytes = min(cmp.Or(q.Bytes, PageBytes), PageBytes)
+	rows, err := answer(store, q)
+	if err != nil {
+		return Page{}, err
 	}
+	n, size := len(rows), sizeOf(rows)
+	page := Page{Rows: rows, More: q.Enough(n, size)}
+	if size > q.Bytes && (n > 1 || q.Peek) {
+		page.Rows, page.Next = rows[:n-1], rows[n-1].position()
+		rows[n-1] = Row{}
+	}
+	return page, nil
 }
 
 // Source is where a running job's stores can be asked, from any goroutine.

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/levada-streams/levada/internal/kv"
 )
 
 // Between nodes, a question or a page is a version byte and then its fields, in order. A number is a varint.
 // Bytes follow their length, which is -1 for nil.
-const wireVersion = 1
+const wireVersion = 2
 
 // The most bytes that a node reads of each kind of message.
 const (
@@ -28,6 +29,8 @@ const (
 	resumed
 	more
 	standby
+	peek
+	hasNext
 )
 
 var errMalformed = errors.New("it is cut short or malformed")
@@ -41,8 +44,9 @@ type Question struct {
 
 // Append appends the question's bytes to b.
 func (q *Question) Append(b []byte) []byte {
-	flags := flag(q.Exact, exact) | flag(q.Reverse, reverse) | flag(q.Scattered, scattered) | flag(q.Stale, stale) | flag(q.After != nil, resumed)
-	b = appendNumbers(append(b, wireVersion), flags, int64(q.Task), q.Since, q.Until, int64(q.Limit), q.MaxLag)
+	flags := flag(q.Exact, exact) | flag(q.Reverse, reverse) | flag(q.Scattered, scattered) | flag(q.Stale, stale) | flag(q.After != nil, resumed) |
+		flag(q.Peek, peek)
+	b = appendNumbers(append(b, wireVersion), flags, int64(q.Task), q.Since, q.Until, int64(q.Limit), q.MaxLag, int64(q.Bytes))
 	b = appendText(b, q.Store)
 	b = appendKey(appendKey(appendKey(b, q.Key), q.From), q.To)
 	if q.After != nil {
@@ -58,7 +62,8 @@ func ParseQuestion(b []byte) (Question, error) {
 	flags := r.number()
 	q.Exact, q.Reverse, q.Scattered, q.Stale = flags&exact != 0, flags&reverse != 0, flags&scattered != 0, flags&stale != 0
 	q.Task, q.Since, q.Until = int32(r.within(0, math.MaxInt32)), r.number(), r.number()
-	q.Limit, q.MaxLag, q.Store = int(r.within(1, PageRows)), r.number(), string(r.bytes())
+	q.Limit, q.MaxLag, q.Bytes = int(r.within(1, PageRows)), r.number(), int(r.within(0, PageBytes))
+	q.Peek, q.Store = flags&peek != 0, string(r.bytes())
 	q.Key, q.From, q.To = r.bytes(), r.bytes(), r.bytes()
 	if flags&resumed != 0 {
 		q.After = &Row{Key: r.key(), Start: r.number(), End: r.number()}
@@ -71,15 +76,21 @@ func ParseQuestion(b []byte) (Question, error) {
 
 // Append appends the page's bytes to b.
 func (p *Page) Append(b []byte) []byte {
-	b = appendNumbers(append(b, wireVersion), flag(p.More, more)|flag(p.Standby, standby), int64(p.Partition), p.Offset, p.Lag)
-	b = appendNumbers(appendText(appendText(b, p.Stage), p.Node), int64(len(p.Rows)))
+	b = slices.Grow(b, sizeOf(p.Rows)+256)
+	flags := flag(p.More, more) | flag(p.Standby, standby) | flag(p.Next != nil, hasNext)
+	b = appendNumbers(append(b, wireVersion), flags, int64(p.Partition), p.Offset, p.Lag)
+	b = appendText(appendText(b, p.Stage), p.Node)
+	if p.Next != nil {
+		b = appendNumbers(appendBytes(b, p.Next.Key), p.Next.Start, p.Next.End)
+	}
+	b = appendNumbers(b, int64(len(p.Rows)))
 	for _, row := range p.Rows {
 		b = appendNumbers(appendBytes(appendBytes(b, row.Key), row.Value), row.Time, row.Start, row.End)
 	}
 	return b
 }
 
-// ParsePage undoes Page.Append. The rows point into b.
+// ParsePage undoes Page.Append. The rows point into b, but Next, which outlives them, does not.
 func ParsePage(b []byte) (Page, error) {
 	var p Page
 	r := newReader(b)
@@ -87,7 +98,10 @@ func ParsePage(b []byte) (Page, error) {
 	p.More, p.Standby = flags&more != 0, flags&standby != 0
 	p.Partition, p.Offset, p.Lag = int32(r.within(0, math.MaxInt32)), r.number(), r.number()
 	p.Stage, p.Node = string(r.bytes()), string(r.bytes())
-	p.Rows = make([]Row, r.within(flag(p.More, 1), PageRows))
+	if flags&hasNext != 0 && r.require(p.More) {
+		p.Next = &Row{Key: slices.Clone(r.key()), Start: r.number(), End: r.number()}
+	}
+	p.Rows = make([]Row, r.within(flag(p.More && p.Next == nil, 1), PageRows))
 	for i := range p.Rows {
 		p.Rows[i] = Row{Key: r.key(), Value: r.bytes(), Time: r.number(), Start: r.number(), End: r.number()}
 	}

@@ -14,9 +14,11 @@ var (
 	fullQuestion = Question{Store: "totals", Task: 3, Request: Request{
 		Key: []byte{}, From: []byte("\xff/"), To: []byte{0}, Since: math.MinInt64, Until: math.MaxInt64, Exact: true, Reverse: true,
 		After: &Row{Key: []byte{}, Start: -4, End: 5}, Limit: PageRows, Scattered: true, Stale: true, MaxLag: 7,
+		Bytes: PageBytes, Peek: true,
 	}}
 	fullPage = Page{
 		Rows: []Row{{Key: []byte{}, Value: []byte{}}, {Key: []byte("\x00k"), Time: 1, Start: 2, End: 3}}, More: true,
+		Next:     &Row{Key: []byte("l"), Start: 4, End: 5},
 		Position: Position{Stage: "totals", Partition: 3, Node: "n", Offset: -1, Standby: true, Lag: 9},
 	}
 )
@@ -69,7 +71,7 @@ func TestBadMessagesAreRefused(t *testing.T) {
 			t.Errorf("%q gave %+v", b, p)
 		}
 	}
-	if _, err := ParseQuestion([]byte{wireVersion + 1}); err == nil || !strings.Contains(err.Error(), "version 2") {
+	if _, err := ParseQuestion([]byte{wireVersion + 1}); err == nil || !strings.Contains(err.Error(), "version 3") {
 		t.Errorf("a newer format gave %v", err)
 	}
 }

@@ -117,22 +117,24 @@ func fail(w http.ResponseWriter, err error) {
 	if p.Code == Unavailable {
 		w.Header().Set("Retry-After", "1")
 	}
-	reply(w, statuses[p.Code], p)
+	text, _ := encode(p) // strings and numbers always encode
+	writeHeader(w, statuses[p.Code])
+	_, _ = w.Write(text) // the client has gone
 }
 
-// reply encodes the whole body first, so that a failure is never half an answer.
-func reply(w http.ResponseWriter, status int, body any) {
+// encode comes before any of an answer is sent, so that a failure is never half an answer.
+func encode(body any) ([]byte, error) {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(body); err != nil {
-		fail(w, err)
-		return
-	}
+	err := encoder.Encode(body)
+	return text.Bytes(), err
+}
+
+func writeHeader(w http.ResponseWriter, status int) {
 	h := w.Header()
 	h.Set("Content-Type", "application/json")
 	h.Set("X-Content-Type-Options", "nosniff")
 	h.Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
-	_, _ = w.Write(text.Bytes()) // the client has gone
 }

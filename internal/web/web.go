@@ -20,12 +20,16 @@ const (
 	MaxURL = 512 << 10
 	// Timeout is how long a request may be worked on.
 	Timeout = 10 * time.Second
+	// scanTimeout is the same for a scan, which may have to wait for its turn.
+	scanTimeout = Timeout + 15*time.Second
 )
 
 // Node is what the routes need of a running job. It is an http.Handler.
 type Node struct {
 	Listings map[string]graph.Listing
 	Stores   query.Source
+	// Scans is where scans wait for their turn. If it is nil, none waits.
+	Scans *Queue
 	// Status returns the cluster's status and Overview all that the page shows, to be encoded as JSON.
 	Status, Overview func(context.Context) any
 	Metrics          http.Handler
@@ -35,8 +39,6 @@ type Node struct {
 
 // ServeHTTP routes by hand, because http.ServeMux would redirect a key such as "a//b" or "..".
 func (n Node) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), Timeout)
-	defer cancel()
 	path := strings.TrimPrefix(r.URL.Path, "/") // a stripped prefix may have taken it
 	switch file := pageFile(cmp.Or(path, "page/index.html")); {
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
@@ -49,15 +51,29 @@ func (n Node) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case file != nil:
 		file.ServeHTTP(w, r)
 	default:
-		if body, err := n.route(ctx, path, r.URL.RawQuery); err != nil {
+		t := turn{queue: n.Scans}
+		defer t.end()
+		if body, err := n.route(r.Context(), path, r.URL.RawQuery, &t); err != nil {
 			fail(w, err)
 		} else {
-			reply(w, http.StatusOK, body)
+			t.reply(w, body)
 		}
 	}
 }
 
-func (n Node) route(ctx context.Context, path, rawQuery string) (any, error) {
+func (n Node) route(ctx context.Context, path, rawQuery string, t *turn) (any, error) {
+	if rest, ok := strings.CutPrefix(path, "v1/stores/"); ok && rest != "" {
+		return n.ask(ctx, rest, rawQuery, t)
+	}
+	if rest, ok := strings.CutPrefix(path, "page/stores/"); ok {
+		answer, err := n.ask(ctx, rest, rawQuery, t)
+		if err != nil {
+			return nil, err
+		}
+		return asText(answer), nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
 	switch path {
 	case "healthz":
 		return probe(n.Live)
@@ -70,25 +86,15 @@ func (n Node) route(ctx context.Context, path, rawQuery string) (any, error) {
 	case "v1/stores", "v1/stores/":
 		return n.list(), nil
 	}
-	if rest, ok := strings.CutPrefix(path, "v1/stores/"); ok {
-		return n.ask(ctx, rest, rawQuery)
-	}
-	if rest, ok := strings.CutPrefix(path, "page/stores/"); ok {
-		answer, err := n.ask(ctx, rest, rawQuery)
-		if err != nil {
-			return nil, err
-		}
-		return asText(answer), nil
-	}
 	return nil, problemf(noSuchRoute, "there is no route %.100q; try /v1/stores or /v1/status", "/"+path)
 }
 
-func (n Node) ask(ctx context.Context, path, rawQuery string) (any, error) {
+func (n Node) ask(ctx context.Context, path, rawQuery string, t *turn) (any, error) {
 	q, err := n.readQuestion(path, rawQuery)
 	if err != nil {
 		return nil, err
 	}
-	return q.answer(ctx, n.Stores)
+	return q.answer(ctx, n.Stores, t)
 }
 
 func probe(check func() error) (any, error) {
