@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/levada-streams/levada/internal/web/connlimit"
 )
 
 const (
@@ -50,6 +52,7 @@ func serveCalls(p *port, handler http.Handler) *calls {
 			}
 		},
 	}
+	connlimit.Watch(c.server)
 	c.serving.Go(func() { _ = c.server.Serve(callListener{p}) })
 	return c
 }

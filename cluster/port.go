@@ -13,13 +13,13 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
+
+	"github.com/levada-streams/levada/internal/web/connlimit"
 )
 
 const (
 	// dialTimeout bounds a look-up of a name, and a dial with its handshake.
 	dialTimeout = 3 * time.Second
-	// maxHandshakes bounds the connections that have yet to show who they are. More wait in the kernel's queue.
-	maxHandshakes = 256
 	// maxPacket is well above the 1,400 bytes that gossip sends.
 	maxPacket = 4096
 	portTries = 100
@@ -29,7 +29,7 @@ const (
 type port struct {
 	trust  *trust
 	logger *slog.Logger
-	tcp    *net.TCPListener
+	tcp    *connlimit.Listener
 	udp    *net.UDPConn
 	// advertised is where peers reach the port, and resolved is the same for gossip, which carries only IP addresses.
 	advertised endpoint
@@ -99,9 +99,11 @@ func resolve(ctx context.Context, host string) ([]netip.Addr, error) {
 // bind tries again if it may choose the port, as one that is free for TCP may be taken for UDP.
 func (p *port) bind(at netip.AddrPort) (err error) {
 	for range portTries {
-		if p.tcp, err = net.ListenTCP("tcp", net.TCPAddrFromAddrPort(at)); err != nil {
+		var tcp *net.TCPListener
+		if tcp, err = net.ListenTCP("tcp", net.TCPAddrFromAddrPort(at)); err != nil {
 			return err
 		}
+		p.tcp = connlimit.New(tcp, connlimit.Default())
 		if p.udp, err = net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(at.Addr(), p.bound().Port()))); err == nil {
 			return nil
 		}
@@ -116,21 +118,12 @@ func (p *port) bind(at netip.AddrPort) (err error) {
 func (p *port) bound() netip.AddrPort { return p.tcp.Addr().(*net.TCPAddr).AddrPort() }
 
 func (p *port) accept() {
-	handshakes := make(chan struct{}, maxHandshakes)
 	for {
-		handshakes <- struct{}{}
-		conn, err := p.tcp.Accept()
-		if err != nil {
-			<-handshakes
-			if !p.outlast(err) {
-				return
-			}
-			continue
+		if conn, err := p.tcp.Accept(); err == nil {
+			p.running.Go(func() { p.route(p.own(conn)) })
+		} else if !p.outlast(err) {
+			return
 		}
-		p.running.Go(func() {
-			defer func() { <-handshakes }()
-			p.route(p.own(conn))
-		})
 	}
 }
 
@@ -223,6 +216,8 @@ type ownedConn struct {
 	net.Conn
 	disown func() bool
 }
+
+func (c *ownedConn) NetConn() net.Conn { return c.Conn }
 
 func (c *ownedConn) Close() error {
 	c.disown()

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,16 +20,16 @@ func newBroker() *cobra.Command {
 It keeps nothing once it stops, and has no authentication.`,
 		Example: "  levada broker --listen localhost:9092",
 		Args:    takes(0, 0),
-		RunE: action(func(ctx context.Context, _ []string) error {
+		RunE: action(func(ctx context.Context, _ []string) (err error) {
 			if err := checkAddress(options.Listen); err != nil {
 				return mistakef("--listen: %w", err)
 			}
 			if registry != "" {
-				stop, err := serveRegistry(registry)
-				if err != nil {
-					return err
+				stop, failed := serveRegistry(registry)
+				if failed != nil {
+					return failed
 				}
-				defer stop()
+				defer func() { err = errors.Join(err, stop()) }()
 			}
 			broker, err := devbroker.Start(options)
 			if err != nil {

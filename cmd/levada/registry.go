@@ -3,11 +3,8 @@ package main
 import (
 	"crypto/tls"
 	"encoding/json"
-	"errors"
 	"net"
-	"net/http"
 	"os"
-	"time"
 
 	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
@@ -124,7 +121,7 @@ func (o *registryOptions) show(topic string) (showFunc, error) {
 }
 
 // serveRegistry starts a registry that keeps its schemas in memory.
-func serveRegistry(address string) (stop func(), err error) {
+func serveRegistry(address string) (stop func() error, err error) {
 	if err := checkAddress(address); err != nil {
 		return nil, mistakef("--registry-listen: %w", err)
 	}
@@ -132,17 +129,6 @@ func serveRegistry(address string) (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	server := &http.Server{Handler: srfake.NewRegistry().Handler(), ReadHeaderTimeout: 10 * time.Second}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			say("the schema registry has stopped: %v", err)
-		}
-	}()
 	say("schema registry at http://%s", listener.Addr())
-	return func() {
-		server.Close()
-		<-done
-	}, nil
+	return serveOn(listener.(*net.TCPListener), srfake.NewRegistry().Handler()), nil
 }

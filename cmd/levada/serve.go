@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/levada-streams/levada/internal/web"
+	"github.com/levada-streams/levada/internal/web/connlimit"
 )
 
 // httpOptions say where a node's HTTP routes are, for the node and for those who ask it.
@@ -58,16 +59,22 @@ func (o *httpOptions) serve(handler http.Handler) (stop func() error, err error)
 	if err != nil {
 		return nil, mistakef("--http: %w", err)
 	}
+	say("serving HTTP on %s", listener.Addr())
+	return serveOn(listener, web.Guard(token, handler)), nil
+}
+
+// serveOn answers on a bounded number of connections until stop is called.
+func serveOn(listener *net.TCPListener, handler http.Handler) (stop func() error) {
 	server := &http.Server{
-		Handler: web.Guard(token, handler), MaxHeaderBytes: 2 * web.MaxURL,
+		Handler: handler, MaxHeaderBytes: 2 * web.MaxURL,
 		ReadTimeout: 10 * time.Second, WriteTimeout: web.Timeout + 20*time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(newLogger(slog.LevelWarn).Handler(), slog.LevelWarn),
 	}
-	say("serving HTTP on %s", listener.Addr())
+	connlimit.Watch(server)
 	ended := make(chan error, 1)
-	go func() { ended <- server.Serve(listener) }()
+	go func() { ended <- server.Serve(connlimit.New(listener, connlimit.Default())) }()
 	return func() error {
-		// The job has ended, so only a slow client can hold an answer up.
+		// The work has ended, so only a slow client can hold an answer up.
 		patience, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
 		if server.Shutdown(patience) != nil {
@@ -77,5 +84,5 @@ func (o *httpOptions) serve(handler http.Handler) (stop func() error, err error)
 			return err
 		}
 		return nil
-	}, nil
+	}
 }
