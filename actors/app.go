@@ -56,12 +56,15 @@ func New(t *streams.Topology, c Config) (*App, error) {
 	return a, nil
 }
 
-func (a *App) connect() (*kafka.Client, error) {
+// connect returns a client that waits out any outage.
+func (a *App) connect() (*kafka.Client, error) { return kafka.New(a.kafkaConfig()) }
+
+func (a *App) kafkaConfig() kafka.Config {
 	c := a.config
-	return kafka.New(kafka.Config{
+	return kafka.Config{
 		Brokers: c.Brokers, ClientID: c.ID, Logger: c.Logger,
 		TLS: c.TLS, SASL: c.SASL, Replication: int16(c.Replication), Sarama: c.Sarama,
-	})
+	}
 }
 
 // Run runs the job until ctx is cancelled, or to the end of its input if so configured. It then

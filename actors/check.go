@@ -14,6 +14,8 @@ import (
 
 // Check returns the topics that Run would create, or the error with which it would refuse the job's stored state, or to
 // join the nodes that run now. It writes nothing, to Kafka or to disk. A missing source topic is an error.
+//
+// Unlike Run it gives up on an outage: after 30 seconds, or 10 if every connection fails from the start.
 func (a *App) Check(ctx context.Context) (create []string, err error) {
 	r, leave, err := a.visit(ctx)
 	if err != nil {
@@ -53,7 +55,9 @@ func (a *App) Check(ctx context.Context) (create []string, err error) {
 // visit connects to the job and reads its control topic, without becoming a node or writing anything.
 func (a *App) visit(ctx context.Context) (r *run, leave func(), err error) {
 	r = &run{App: a, dir: filepath.Join(a.config.Dir, a.config.ID), misplaced: map[string]bool{}}
-	if r.client, err = a.connect(); err != nil {
+	config := a.kafkaConfig()
+	config.Impatient = true
+	if r.client, err = kafka.New(config); err != nil {
 		return nil, nil, err
 	}
 	if r.control, err = control.Find(ctx, r.client, a.config.ID); err != nil {

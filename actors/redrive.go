@@ -32,6 +32,7 @@ type Redriven struct {
 // The job processes them at once if it is running, on any node, and otherwise when it next does. It needs no Run.
 //
 // After an error, or a crash, call it again: no letter is fed twice. Of two calls at once the earlier may fail.
+// It gives up on an outage as Check does.
 func (a *App) Redrive(ctx context.Context) (Redriven, error) {
 	if a.graph.DeadLetters == "" {
 		return Redriven{}, errors.New("the job has no dead-letter topic")

@@ -34,7 +34,7 @@ type Deletions struct {
 // sinks and whatever another program wrote are left. Other nodes discard their state when they next start.
 //
 // It goes by what the job has recorded, so the topology need not fit. It refuses while a node is alive.
-// If it is interrupted, the job does not run until it has been repeated.
+// If it is interrupted, the job does not run until it has been repeated. It gives up on an outage as Check does.
 func (a *App) Reset(ctx context.Context, o ResetOptions) (_ Deletions, err error) {
 	r, leave, err := a.visit(ctx)
 	if err != nil {

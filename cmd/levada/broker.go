@@ -24,6 +24,7 @@ It keeps nothing once it stops, and has no authentication.`,
 			if err := checkAddress(options.Listen); err != nil {
 				return mistakef("--listen: %w", err)
 			}
+			closeOnSignal()
 			if registry != "" {
 				stop, failed := serveRegistry(registry)
 				if failed != nil {

@@ -31,7 +31,7 @@ Those in JSON Schema print as JSON, and with --registry so do those in Avro and 
 		Example: "  levada consume page-totals --brokers localhost:9092 --until-end",
 		Args:    takes(1, 1),
 		RunE: action(func(ctx context.Context, args []string) error {
-			show, err := registry.show(args[0])
+			show, err := registry.show(ctx, args[0])
 			if err != nil {
 				return err
 			}
@@ -40,7 +40,8 @@ Those in JSON Schema print as JSON, and with --registry so do those in Avro and 
 				return err
 			}
 			defer client.Close()
-			out := newPrinter(form.writer())
+			closeOnSignal()
+			out := newPrinter(form.writer(ctx))
 			if untilEnd {
 				return out.printTopic(ctx, client, args[0], show)
 			}
@@ -90,7 +91,7 @@ func (p *printer) followTopic(ctx context.Context, client *kafka.Client, topic s
 	for err == nil {
 		select {
 		case <-f.inbox.ready:
-			err = f.print()
+			err = f.print(ctx)
 		case <-ticker.C:
 			err = f.look(ctx)
 		case <-ctx.Done():
@@ -117,12 +118,12 @@ func (f *follower) look(ctx context.Context) error {
 	return nil
 }
 
-func (f *follower) print() error {
+func (f *follower) print(ctx context.Context) error {
 	fetches, failed := f.inbox.take()
 	for _, fetched := range fetches {
 		for r := range fetched.Batch.All() {
-			if err := f.out.print(fetched.Partition, r, f.show); err != nil {
-				return err
+			if err := f.out.print(ctx, fetched.Partition, r, f.show); err != nil {
+				return errors.Join(err, f.out.w.Flush())
 			}
 		}
 		f.feeds[fetched.Partition.Index].Credit(fetched.Batch.Size())

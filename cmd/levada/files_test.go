@@ -140,8 +140,8 @@ func startPrinting(t *testing.T) (p *process, output io.Closer) {
 
 func TestASecondSignalEndsAtOnce(t *testing.T) {
 	p, _ := startPrinting(t)
-	p.signal(syscall.SIGTERM).says("closing")
-	p.signal(syscall.SIGTERM).says("ended by a second signal")
+	p.signal(syscall.SIGSTOP) // so that both arrive before the first can end it
+	p.signal(syscall.SIGTERM).signal(syscall.SIGINT).signal(syscall.SIGCONT).says("ended by a second signal")
 	<-p.Done()
 	equal(t, p.cmd.ProcessState.ExitCode(), exitFailed)
 }

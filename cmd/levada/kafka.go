@@ -69,16 +69,23 @@ func (o *kafkaOptions) connect() (*kafka.Client, error) {
 	if err := o.applyTo(&c); err != nil {
 		return nil, err
 	}
-	client, err := kafka.New(kafka.Config{Brokers: c.Brokers, TLS: c.TLS, SASL: c.SASL, Logger: newLogger(slog.LevelWarn)})
-	if err != nil {
-		return nil, mistake{err}
-	}
-	return client, nil
+	return connectAs(c)
 }
 
 // connect reaches brokers that need no TLS or login.
 func connect(brokers []string) (*kafka.Client, error) {
-	return kafka.New(kafka.Config{Brokers: brokers, Logger: newLogger(slog.LevelWarn)})
+	return connectAs(actors.Config{Brokers: brokers})
+}
+
+// connectAs returns a client that gives up on an outage.
+func connectAs(c actors.Config) (*kafka.Client, error) {
+	client, err := kafka.New(kafka.Config{
+		Brokers: c.Brokers, ClientID: c.ID, TLS: c.TLS, SASL: c.SASL, Impatient: true, Logger: newLogger(slog.LevelWarn),
+	})
+	if err != nil {
+		return nil, mistake{err}
+	}
+	return client, nil
 }
 
 // readRoots reads the authorities in the file that a flag names. Without one it gives nil, which stands for the system's.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,7 @@ type loader struct {
 	outputs       []record.Output // one for each partition, once the topic is open
 	held, written int64           // rows
 	size          int             // of the rows held
+	inDoubt       bool            // sending those has failed, so the broker may have any of them
 }
 
 // load returns once the broker has every row. After an error, written counts those that it has.
@@ -95,7 +97,8 @@ func (l *loader) read(ctx context.Context, file int, keep func(row) error) error
 	in, name := os.Stdin, fileName(l.paths[file])
 	if l.paths[file] != "-" {
 		var err error
-		if in, err = os.Open(l.paths[file]); err != nil {
+		// A named pipe does not open until it has a writer.
+		if in, err = unlessStopped(ctx, 0, func() (*os.File, error) { return os.Open(l.paths[file]) }); err != nil {
 			return mistake{err}
 		}
 		defer in.Close()
@@ -115,6 +118,9 @@ func (l *loader) read(ctx context.Context, file int, keep func(row) error) error
 	options := l.rows
 	options.Note = func(message string) { say("%s", message) }
 	err := rows.Read(r, name, options, func(line int, value []byte) error {
+		if err := ctx.Err(); err != nil { // a table from a pipe is read from a copy, which does not heed it
+			return err
+		}
 		seen.Add(1)
 		rec, err := l.convert(value)
 		if err != nil {
@@ -191,7 +197,11 @@ func (l *loader) flush(ctx context.Context) error {
 	if l.held == 0 {
 		return nil
 	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	if _, err := l.client.Append(ctx, l.outputs...); err != nil {
+		l.inDoubt = true
 		return err
 	}
 	for i := range l.outputs {
@@ -225,25 +235,14 @@ type pipe struct {
 }
 
 func (p *pipe) Read(dst []byte) (int, error) {
-	if p.err == nil {
+	if p.err = cmp.Or(p.err, p.ctx.Err()); p.err == nil {
 		p.err = p.beforeWait()
 	}
 	if p.err != nil {
 		return 0, p.err
 	}
-	// Nothing can interrupt a read of standard input, so a signal leaves it to end with the process.
 	var n int
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		n, err = p.in.Read(p.buffer[:min(len(dst), len(p.buffer))])
-		done <- err
-	}()
-	select {
-	case p.err = <-done:
-		return copy(dst, p.buffer[:n]), p.err
-	case <-p.ctx.Done():
-		p.err = p.ctx.Err()
-		return 0, p.err
-	}
+	buffer := p.buffer[:min(len(dst), len(p.buffer))] // the read may outlive this call
+	n, p.err = unlessStopped(p.ctx, 0, func() (int, error) { return p.in.Read(buffer) })
+	return copy(dst, buffer[:n]), p.err
 }

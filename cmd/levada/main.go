@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"os/signal"
-	"sync"
 	"syscall"
 )
 
@@ -65,30 +63,3 @@ func (m mistake) Unwrap() error { return m.error }
 type missing struct{ error }
 
 func mistakef(format string, args ...any) error { return mistake{fmt.Errorf(format, args...)} }
-
-// watchSignals returns a context that the first SIGINT or SIGTERM cancels. A second ends
-// the process, which is safe: the next start recovers as it does from a crash.
-func watchSignals() (_ context.Context, stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	// A closed output becomes an error, so that temporary folders are still removed.
-	signal.Ignore(syscall.SIGPIPE)
-	var watcher sync.WaitGroup
-	watcher.Go(func() {
-		for range signals {
-			if ctx.Err() != nil {
-				sayAt(slog.LevelError, "levada: ended by a second signal, without closing")
-				os.Exit(exitFailed)
-			}
-			say("levada: closing; a second signal ends it at once")
-			cancel()
-		}
-	})
-	return ctx, func() {
-		signal.Stop(signals)
-		close(signals)
-		watcher.Wait()
-		cancel()
-	}
-}

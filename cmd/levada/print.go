@@ -49,7 +49,10 @@ type printedLetter struct {
 	Final     string `json:"final,omitempty"`
 }
 
-func (p *printer) print(at record.Partition, r *record.Record, show showFunc) error {
+func (p *printer) print(ctx context.Context, at record.Partition, r *record.Record, show showFunc) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	key, value, err := show(r)
 	if err != nil {
 		return fmt.Errorf("topic %q, partition %d, offset %d: %w", at.Topic, at.Index, r.Offset, err)
@@ -71,7 +74,7 @@ func (p *printer) printTopic(ctx context.Context, client *kafka.Client, topic st
 	for _, at := range partitions {
 		// Reading to the end, and not to the stable offset, waits for open transactions. Otherwise
 		// the records of a job that has just exited could be missed: its commit lands a moment later.
-		err := client.Read(ctx, at, spans[at].Start, spans[at].End, func(r *record.Record) error { return p.print(at, r, show) })
+		err := client.Read(ctx, at, spans[at].Start, spans[at].End, func(r *record.Record) error { return p.print(ctx, at, r, show) })
 		if err != nil {
 			return errors.Join(err, p.w.Flush())
 		}

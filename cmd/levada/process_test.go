@@ -33,6 +33,7 @@ type call struct {
 	dir    string
 	stdin  io.Reader
 	stdout io.Writer // nil keeps it in the process's transcript
+	stderr io.Writer // likewise
 }
 
 func levada(args ...string) call { return call{args: args} }
@@ -68,6 +69,9 @@ func (c call) start(t *testing.T) *process {
 	p.cmd.Dir, p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = c.dir, c.stdin, &p.stdout, &p.stderr
 	if c.stdout != nil {
 		p.cmd.Stdout = c.stdout
+	}
+	if c.stderr != nil {
+		p.cmd.Stderr = c.stderr
 	}
 	if p.Process, err = apachekafka.Spawn(p.cmd); err != nil {
 		t.Fatal(err)

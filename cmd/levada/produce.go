@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -61,7 +62,7 @@ func (o *produceOptions) produce(ctx context.Context, topic, path string) error 
 	if err != nil {
 		return mistake{err}
 	}
-	registry, err := o.registry.connect()
+	registry, err := o.registry.connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -76,6 +77,7 @@ func (o *produceOptions) produce(ctx context.Context, topic, path string) error 
 		return err
 	}
 	defer client.Close()
+	closeOnSignal()
 
 	l := loader{loadOptions: o.load, client: client, topic: topic, paths: []string{path}}
 	l.rows.Wanted = source.Columns("--key", "--time")
@@ -98,9 +100,17 @@ func (o *produceOptions) produce(ctx context.Context, topic, path string) error 
 		}
 		return r, err
 	}
-	if err := l.load(ctx); err != nil && l.written > 0 {
+	if err = l.load(ctx); errors.Is(err, context.Canceled) {
+		err = errInterrupted
+	}
+	switch {
+	case l.inDoubt && l.written == 0:
+		return fmt.Errorf("%w (topic %q may have any of the first %s)", err, topic, count(l.held, "row"))
+	case l.inDoubt:
+		return fmt.Errorf("%w (topic %q already has the first %s, and may have any of the next %d)", err, topic, count(l.written, "row"), l.held)
+	case err != nil && l.written > 0:
 		return fmt.Errorf("%w (topic %q already has the first %s)", err, topic, count(l.written, "row"))
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	say("%s: wrote %s to %s; %d with a null key", topic, count(l.written, "record"), count(len(l.outputs), "partition"), keyless)

@@ -63,7 +63,7 @@ The exit code is 3 if there is no such key, and 1 if no answer could be had.`,
 		case limit < 0 || limit == 0 && flags.Changed("limit"):
 			return mistakef("--limit must be 1 or more")
 		case len(args) == 0:
-			return printStores(ctx, form.writer(), asker)
+			return printStores(ctx, form.writer(ctx), asker)
 		case args[0] == "" || strings.Contains(args[0], "/"):
 			return mistakef("%q cannot be a table's name; give NAME and KEY as two arguments", args[0])
 		}
@@ -80,7 +80,7 @@ The exit code is 3 if there is no such key, and 1 if no answer could be had.`,
 			}
 			parameters.Set("key", string(key)) // not in the path, which a proxy may tidy
 		}
-		return printRows(ctx, form.writer(), asker, args[0], parameters, limit)
+		return printRows(ctx, form.writer(ctx), asker, args[0], parameters, limit)
 	})
 	return cmd
 }

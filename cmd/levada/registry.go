@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"crypto/tls"
 	"encoding/json"
 	"net"
@@ -37,8 +38,8 @@ func (o *registryOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.keyFile, "registry-key", "", "the `PATH` of that certificate's key")
 }
 
-// connect returns nil if no registry is named.
-func (o *registryOptions) connect() (client *confluent.Client, err error) {
+// connect returns nil if no registry is named. Its requests end with ctx.
+func (o *registryOptions) connect(ctx context.Context) (client *confluent.Client, err error) {
 	config := o.config
 	if config.URL == "" {
 		return nil, nil
@@ -50,6 +51,7 @@ func (o *registryOptions) connect() (client *confluent.Client, err error) {
 	if client, err = confluent.New(config); err != nil {
 		return nil, mistake{err}
 	}
+	client.StopWith(ctx)
 	return client, nil
 }
 
@@ -72,21 +74,23 @@ func (o *registryOptions) readTLS() (*tls.Config, error) {
 	return config, nil
 }
 
-// applyTo gives a pipeline the registry that its formats need.
-func (o *registryOptions) applyTo(p *pipeline.Pipeline) error {
-	client, err := o.connect()
+// applyTo gives a pipeline the registry that its formats need, and returns that. It returns nil if they need none.
+func (o *registryOptions) applyTo(p *pipeline.Pipeline) (*confluent.Client, error) {
+	client, err := o.connect(context.Background()) // a node that is closing may still need a schema
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := p.UseRegistry(client); err != nil {
-		return mistakef("%w: give --registry URL; levada broker --registry-listen starts one for trying", err)
+	if needed := p.UseRegistry(nil); needed == nil {
+		return nil, nil
+	} else if client == nil {
+		return nil, mistakef("%w: give --registry URL; levada broker --registry-listen starts one for trying", needed)
 	}
-	return nil
+	return client, p.UseRegistry(client)
 }
 
 // show is showAny, but decodes with the registry what that has a schema for.
-func (o *registryOptions) show(topic string) (showFunc, error) {
-	client, err := o.connect()
+func (o *registryOptions) show(ctx context.Context, topic string) (showFunc, error) {
+	client, err := o.connect(ctx)
 	if client == nil {
 		return showAny, err
 	}

@@ -56,6 +56,7 @@ func withApp(p *pipeline.Pipeline, reach *kafkaOptions, config actors.Config, us
 	if err := reach.applyTo(&config); err != nil {
 		return err
 	}
+	closeOnSignal()
 	if config.Dir == "" {
 		if config.Dir, err = os.MkdirTemp("", "levada-"); err != nil {
 			return err

@@ -7,12 +7,14 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/levada-streams/levada/actors"
 	"github.com/levada-streams/levada/internal/collector"
+	"github.com/levada-streams/levada/internal/confluent"
 	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/pipeline"
 )
@@ -138,7 +140,8 @@ func runOnBrokers(ctx context.Context, p *pipeline.Pipeline, o runOptions) error
 	if err := o.kafka.applyTo(&config); err != nil {
 		return err
 	}
-	if err := o.registry.applyTo(p); err != nil {
+	registry, err := o.registry.applyTo(p)
+	if err != nil {
 		return err
 	}
 	if err := o.cluster.applyTo(&config); err != nil {
@@ -153,12 +156,12 @@ func runOnBrokers(ctx context.Context, p *pipeline.Pipeline, o runOptions) error
 	if err != nil {
 		return err
 	}
-	stopBar := func() {}
+	closeOnSignal()
 	if config.UntilEnd {
-		stopBar = showRunning(app)
+		err = runToEnd(ctx, app, config, registry)
+	} else {
+		err = app.Run(ctx)
 	}
-	err = app.Run(ctx)
-	stopBar()
 	// The routes stay up through a hand-over, so that requests under way are answered and /readyz can say why it fails.
 	if err := errors.Join(err, stopServing()); err != nil {
 		return err
@@ -170,6 +173,26 @@ func runOnBrokers(ctx context.Context, p *pipeline.Pipeline, o runOptions) error
 	}
 	say("%s: closed; %s%s", p.App, leftOut(counters), parked)
 	return nil
+}
+
+// registryPatience is as long as a command waits for its first broker.
+const registryPatience = 10 * time.Second
+
+// runToEnd gives up if it cannot reach Kafka, or a registry that is not nil, at the start. Later outages are waited out.
+func runToEnd(ctx context.Context, app *actors.App, config actors.Config, registry *confluent.Client) error {
+	client, err := connectAs(config)
+	if err != nil {
+		return err
+	}
+	_, err = client.Topics(ctx)
+	if client.Close(); err == nil && registry != nil {
+		err = registry.Reach(ctx, registryPatience)
+	}
+	if err != nil {
+		return err
+	}
+	defer showRunning(app)()
+	return app.Run(ctx)
 }
 
 // leftOut counts the records that reached no result.

@@ -25,6 +25,7 @@ func runOnFiles(ctx context.Context, p *pipeline.Pipeline, o runOptions) (err er
 	if err != nil {
 		return err
 	}
+	closeOnSignal()
 	dir, err := os.MkdirTemp("", "levada-run-")
 	if err != nil {
 		return err
@@ -111,7 +112,7 @@ func runOnFiles(ctx context.Context, p *pipeline.Pipeline, o runOptions) (err er
 }
 
 func printResults(ctx context.Context, client *kafka.Client, p *pipeline.Pipeline, read int64, counters map[string]int64, o runOptions) error {
-	out := o.output.writer()
+	out := o.output.writer(ctx)
 	printed, err := printSinks(ctx, client, newPrinter(out), p.Sinks)
 	if err == nil && p.DeadLetters != "" { // they would go with the broker
 		err = newPrinter(out).printTopic(ctx, client, p.DeadLetters, showAny)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -35,11 +36,12 @@ func (o *output) Set(text string) error {
 }
 
 // writer takes JSON Lines to standard output.
-func (o *output) writer() io.Writer {
+func (o *output) writer(ctx context.Context) io.Writer {
+	out := &stoppableWriter{ctx: ctx, w: os.Stdout}
 	if *o == "table" {
-		return &table{w: os.Stdout}
+		return &table{w: out}
 	}
-	return os.Stdout
+	return out
 }
 
 const (

@@ -39,6 +39,7 @@ type Config struct {
 // Client asks one registry, and remembers its schemas, which never change.
 type Client struct {
 	api        *sr.Client
+	life       context.Context
 	url        string
 	schemas    sync.Map // of *known, by schemaID
 	references sync.Map // of sr.Schema, by sr.SchemaReference
@@ -96,7 +97,30 @@ func New(c Config) (*Client, error) {
 		// Schemas come from the registry alone.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}))
-	return &Client{api: api, url: c.URL}, err
+	return &Client{api: api, life: context.Background(), url: c.URL}, err
+}
+
+// StopWith makes requests end when ctx does. It must come before the first.
+func (c *Client) StopWith(ctx context.Context) { c.life = ctx }
+
+// Reach waits until the registry answers, if only with a refusal. It gives up once patience has passed.
+func (c *Client) Reach(ctx context.Context, patience time.Duration) error {
+	for giveUp := time.Now().Add(patience); ; {
+		try, cancel := context.WithTimeout(ctx, timeout)
+		err := c.api.Do(try, http.MethodGet, "/schemas/types", nil, new([]string))
+		cancel()
+		answer, answered := errors.AsType[*sr.ResponseError](err)
+		if err == nil || answered && answer.StatusCode < http.StatusInternalServerError {
+			return nil
+		} else if ctx.Err() == nil && time.Now().After(giveUp) {
+			return c.ask("gave up reaching it", func(context.Context) error { return err })
+		}
+		select {
+		case <-time.After(rest):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
 // authorize reads the files each time, so that a secret can be replaced while the job runs.
@@ -133,11 +157,13 @@ func (c *Client) ask(what string, requests func(context.Context) error) error {
 	if f := c.failed.Load(); f != nil && time.Since(f.at) < rest {
 		return f.err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	ctx, cancel := context.WithTimeout(c.life, timeout)
 	defer cancel()
 	err := requests(ctx)
 	if err == nil {
 		return nil
+	} else if c.life.Err() != nil {
+		return outage.Of(c.life.Err())
 	}
 	why, down := err.Error(), !errors.As(err, new(refusal))
 	if answer, ok := errors.AsType[*sr.ResponseError](err); ok {
