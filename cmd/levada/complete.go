@@ -21,7 +21,7 @@ var flagChoices = map[string][]string{
 	"key-format":  {"string", "long", "json", "avro", "protobuf", "json_schema"},
 	"log-format":  {"text", "json"},
 	"log-level":   {"debug", "info", "warn", "error"},
-	"sasl":        {"plain", "scram-sha-256", "scram-sha-512", "oauthbearer"},
+	"sasl":        {"plain", "scram-sha-256", "scram-sha-512", "oauthbearer", "aws-msk-iam"},
 	"time-format": {"day_first", "month_first", "unix", "unix_ms", "unix_us", "unix_ns"},
 }
 

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"log/slog"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -13,12 +15,13 @@ import (
 	"github.com/levada-streams/levada/internal/access"
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/sasl"
+	"github.com/levada-streams/levada/sasl/mskiam"
 )
 
 // kafkaFlags are those of kafkaOptions and addTopicFlags.
 var kafkaFlags = []string{
 	"brokers", "tls", "tls-ca", "tls-cert", "tls-key", "sasl", "sasl-user", "sasl-password-file", "sasl-token-file",
-	"oauth-url", "oauth-client-id", "oauth-secret-file", "oauth-scope", "replication", "topic-setting",
+	"oauth-url", "oauth-client-id", "oauth-secret-file", "oauth-scope", "aws-region", "replication", "topic-setting",
 }
 
 // kafkaOptions say how to reach Kafka, for every command that does. No flag takes a secret: others can list a process's arguments.
@@ -31,6 +34,7 @@ type kafkaOptions struct {
 	mechanism, user, passwordFile, tokenFile string
 	tokenURL, clientID, secretFile           string
 	scopes                                   []string
+	region                                   string
 }
 
 // addFlags takes the help of --brokers.
@@ -40,7 +44,7 @@ func (o *kafkaOptions) addFlags(flags *pflag.FlagSet, brokers string) {
 	flags.StringVar(&o.caFile, "tls-ca", "", "the `PATH` of the authority that signs the brokers' certificates (default the system's)")
 	flags.StringVar(&o.certFile, "tls-cert", "", "the `PATH` of a client certificate, for mutual TLS")
 	flags.StringVar(&o.keyFile, "tls-key", "", "the `PATH` of that certificate's key")
-	flags.StringVar(&o.mechanism, "sasl", "", "log in with this `MECHANISM`: plain, scram-sha-256, scram-sha-512 or oauthbearer")
+	flags.StringVar(&o.mechanism, "sasl", "", "log in with this `MECHANISM`: plain, scram-sha-256, scram-sha-512, oauthbearer or aws-msk-iam")
 	flags.StringVar(&o.user, "sasl-user", "", "the user's `NAME`, for plain and scram")
 	flags.StringVar(&o.passwordFile, "sasl-password-file", "", "the `PATH` of the user's password; or put the password in LEVADA_SASL_PASSWORD")
 	flags.StringVar(&o.tokenFile, "sasl-token-file", "", "the `PATH` of a token for oauthbearer, read again for each login")
@@ -48,6 +52,7 @@ func (o *kafkaOptions) addFlags(flags *pflag.FlagSet, brokers string) {
 	flags.StringVar(&o.clientID, "oauth-client-id", "", "the client's `ID` at that endpoint")
 	flags.StringVar(&o.secretFile, "oauth-secret-file", "", "the `PATH` of the client's secret; or put the secret in LEVADA_OAUTH_SECRET")
 	flags.StringArrayVar(&o.scopes, "oauth-scope", nil, "a `SCOPE` to ask for; may be repeated")
+	flags.StringVar(&o.region, "aws-region", "", "the `REGION` for aws-msk-iam (default that in the brokers' names, or else AWS_REGION or the profile's)")
 }
 
 // applyTo sets the brokers, TLS and the login, from the files that the flags name.
@@ -141,10 +146,16 @@ func (o *kafkaOptions) login() (sasl.Login, error) {
 	mechanism := strings.ToLower(o.mechanism)
 	byPassword, byEndpoint := o.user+o.passwordFile != "", o.tokenURL+o.clientID+o.secretFile != "" || len(o.scopes) > 0
 	switch login := passwordLogins[mechanism]; {
+	case mechanism == "aws-msk-iam" && (byPassword || byEndpoint || o.tokenFile != ""):
+		return nil, mistakef("--sasl aws-msk-iam finds AWS's credentials itself: it takes no user, no token and no --oauth flag")
+	case mechanism == "aws-msk-iam":
+		return mskiam.Login(cmp.Or(o.region, regionOf(o.brokers)), nil), nil
+	case o.region != "":
+		return nil, mistakef("--aws-region goes with --sasl aws-msk-iam")
 	case mechanism == "" && !byPassword && !byEndpoint && o.tokenFile == "":
 		return nil, nil
 	case login == nil && mechanism != "oauthbearer":
-		return nil, mistakef("a login needs --sasl with plain, scram-sha-256, scram-sha-512 or oauthbearer")
+		return nil, mistakef("a login needs --sasl with plain, scram-sha-256, scram-sha-512, oauthbearer or aws-msk-iam")
 	case login != nil && (o.user == "" || byEndpoint || o.tokenFile != ""):
 		return nil, mistakef("--sasl %s needs --sasl-user and a password, and takes no token and no --oauth flag", mechanism)
 	case login != nil:
@@ -157,6 +168,18 @@ func (o *kafkaOptions) login() (sasl.Login, error) {
 		return sasl.ClientCredentials(o.tokenURL, o.clientID, secret, o.scopes...), err
 	}
 	return nil, mistakef("--sasl oauthbearer needs either --sasl-token-file, or --oauth-url with --oauth-client-id; it takes no user")
+}
+
+var mskBroker = regexp.MustCompile(`\.kafka(?:-serverless)?\.([a-z0-9-]+)\.amazonaws\.com(?:\.cn)?\.?:\d+$`)
+
+// regionOf returns the region in the first name that is an MSK broker's, or "".
+func regionOf(brokers []string) string {
+	for _, broker := range brokers {
+		if found := mskBroker.FindStringSubmatch(strings.ToLower(broker)); found != nil {
+			return found[1]
+		}
+	}
+	return ""
 }
 
 // readCredential returns what a file holds before its last line break, or else a variable's value.

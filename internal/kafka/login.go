@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -23,6 +24,12 @@ func (f TokenFunc) Token() (*sarama.AccessToken, error) {
 	return &sarama.AccessToken{Token: token}, nil
 }
 
+// AdvisedTokens is a TokenFunc with its own advice for when a broker refuses a token.
+type AdvisedTokens struct {
+	TokenFunc
+	Advice string
+}
+
 // tokens is one connection's token provider.
 type tokens struct {
 	life context.Context
@@ -36,6 +43,9 @@ func (e tokenError) Unwrap() error { return e.error }
 
 func (t tokens) Token() (*sarama.AccessToken, error) {
 	provider := t.AccessTokenProvider
+	if advised, ok := provider.(AdvisedTokens); ok {
+		provider = advised.TokenFunc
+	}
 	if get, ok := provider.(TokenFunc); ok {
 		provider = TokenFunc(func(context.Context) (string, error) { return get(t.life) })
 	}
@@ -66,7 +76,8 @@ func (c *Client) explain(ctx context.Context, addr string, err error) error {
 	case is[*tls.CertificateVerificationError](err):
 		return fmt.Errorf("its certificate is not trusted; check the authority (--tls-ca, or RootCAs) and the broker's name: %w", err)
 	case errors.Is(err, sarama.ErrSASLAuthenticationFailed) && mechanism == sarama.SASLTypeOAuth:
-		return refused("it refused the OAUTHBEARER token; check the token's expiry, issuer, audience and scope")
+		advised, _ := settings.SASL.TokenProvider.(AdvisedTokens)
+		return refused("it refused the OAUTHBEARER token; %s", cmp.Or(advised.Advice, "check the token's expiry, issuer, audience and scope"))
 	case errors.Is(err, sarama.ErrSASLAuthenticationFailed):
 		return unsentError{permanent(fmt.Errorf("it refused the %s login of user %q; check the user name and the password", mechanism, settings.SASL.User))}
 	case errors.Is(err, sarama.ErrUnsupportedSASLMechanism):
