@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"strconv"
@@ -29,7 +30,14 @@ type child struct {
 	peak     footprint    // likewise
 }
 
-func startChild(ctx context.Context, cmd *exec.Cmd) (_ *child, err error) {
+var errEndedEarly = errors.New("the engine ended early")
+
+func startChild(ctx context.Context, cmd *exec.Cmd) (*child, error) {
+	return startCapped(ctx, cmd, math.MaxInt64)
+}
+
+// startCapped starts a child that is killed once it has more than so many bytes of its own.
+func startCapped(ctx context.Context, cmd *exec.Cmd, most int64) (_ *child, err error) {
 	c := &child{cmd: cmd}
 	cmd.Stdout, cmd.Stderr = &c.log, &c.log
 	if c.process, err = apachekafka.Spawn(cmd); err != nil {
@@ -38,14 +46,16 @@ func startChild(ctx context.Context, cmd *exec.Cmd) (_ *child, err error) {
 	alive, ended := context.WithCancelCause(ctx)
 	c.alive = alive
 	c.watching.Go(func() {
-		defer ended(errors.New("the engine ended early"))
+		defer ended(errEndedEarly)
 		// The peak in a child's rusage includes its parent's, and /proc's goes with the process.
 		for {
 			select {
 			case <-c.process.Done():
 				return
 			case <-time.After(10 * time.Millisecond):
-				c.peak.sample(c.process.PID())
+				if c.peak.sample(c.process.PID()); c.peak.unmapped > most {
+					c.process.Kill()
+				}
 			}
 		}
 	})

@@ -28,6 +28,8 @@ type job struct {
 	Brokers  []string
 	UntilEnd bool // Levada exits by itself at the end of the input
 	Standbys int  // for Levada
+	// ServeHTTP has Levada serve its routes on loopback, and write the port as its first counter.
+	ServeHTTP bool
 	// TimeRestore has the engine write its counters as soon as it has restored its state.
 	TimeRestore bool
 	workload

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -100,8 +102,17 @@ func runChild(text string) error {
 	if err != nil {
 		return err
 	}
+	if j.ServeHTTP {
+		server := httptest.NewServer(app.Handler())
+		defer server.Close()
+		if err := j.writeCounters(counters{httpPort: int64(server.Listener.Addr().(*net.TCPAddr).Port)}); err != nil {
+			return err
+		}
+	}
 	return j.serve(app)
 }
+
+const httpPort = "http_port"
 
 func (j job) topology() (*streams.Topology, error) {
 	if j.pipeline == "" {

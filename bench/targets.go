@@ -21,7 +21,7 @@ type target struct {
 }
 
 // targets is the summary. Most are Levada's median over that of Kafka Streams on RocksDB.
-var targets = []target{
+var targets = append([]target{
 	{Workload: "count", Label: "Records a CPU-second, over RocksDB's", AtLeast: 8, measure: over(rateRow.label, streamsName)},
 	{Workload: "count", Label: "Records a CPU-second, over the memory stores'", measure: over(rateRow.label, streamsMemoryName)},
 	{Workload: "count", Label: "Peak memory, over RocksDB's", AtMost: 0.25, measure: over(memoryRow.label, streamsName)},
@@ -44,7 +44,7 @@ var targets = []target{
 	withinBudget("wide"),
 	{Workload: "tenfold", Label: tenfoldLabel, AtMost: 1.1, measure: own(tenfoldLabel)},
 	{Workload: "failover", Label: "Stall after kill -9, over tuned Kafka Streams'", measure: over(death.name, streamsName+tunedFailover)},
-}
+}, memoryTargets()...)
 
 const budgetTarget = 1.25
 

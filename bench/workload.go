@@ -22,6 +22,7 @@ var benchmarks = map[string]*benchmark{
 	"growth":     &growth,
 	"idle":       &idle,
 	"latency":    &latency,
+	"memory":     &memory,
 	"nexmark":    &auctionSite,
 	"placement":  &placement,
 	"queries":    &queries,
