@@ -18,7 +18,7 @@ import (
 
 // inflation reads records of 200 kB that zstd packs into 400 bytes each, and writes their checksums.
 func inflation(records int) memoryCase {
-	const size, noise = 200_000, 365
+	const size, noise = 200_000, 348
 	checksum := func(value []byte) []byte { return fmt.Appendf(nil, "%08x", crc32.ChecksumIEEE(value)) }
 	return memoryCase{records: max(records*6/100, 1), load: loadCompressed, workload: workload{
 		name: "zstd batches", partitions: 1, inputs: []string{"in"},

@@ -28,7 +28,7 @@ func TestACommandLogsInToMSK(t *testing.T) {
 	t.Parallel()
 	broker, tokens := rig.Fake(t, 1), new(transcript)
 	for _, key := range []kmsg.Key{kmsg.SASLHandshake, kmsg.SASLAuthenticate} {
-		broker.ControlKey(key.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive // kfake's order
+		broker.ControlKey(key.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
 			if broker.KeepControl(); key == kmsg.SASLAuthenticate {
 				token := regexp.MustCompile(`auth=Bearer ([\w-]*)`).FindSubmatch(r.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes)[1]
 				signed, _ := base64.RawURLEncoding.AppendDecode(nil, token)

@@ -57,6 +57,14 @@ func TestEveryCommandGivesUpWithTheCause(t *testing.T) {
 		causes[c.start(t)] = "no broker has answered for 30s"
 	}
 
+	// These two have nothing to do for all that time, which is no outage.
+	quiet := newJob(t)
+	lateRows, lateInput := openPipe(t)
+	quiet.produce.stdin = lateRows
+	idleWriter, idleReader := quiet.produce.start(t), call{args: []string{"consume", quiet.in}, env: quiet.run.env}.start(t)
+	_, _ = io.WriteString(lateInput, "{}\n")
+	idleReader.until("the row came", func() bool { return len(idleReader.records()) == 1 })
+
 	j := newJob(t)
 	j.produce.reading(strings.Repeat(`{"x":"`+strings.Repeat("x", 100_000)+`"}`+"\n", 80)).exits(t, 0)
 	for _, kill := range []func(*netfault.Link){(*netfault.Link).Cut, (*netfault.Link).Break} {
@@ -112,6 +120,10 @@ func TestEveryCommandGivesUpWithTheCause(t *testing.T) {
 			t.Errorf("%v ended with %q, which lacks %q", p.cmd.Args[1:], last, cause)
 		}
 	}
+	_, _ = io.WriteString(lateInput, "{}\n")
+	_ = lateInput.Close()
+	idleWriter.exits(0)
+	idleReader.until("the next row came", func() bool { return len(idleReader.records()) == 2 })
 	service.says("connection refused")
 	service.signal(syscall.SIGTERM).exits(0)
 }

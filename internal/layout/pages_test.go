@@ -45,7 +45,7 @@ func TestEveryLayoutStopsReadingOnceAPageIsFull(t *testing.T) {
 				if err := l.put(store, key, random.Int64N(50), make([]byte, size)); err != nil {
 					t.Fatal(err)
 				}
-				want = append(want, fmt.Sprint(key, size))
+				want = append(want, fmt.Sprintf("%s=%d", key, size))
 			}
 			q := query.Everything()
 			if q.Until, q.Bytes, q.Reverse = 100, 1+random.IntN(4000), seed%2 == 0; q.Reverse {
@@ -58,7 +58,7 @@ func TestEveryLayoutStopsReadingOnceAPageIsFull(t *testing.T) {
 				}
 				size := 0
 				for _, r := range page.Rows {
-					got, size, q.After = append(got, fmt.Sprint(r.Key, len(r.Value))), size+r.Size(), &r
+					got, size, q.After = append(got, fmt.Sprintf("%s=%d", r.Key, len(r.Value))), size+r.Size(), &r
 				}
 				if more = page.More; size > q.Bytes && len(page.Rows) > 1 {
 					t.Fatalf("%s, seed %d: a page of at most %d bytes has %d", name, seed, q.Bytes, size)

@@ -43,7 +43,9 @@ func (s *tables) Ask(_ context.Context, _ string, task int32, q Request) (Page, 
 	return ParsePage(page.Append(nil))
 }
 
-func rowOf(key, size int) Row { return Row{Key: fmt.Appendf(nil, "%05d", key), Value: make([]byte, size)} }
+func rowOf(key, size int) Row {
+	return Row{Key: fmt.Appendf(nil, "%05d", key), Value: make([]byte, size)}
+}
 
 func withScanMemory(t *testing.T, limit int64) {
 	scanMemory.limit = limit

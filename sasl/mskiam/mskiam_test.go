@@ -45,11 +45,11 @@ var madeUp = []string{"AWS_ACCESS_KEY_ID=AKIDMADEUP", "AWS_SECRET_ACCESS_KEY=s3c
 // mockMSK lets in a token that is signed for the made-up key and eu-west-1. Its refusal repeats what it was sent.
 func mockMSK(t *testing.T) []string {
 	broker := rig.Fake(t, 1)
-	broker.ControlKey(kmsg.SASLHandshake.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive // kfake's order
+	broker.ControlKey(kmsg.SASLHandshake.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
 		broker.KeepControl()
 		return r.ResponseKind(), nil, true
 	})
-	broker.ControlKey(kmsg.SASLAuthenticate.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive // kfake's order
+	broker.ControlKey(kmsg.SASLAuthenticate.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
 		broker.KeepControl()
 		token := regexp.MustCompile(`auth=Bearer ([\w-]*)`).FindSubmatch(r.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes)[1]
 		text, _ := base64.RawURLEncoding.DecodeString(string(token))

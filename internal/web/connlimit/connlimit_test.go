@@ -29,10 +29,12 @@ func serve(t *testing.T, limit int) *port {
 		t.Fatal(err)
 	}
 	p := &port{New(socket, limit), t, make(chan struct{}), make(chan struct{})}
-	server := &http.Server{Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/slow" {
 			p.entered <- struct{}{}
 			<-p.letGo
+			w.Header().Set("Content-Length", "0")
+			_ = http.NewResponseController(w).Flush() // while it is still busy, however slow the machine
 		}
 	})}
 	Watch(server)
