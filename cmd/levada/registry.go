@@ -1,13 +1,11 @@
 package main
 
 import (
+	"context"
 	"crypto/tls"
 	"encoding/json"
-	"errors"
 	"net"
-	"net/http"
 	"os"
-	"time"
 
 	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
@@ -40,8 +38,8 @@ func (o *registryOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.keyFile, "registry-key", "", "the `PATH` of that certificate's key")
 }
 
-// connect returns nil if no registry is named.
-func (o *registryOptions) connect() (client *confluent.Client, err error) {
+// connect returns nil if no registry is named. Its requests end with ctx.
+func (o *registryOptions) connect(ctx context.Context) (client *confluent.Client, err error) {
 	config := o.config
 	if config.URL == "" {
 		return nil, nil
@@ -53,6 +51,7 @@ func (o *registryOptions) connect() (client *confluent.Client, err error) {
 	if client, err = confluent.New(config); err != nil {
 		return nil, mistake{err}
 	}
+	client.StopWith(ctx)
 	return client, nil
 }
 
@@ -75,21 +74,23 @@ func (o *registryOptions) readTLS() (*tls.Config, error) {
 	return config, nil
 }
 
-// applyTo gives a pipeline the registry that its formats need.
-func (o *registryOptions) applyTo(p *pipeline.Pipeline) error {
-	client, err := o.connect()
+// applyTo gives a pipeline the registry that its formats need, and returns that. It returns nil if they need none.
+func (o *registryOptions) applyTo(p *pipeline.Pipeline) (*confluent.Client, error) {
+	client, err := o.connect(context.Background()) // a node that is closing may still need a schema
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := p.UseRegistry(client); err != nil {
-		return mistakef("%w: give --registry URL; levada broker --registry-listen starts one for trying", err)
+	if needed := p.UseRegistry(nil); needed == nil {
+		return nil, nil
+	} else if client == nil {
+		return nil, mistakef("%w: give --registry URL; levada broker --registry-listen starts one for trying", needed)
 	}
-	return nil
+	return client, p.UseRegistry(client)
 }
 
 // show is showAny, but decodes with the registry what that has a schema for.
-func (o *registryOptions) show(topic string) (showFunc, error) {
-	client, err := o.connect()
+func (o *registryOptions) show(ctx context.Context, topic string) (showFunc, error) {
+	client, err := o.connect(ctx)
 	if client == nil {
 		return showAny, err
 	}
@@ -124,7 +125,7 @@ func (o *registryOptions) show(topic string) (showFunc, error) {
 }
 
 // serveRegistry starts a registry that keeps its schemas in memory.
-func serveRegistry(address string) (stop func(), err error) {
+func serveRegistry(address string) (stop func() error, err error) {
 	if err := checkAddress(address); err != nil {
 		return nil, mistakef("--registry-listen: %w", err)
 	}
@@ -132,17 +133,6 @@ func serveRegistry(address string) (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	server := &http.Server{Handler: srfake.NewRegistry().Handler(), ReadHeaderTimeout: 10 * time.Second}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			say("the schema registry has stopped: %v", err)
-		}
-	}()
 	say("schema registry at http://%s", listener.Addr())
-	return func() {
-		server.Close()
-		<-done
-	}, nil
+	return serveOn(listener.(*net.TCPListener), srfake.NewRegistry().Handler()), nil
 }
