@@ -79,7 +79,11 @@ func (t *Task) outputRoom() int {
 }
 
 // diskBehind reports whether the task has to wait for a flush.
-func (t *Task) diskBehind() bool { return t.flushes.usage.Unflushed > t.budget.state }
+func (t *Task) diskBehind() bool {
+	u := &t.flushes.usage
+	// An open interval that is large by itself is for a commit to relieve, not a flush.
+	return u.Unflushed > t.budget.state || u.Unflushed+min(u.Uncommitted, u.Unflushed) > t.budget.state*9/8
+}
 
 func (t *Task) full() bool { return t.intervalFull() || t.diskBehind() }
 

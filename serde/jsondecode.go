@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"strings"
 
 	fastjson "github.com/goccy/go-json"
 )
@@ -45,7 +46,7 @@ func jsonDecoder[T any]() func(data []byte) (T, error) {
 // unframed is confluent.Unframed, whose package a program without a registry should not link: it leaves out
 // the zero byte and the id that go before a record with a JSON Schema, unless a number follows, which could be Avro.
 func unframed(data []byte) []byte {
-	if len(data) > 5 && data[0] == 0 && int32(binary.BigEndian.Uint32(data[1:])) > 0 && bytes.IndexByte([]byte(`{["tfn`), data[5]) >= 0 {
+	if len(data) > 5 && data[0] == 0 && int32(binary.BigEndian.Uint32(data[1:])) > 0 && strings.IndexByte(`{["tfn`, data[5]) >= 0 {
 		return data[5:]
 	}
 	return data

@@ -61,7 +61,7 @@ func (r *Roster) Write(ctx context.Context, records []roster.Record) error {
 			changes[i].body = encodeAssignment(rec.Assignment)
 		}
 	}
-	return r.log.write(ctx, append(changes, r.log.snapshotIfDue()...))
+	return r.log.write(ctx, slices.Concat(changes, r.log.snapshotIfDue()))
 }
 
 func decodeRecord(e Entry) (r roster.Record, err error) {
