@@ -15,14 +15,14 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/levada-streams/levada/actors/internal/dirlock"
 	"github.com/levada-streams/levada/cluster"
-	"github.com/levada-streams/levada/internal/control"
-	"github.com/levada-streams/levada/internal/dirlock"
-	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/kafka"
-	"github.com/levada-streams/levada/internal/query"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/kafka/control"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/query"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 	"github.com/levada-streams/levada/streams"
 )
 

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/cluster"
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/roster"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/membership"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 var errEnded = errors.New("the job has stopped")
@@ -173,7 +173,7 @@ func (b *board) allDuties(test func(*post) bool) bool {
 	duties := b.member.View().Duties
 	for id, p := range b.posts {
 		role := duties[id].Role
-		if (role == roster.Own || role == roster.Await || p.stage.Global != nil) && !test(p) {
+		if (role == membership.Own || role == membership.Await || p.stage.Global != nil) && !test(p) {
 			return false
 		}
 	}

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/levada-streams/levada/internal/control"
-	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/kafka"
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/roster"
+	"github.com/levada-streams/levada/internal/kafka/control"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/membership"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // changed lists the refusals for a change of meaning that err holds.
@@ -33,7 +33,7 @@ func (r *run) findEmpty(ctx context.Context, old graph.Manifest, changes []*grap
 		return nil, nil
 	}
 	nodes, err := r.control.Alive(ctx)
-	if err != nil || slices.ContainsFunc(nodes, func(b roster.Beat) bool { return r.member == nil || b.Node != r.member.Node() }) {
+	if err != nil || slices.ContainsFunc(nodes, func(b membership.Beat) bool { return r.member == nil || b.Node != r.member.Node() }) {
 		return nil, err
 	}
 	empty, drained := map[string]bool{}, true

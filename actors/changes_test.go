@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/levada-streams/levada/actors"
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kafka/rig"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/testing/rig"
 	"github.com/levada-streams/levada/streams"
 )
 

@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/levada-streams/levada/internal/control"
-	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/kafka"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/kafka/control"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // Check returns the topics that Run would create, or the error with which it would refuse the job's stored state, or to

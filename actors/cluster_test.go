@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/actors"
-	"github.com/levada-streams/levada/internal/kafka/rig"
-	"github.com/levada-streams/levada/internal/kafkatest"
+	"github.com/levada-streams/levada/internal/testing/kafkatest"
+	"github.com/levada-streams/levada/internal/testing/rig"
 )
 
 func inFolder(dir string) func(*actors.Config) { return func(c *actors.Config) { c.Dir = dir } }

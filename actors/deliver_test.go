@@ -16,8 +16,8 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/levada-streams/levada/actors"
-	"github.com/levada-streams/levada/internal/kafka/rig"
-	"github.com/levada-streams/levada/internal/kafkatest"
+	"github.com/levada-streams/levada/internal/testing/kafkatest"
+	"github.com/levada-streams/levada/internal/testing/rig"
 	"github.com/levada-streams/levada/streams"
 )
 

@@ -8,7 +8,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/levada-streams/levada/internal/roster"
+	"github.com/levada-streams/levada/internal/model/membership"
 )
 
 const (
@@ -46,7 +46,7 @@ func (n *node) watchDisk(now time.Time) {
 			d.wait = firstLook
 		}
 		n.run.config.Logger.Error(handingOver + failure)
-		n.run.member.Send(roster.DiskFull{Full: true})
+		n.run.member.Send(membership.DiskFull{Full: true})
 		fallthrough
 	case failure != "":
 		d.failure, d.lookAt = failure, now.Add(d.wait)
@@ -54,7 +54,7 @@ func (n *node) watchDisk(now time.Time) {
 	case hasRoom(n.run.dir):
 		d.failure, d.clearedAt = "", now
 		n.run.config.Logger.Info("the disk has room again")
-		n.run.member.Send(roster.DiskFull{})
+		n.run.member.Send(membership.DiskFull{})
 	default:
 		d.lookAt = now.Add(firstLook)
 	}

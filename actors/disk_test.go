@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/levada-streams/levada/actors"
-	"github.com/levada-streams/levada/internal/kafka/rig"
-	"github.com/levada-streams/levada/internal/kafkatest"
+	"github.com/levada-streams/levada/internal/testing/kafkatest"
+	"github.com/levada-streams/levada/internal/testing/rig"
 	"github.com/levada-streams/levada/state"
 	"github.com/levada-streams/levada/streams"
 )

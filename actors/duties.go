@@ -7,30 +7,30 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/levada-streams/levada/internal/roster"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/membership"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // follow starts, promotes and stops tasks until they match the node's duties.
-func (n *node) follow(c actor.Context, view *roster.View) {
+func (n *node) follow(c actor.Context, view *membership.View) {
 	loaded, now := n.run.board.globalsLoaded(), time.Now()
 	tasks := len(view.Duties) + n.globals
 	memory := n.run.config.Memory / int64(max(tasks, 1))
 	for _, s := range n.slots {
 		duty := view.Duties[s.id]
 		if s.stage.Global != nil {
-			duty.Role = roster.Stand
+			duty.Role = membership.Stand
 		}
 		// A fence must not be built on an old claim: it would stop the task's true owner.
-		own := duty.Role == roster.Own && loaded && view.Holds(s.id, duty.Claim, n.run.member.Now())
+		own := duty.Role == membership.Own && loaded && view.Holds(s.id, duty.Claim, n.run.member.Now())
 		switch {
-		case s.pid == nil && !own && (duty.Role != roster.Stand || !n.replays(s)):
+		case s.pid == nil && !own && (duty.Role != membership.Stand || !n.replays(s)):
 		case s.pid == nil && now.Before(s.startAt):
 			n.wakeAt(s.startAt)
 		case s.pid == nil:
 			n.spawn(c, s, duty.Claim, memory)
 		case !s.stopBy.IsZero():
-		case duty.Role == 0 || s.claim != 0 && (duty.Role != roster.Own || duty.Claim != s.claim):
+		case duty.Role == 0 || s.claim != 0 && (duty.Role != membership.Own || duty.Claim != s.claim):
 			n.stop(c, s, false)
 		case s.claim == 0 && own:
 			s.claim = duty.Claim
@@ -90,33 +90,33 @@ func (n *node) cutShort(c actor.Context) {
 }
 
 // yield lets go of the claims under which nothing more will be committed. A task's last flush does not hold up its heir.
-func (n *node) yield(view *roster.View) {
+func (n *node) yield(view *membership.View) {
 	for _, s := range n.slots {
 		duty := view.Duties[s.id]
-		if duty.Role == roster.Yield && s.yielded != duty.Claim && (s.claim != duty.Claim || n.run.board.status(s.id).Settled) {
+		if duty.Role == membership.Yield && s.yielded != duty.Claim && (s.claim != duty.Claim || n.run.board.status(s.id).Settled) {
 			s.yielded = duty.Claim
-			n.run.member.Send(roster.Yielded{Task: s.id, Claim: duty.Claim})
+			n.run.member.Send(membership.Yielded{Task: s.id, Claim: duty.Claim})
 		}
 	}
 }
 
-// report tells the steward how fresh this node's copies are, if that has changed.
-func (n *node) report(view *roster.View) {
-	copies := roster.Copies{}
+// report tells the coordinator how fresh this node's copies are, if that has changed.
+func (n *node) report(view *membership.View) {
+	copies := membership.Copies{}
 	for _, s := range n.slots {
 		switch status := n.run.board.status(s.id); {
 		case s.stage.Global != nil || !n.replays(s):
 		case s.pid != nil && status.Phase == step.Running:
-			copies[s.id] = roster.Warm
+			copies[s.id] = membership.Warm
 		case s.pid != nil && status.Phase != step.Failed && status.Phase != step.Stopped:
-			copies[s.id] = roster.StalenessOf(status.Lag)
+			copies[s.id] = membership.StalenessOf(status.Lag)
 		case !s.idleSince.IsZero() || view.Duties[s.id].Role != 0:
-			copies[s.id] = roster.OnDisk
+			copies[s.id] = membership.OnDisk
 		}
 	}
 	if n.copies == nil || !maps.Equal(copies, n.copies) {
 		n.copies = copies
-		n.run.member.Send(roster.Holds{Copies: copies})
+		n.run.member.Send(membership.Holds{Copies: copies})
 	}
 }
 
@@ -130,7 +130,7 @@ func (n *node) findFiles(s *slot) {
 }
 
 // removeIdle deletes the files of tasks that have long been elsewhere.
-func (n *node) removeIdle(view *roster.View, now time.Time) {
+func (n *node) removeIdle(view *membership.View, now time.Time) {
 	for _, s := range n.slots {
 		switch due := s.idleSince.Add(n.run.config.KeepMoved); {
 		case s.idleSince.IsZero() || s.stage.Global != nil || view.Duties[s.id].Role != 0:

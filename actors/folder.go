@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/levada-streams/levada/internal/graph"
+	"github.com/levada-streams/levada/internal/model/graph"
 )
 
 // jobFile holds the id of the control topic under which the folder's state was made.

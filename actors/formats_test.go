@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/actors"
-	"github.com/levada-streams/levada/internal/embedded"
-	"github.com/levada-streams/levada/internal/kafka/rig"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/kafka/embedded"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/testing/rig"
 	"github.com/levada-streams/levada/streams"
 )
 

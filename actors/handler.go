@@ -10,8 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/levada-streams/levada/internal/query"
-	"github.com/levada-streams/levada/internal/roster"
+	"github.com/levada-streams/levada/internal/model/membership"
+	"github.com/levada-streams/levada/internal/model/query"
 	"github.com/levada-streams/levada/internal/web"
 )
 
@@ -63,5 +63,5 @@ func (b *board) leaving() bool {
 	if b.member == nil || b.member.View().Version == 0 {
 		return false
 	}
-	return !slices.ContainsFunc(b.member.View().Peers, func(p roster.Peer) bool { return p.Node == b.member.Node() && !p.Leaving && !p.Left })
+	return !slices.ContainsFunc(b.member.View().Peers, func(p membership.Peer) bool { return p.Node == b.member.Node() && !p.Leaving && !p.Left })
 }

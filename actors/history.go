@@ -4,23 +4,23 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/levada-streams/levada/internal/control"
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/kafka/control"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // The job notes each purge of a changelog in the control topic before it makes it.
 // So a log that starts later than its note was cut by someone else.
 
-func (r *run) notePurges(ctx context.Context, l *layout, before map[record.Partition]int64) error {
+func (r *run) recordPurges(ctx context.Context, l *layout, before map[record.Partition]int64) error {
 	var purges []control.Purge
 	for p, offset := range before {
 		if log, ok := l.logs[p.Topic]; ok {
 			purges = append(purges, control.Purge{Topic: log.ID, Partition: p.Index, Before: offset})
 		}
 	}
-	return r.control.NotePurges(ctx, purges...)
+	return r.control.RecordPurges(ctx, purges...)
 }
 
 // refuseCut returns a FatalError if a log, which starts at the given offset, lacks records that the job has not purged.
@@ -76,7 +76,7 @@ func (t *taskActor) checkHistory(logs []record.Partition, found step.Located) er
 			default:
 				return err
 			}
-			err = r.notePurges(t.ctx, l, map[record.Partition]int64{p: start})
+			err = r.recordPurges(t.ctx, l, map[record.Partition]int64{p: start})
 		}
 		if err != nil {
 			return err

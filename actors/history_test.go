@@ -17,10 +17,10 @@ import (
 
 	"github.com/levada-streams/levada/actors"
 	"github.com/levada-streams/levada/changelog"
-	"github.com/levada-streams/levada/internal/kafka/rig"
-	"github.com/levada-streams/levada/internal/kafkatest"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
+	"github.com/levada-streams/levada/internal/testing/kafkatest"
+	"github.com/levada-streams/levada/internal/testing/rig"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -141,7 +141,7 @@ func TestInputThatARivalHasJustCommittedAndPurgedIsNoLoss(t *testing.T) {
 	zombie := &interloper{act: sync.OnceFunc(func() {
 		producer, err := changelog.Fence(j.Ctx, j.Client, j.config.ID+"-zombie", j.config.ID)
 		if err == nil {
-			offsets := map[record.Partition]record.Offset{j.input[0]: {Next: 2, Metadata: step.Notes{}.Encode()}}
+			offsets := map[record.Partition]record.Offset{j.input[0]: {Next: 2, Metadata: step.Metadata{}.Encode()}}
 			_, err = producer.Commit(j.Ctx, record.Transaction{Offsets: offsets})
 		}
 		if err := errors.Join(err, j.Purge(j.Ctx, map[record.Partition]int64{j.input[0]: 2})); err != nil {

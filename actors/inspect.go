@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/levada-streams/levada/internal/control"
-	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/kafka"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/kafka/control"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 	"github.com/levada-streams/levada/partitions"
 )
 
@@ -105,7 +105,7 @@ func (r *run) refuseStrangeOffsets(ctx context.Context, l *layout, current contr
 
 // isOurs reports whether some version of Levada committed an offset.
 func isOurs(o record.Offset) bool {
-	_, err := step.ParseNotes(o.Metadata)
+	_, err := step.ParseMetadata(o.Metadata)
 	return !errors.Is(err, step.ErrForeign)
 }
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/cluster"
-	"github.com/levada-streams/levada/internal/control"
-	"github.com/levada-streams/levada/internal/roster"
+	"github.com/levada-streams/levada/internal/kafka/control"
+	"github.com/levada-streams/levada/internal/model/membership"
 )
 
 // quitTimeout is how long a node tries to say that it has left. After that the others have noticed anyway.
@@ -31,7 +31,7 @@ func (r *run) join(ctx context.Context) (quit func() error, err error) {
 		r.control.Close()
 		client.Close()
 	}
-	r.member, err = cluster.Join(r.config.Cluster, r.control, roster.Joining{
+	r.member, err = cluster.Join(r.config.Cluster, r.control, membership.Joining{
 		App: r.config.ID, Dir: r.dir, Mode: r.config.mode(), Standbys: r.config.Standbys, Logger: r.config.Logger,
 		Handler: r.peerHandler(), Changed: r.viewChanged,
 	})

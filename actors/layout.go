@@ -14,10 +14,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/levada-streams/levada/changelog"
-	"github.com/levada-streams/levada/internal/control"
-	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/kafka"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/kafka/control"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // layout is a plan, the manifest that it follows, and what Kafka says of its topics.

@@ -11,12 +11,12 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/kafka"
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/outage"
-	"github.com/levada-streams/levada/internal/roster"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/membership"
+	"github.com/levada-streams/levada/internal/model/outage"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // outcome is why a node stopped its tasks. The zero value is a clean end.
@@ -49,9 +49,9 @@ type node struct {
 	slots    []*slot
 	globals  int
 	live     map[string]*slot // by actor id
-	// ends is the run to the end that the tasks were given, and copies what the steward was last told.
+	// ends is the run to the end that the tasks were given, and copies what the coordinator was last told.
 	ends   *step.Run
-	copies roster.Copies
+	copies membership.Copies
 
 	// leaveBy is set while tasks are being handed over.
 	leaveBy  time.Time
@@ -82,7 +82,7 @@ func (r *run) supervise(ctx context.Context, l *layout) outcome {
 		}
 	}
 	r.board.begin(l.Plan)
-	r.member.Send(roster.LaidOut{Edition: l.edition, Stages: roster.StagesOf(l.Plan), Run: r.ends})
+	r.member.Send(membership.LaidOut{Edition: l.edition, Stages: membership.StagesOf(l.Plan), Run: r.ends})
 	root := r.system.Root
 	pid := root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return n }), "levada-"+r.config.ID)
 
@@ -141,7 +141,7 @@ func (n *node) Receive(c actor.Context) {
 		n.shutDown(m.outcome)
 	case handOver:
 		n.leaveBy = time.Now().Add(n.run.config.CloseTimeout)
-		n.run.member.Send(roster.Leave{})
+		n.run.member.Send(membership.Leave{})
 	default:
 		return
 	}

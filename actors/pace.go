@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/changelog"
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 const (

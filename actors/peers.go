@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/levada-streams/levada/cluster"
-	"github.com/levada-streams/levada/internal/query"
+	"github.com/levada-streams/levada/internal/model/query"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"hash/fnv"
 	"testing"
 
-	"github.com/levada-streams/levada/internal/kafka/rig"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/testing/rig"
 	"github.com/levada-streams/levada/streams"
 )
 

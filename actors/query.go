@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/cluster"
-	"github.com/levada-streams/levada/internal/query"
-	"github.com/levada-streams/levada/internal/roster"
+	"github.com/levada-streams/levada/internal/model/membership"
+	"github.com/levada-streams/levada/internal/model/query"
 )
 
 const (
@@ -170,11 +170,11 @@ func (s *search) callOthers(ctx context.Context, local error) {
 	}
 }
 
-func placed(p roster.Place, node string) bool {
+func placed(p membership.Place, node string) bool {
 	return p.Owner == node || slices.Contains(p.Followers(), node)
 }
 
-func (s *search) call(ctx context.Context, member *cluster.Member, peer *roster.Peer) {
+func (s *search) call(ctx context.Context, member *cluster.Member, peer *membership.Peer) {
 	s.asked[peer.Node] = true
 	s.calls.Go(func() {
 		page, err := askPeer(ctx, member, peer.Gossip, &s.question)

@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/levada-streams/levada/cluster"
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/query"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/query"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // Why a node's copy of a task cannot answer.

@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/changelog"
-	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/kafka"
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/letter"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/deadletter"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // redriveBytes is how much a redrive reads for one transaction.
@@ -31,7 +31,7 @@ type Redriven struct {
 // Redrive feeds the dead letters that the job has now, and that no earlier call has, back to the stages where they failed.
 // The job processes them at once if it is running, on any node, and otherwise when it next does. It needs no Run.
 //
-// After an error, or a crash, call it again: no letter is fed twice. Of two calls at once the earlier may fail.
+// After an error, or a crash, call it again: no dead letter is fed twice. Of two calls at once the earlier may fail.
 // It gives up on an outage as Check does.
 func (a *App) Redrive(ctx context.Context) (Redriven, error) {
 	if a.graph.DeadLetters == "" {
@@ -57,24 +57,24 @@ type redrive struct {
 	ledger record.Partition
 	topics map[string]kafka.TopicInfo
 
-	// The open transaction's letters and counts.
+	// The open transaction's dead letters and counts.
 	outputs       []record.Output
 	pending, done Redriven
 }
 
 func (r *redrive) feed(ctx context.Context) (err error) {
-	letters := r.graph.DeadLetters
-	names := []string{letters, r.ledger.Topic}
+	deadLetters := r.graph.DeadLetters
+	names := []string{deadLetters, r.ledger.Topic}
 	if r.topics, err = r.client.Topics(ctx, names...); err != nil {
 		return err
 	}
 	for _, name := range names {
 		if r.topics[name].Partitions == 0 {
-			return fmt.Errorf("topic %q does not exist: the job has not run on these brokers with dead letters in %q", name, letters)
+			return fmt.Errorf("topic %q does not exist: the job has not run on these brokers with dead letters in %q", name, deadLetters)
 		}
 	}
-	// The ends are fixed first, so that a letter which fails again is left for the next call.
-	partitions := kafka.PartitionsOf(letters, r.topics[letters].Partitions)
+	// The ends are fixed first, so that a dead letter which fails again is left for the next call.
+	partitions := kafka.PartitionsOf(deadLetters, r.topics[deadLetters].Partitions)
 	spans, err := r.client.Spans(ctx, partitions...)
 	if err != nil {
 		return err
@@ -94,7 +94,7 @@ func (r *redrive) feed(ctx context.Context) (err error) {
 	return err
 }
 
-// findWaysBack looks up the topics through which letters return. A letter that has none is passed over for good, so they
+// findWaysBack looks up the topics through which dead letters return. A dead letter that has none is passed over for good, so they
 // are those of the version in force, which need not be the caller's. Only while that has dead letters off do the caller's count.
 func (r *redrive) findWaysBack(ctx context.Context) error {
 	if err := r.control.Sync(ctx); err != nil {
@@ -133,7 +133,7 @@ func (r *redrive) readLedger(ctx context.Context) (map[string]int64, error) {
 	}
 	reached := map[string]int64{}
 	err = r.client.Read(ctx, r.ledger, spans[r.ledger].Start, spans[r.ledger].End, func(entry *record.Record) (err error) {
-		if reached[string(entry.Key)], err = letter.ParsePosition(entry.Value); err != nil {
+		if reached[string(entry.Key)], err = deadletter.ParsePosition(entry.Value); err != nil {
 			return fmt.Errorf("%v, offset %d: %w", r.ledger, entry.Offset, err)
 		}
 		return nil
@@ -141,7 +141,7 @@ func (r *redrive) readLedger(ctx context.Context) (map[string]int64, error) {
 	return reached, err
 }
 
-// copy feeds back one partition's letters, from an offset to the end of the span.
+// copy feeds back one partition's dead letters, from an offset to the end of the span.
 func (r *redrive) copy(ctx context.Context, p record.Partition, from int64, span record.Span) error {
 	if from >= span.End {
 		return nil
@@ -169,7 +169,7 @@ func (r *redrive) copy(ctx context.Context, p record.Partition, from int64, span
 
 // add puts a record of the dead-letter topic in the open transaction, if it is this job's and can go back.
 func (r *redrive) add(p record.Partition, rec *record.Record) error {
-	l, err := letter.Parse(rec)
+	l, err := deadletter.Parse(rec)
 	switch topic := r.topics[l.Redrive]; {
 	case l.App != r.config.ID:
 		return nil
@@ -201,8 +201,8 @@ func (r *redrive) batchFor(p record.Partition) *record.Batch {
 }
 
 func (r *redrive) commit(ctx context.Context, p record.Partition, next int64) error {
-	r.batchFor(r.ledger).Append(&record.Record{Time: time.Now().UnixMilli(), Key: []byte(r.ledgerKey(p)), Value: letter.Position(next)})
-	offsets := map[record.Partition]record.Offset{p: {Next: next, Metadata: step.Notes{}.Encode()}}
+	r.batchFor(r.ledger).Append(&record.Record{Time: time.Now().UnixMilli(), Key: []byte(r.ledgerKey(p)), Value: deadletter.Position(next)})
+	offsets := map[record.Partition]record.Offset{p: {Next: next, Metadata: step.Metadata{}.Encode()}}
 	if _, err := r.producer.Commit(ctx, record.Transaction{Outputs: r.outputs, Offsets: offsets}); err != nil {
 		return err
 	}

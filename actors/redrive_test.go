@@ -10,9 +10,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/levada-streams/levada/actors"
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kafka/rig"
-	"github.com/levada-streams/levada/internal/kafkatest"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/testing/kafkatest"
+	"github.com/levada-streams/levada/internal/testing/rig"
 	"github.com/levada-streams/levada/streams"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // learnFrom notes the records that made a commit fail, if any did, for the task's successor to put to the error policy.

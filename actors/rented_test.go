@@ -12,11 +12,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/levada-streams/levada/actors"
-	"github.com/levada-streams/levada/internal/apachekafka"
-	"github.com/levada-streams/levada/internal/kafka/rig"
-	"github.com/levada-streams/levada/internal/kafkatest"
-	"github.com/levada-streams/levada/internal/netfault"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/testing/apachekafka"
+	"github.com/levada-streams/levada/internal/testing/kafkatest"
+	"github.com/levada-streams/levada/internal/testing/netfault"
+	"github.com/levada-streams/levada/internal/testing/rig"
 	"github.com/levada-streams/levada/streams"
 )
 

@@ -8,11 +8,11 @@ import (
 	"os"
 	"slices"
 
+	"github.com/levada-streams/levada/actors/internal/dirlock"
 	"github.com/levada-streams/levada/changelog"
-	"github.com/levada-streams/levada/internal/control"
-	"github.com/levada-streams/levada/internal/dirlock"
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/kafka/control"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // ResetOptions says how to reset a job.

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/levada-streams/levada/internal/control"
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/roster"
+	"github.com/levada-streams/levada/internal/kafka/control"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/membership"
 )
 
 // Only a node that is starting may change the job's topology. One that is running and finds another in force is
@@ -81,12 +81,12 @@ func (r *run) awaitTurn(ctx context.Context, last *layout) (control.Edition, err
 		if !waiting {
 			r.config.Logger.Warn("waiting: " + givenUp)
 			r.board.wait(givenUp)
-			r.member.Send(roster.LaidOut{})
+			r.member.Send(membership.LaidOut{})
 		}
 		moved := r.board.changes()
 		for task, duty := range r.member.View().Duties {
-			if duty.Role == roster.Yield {
-				r.member.Send(roster.Yielded{Task: task, Claim: duty.Claim})
+			if duty.Role == membership.Yield {
+				r.member.Send(membership.Yielded{Task: task, Claim: duty.Claim})
 			}
 		}
 		select {
@@ -121,7 +121,7 @@ func (r *run) awaitPeers(ctx context.Context, m graph.Manifest, current control.
 }
 
 // refuseBeside says why m cannot follow the current edition while a node is alive, if it cannot.
-func refuseBeside(node roster.Beat, m graph.Manifest, current control.Edition) error {
+func refuseBeside(node membership.Beat, m graph.Manifest, current control.Edition) error {
 	switch clashes, added := m.Clashes(current.Manifest), m.Added(current.Manifest); {
 	case node.Edition == 0:
 	case len(clashes) > 0:

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/levada-streams/levada/internal/kafkatest"
+	"github.com/levada-streams/levada/internal/testing/kafkatest"
 	"github.com/levada-streams/levada/streams"
 )
 

@@ -16,11 +16,11 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/levada-streams/levada/actors"
-	"github.com/levada-streams/levada/internal/apachekafka"
 	"github.com/levada-streams/levada/internal/kafka"
-	"github.com/levada-streams/levada/internal/kafka/rig"
-	"github.com/levada-streams/levada/internal/kafkatest"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/testing/apachekafka"
+	"github.com/levada-streams/levada/internal/testing/kafkatest"
+	"github.com/levada-streams/levada/internal/testing/rig"
 	"github.com/levada-streams/levada/sasl"
 	"github.com/levada-streams/levada/streams"
 )

@@ -8,9 +8,9 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/outage"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/outage"
 )
 
 const (
@@ -26,7 +26,7 @@ type slot struct {
 	stage *graph.Stage
 
 	life // zero while empty
-	// yielded is the last claim that the steward has been told is given up.
+	// yielded is the last claim that the coordinator has been told is given up.
 	yielded int64
 	// idleSince is set while the task has files here, but no duty.
 	idleSince time.Time

@@ -16,8 +16,8 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/levada-streams/levada/changelog"
-	"github.com/levada-streams/levada/internal/kafka/rig"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/testing/rig"
 )
 
 // snapshot is all that a stopped job has left in Kafka and on disk. It is stored as gzipped JSON.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/roster"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/membership"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // TaskStatus describes one task on one node.
@@ -76,23 +76,23 @@ func byTask(a, b TaskStatus) int {
 }
 
 // whyWaiting adds what the node knows to a task's own account. b.mu is held.
-func (b *board) whyWaiting(id graph.TaskID, view *roster.View, globalsLoaded bool) string {
+func (b *board) whyWaiting(id graph.TaskID, view *membership.View, globalsLoaded bool) string {
 	p, role, holder := b.posts[id], view.Duties[id].Role, view.Holders[id]
-	unbegun := role == roster.Own && (p.Phase == step.Stopped || p.Phase == step.Standby)
+	unbegun := role == membership.Own && (p.Phase == step.Stopped || p.Phase == step.Standby)
 	switch trouble := b.trouble(); {
 	case p.Phase == step.Failed || b.ended != nil:
 		return p.Waiting
 	case trouble != "":
 		return trouble
-	case role == roster.Await && holder != "" && holder != b.member.Node():
+	case role == membership.Await && holder != "" && holder != b.member.Node():
 		return "its last owner, node " + holder + ", has yet to let go"
-	case role == roster.Await:
+	case role == membership.Await:
 		return "it is being claimed, once its last owner can no longer be answering queries"
-	case role == roster.Yield:
+	case role == membership.Yield:
 		return "it is being handed over"
 	case unbegun && !globalsLoaded:
 		return "the global tables are being loaded"
-	case role == roster.Own && !b.inTouch():
+	case role == membership.Own && !b.inTouch():
 		return outOfTouch
 	case p.Waiting == "" && view.Places[id].Heir == b.member.Node():
 		return "it moves here once this copy has caught up"

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/cluster"
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/roster"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/membership"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 const (
@@ -102,13 +102,13 @@ func (a *App) survey(ctx context.Context) (Status, map[string]*activity) {
 	a.board.mu.RLock()
 	member, plan := a.board.member, a.board.plan
 	a.board.mu.RUnlock()
-	s, view := Status{App: a.config.ID, Tasks: []TaskStatus{}}, &roster.View{}
+	s, view := Status{App: a.config.ID, Tasks: []TaskStatus{}}, &membership.View{}
 	if member != nil {
 		s.Node, view = member.Node(), member.View()
 	}
 	peers := view.Peers
 	if len(peers) == 0 { // it has not joined yet, or has left
-		peers = []roster.Peer{{Beat: roster.Beat{Node: s.Node, Zone: a.config.Cluster.Zone}, Gossiping: true}}
+		peers = []membership.Peer{{Beat: membership.Beat{Node: s.Node, Zone: a.config.Cluster.Zone}, Gossiping: true}}
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, statusPatience)
@@ -155,7 +155,7 @@ func falseFirst(a, b bool) int {
 	return -1
 }
 
-func askStatus(ctx context.Context, member *cluster.Member, p roster.Peer) (r report, err error) {
+func askStatus(ctx context.Context, member *cluster.Member, p membership.Peer) (r report, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, statusRoute+"?node="+p.Node, nil)
 	if err != nil {
 		return r, err
@@ -172,7 +172,7 @@ func askStatus(ctx context.Context, member *cluster.Member, p roster.Peer) (r re
 	return r, err
 }
 
-func describePeer(p roster.Peer, r report, view *roster.View) NodeStatus {
+func describePeer(p membership.Peer, r report, view *membership.View) NodeStatus {
 	n := NodeStatus{
 		Node: p.Node, Address: p.Gossip, Zone: p.Zone, State: r.State, Assigner: p.Node != "" && p.Node == view.Assigner, Waiting: r.Waiting,
 	}
@@ -187,7 +187,7 @@ func describePeer(p roster.Peer, r report, view *roster.View) NodeStatus {
 }
 
 // addUnreported adds the tasks of silent nodes, and those that no node has taken up.
-func (s *Status) addUnreported(plan *graph.Plan, view *roster.View) {
+func (s *Status) addUnreported(plan *graph.Plan, view *membership.View) {
 	states, owned := map[string]string{}, map[graph.TaskID]bool{}
 	for _, n := range s.Nodes {
 		states[n.Node] = n.State
@@ -196,7 +196,7 @@ func (s *Status) addUnreported(plan *graph.Plan, view *roster.View) {
 		id := t.id()
 		owned[id] = owned[id] || t.Node == view.Holders[id] || t.Node == view.Places[id].Owner || t.Phase == string(step.Running)
 	}
-	for _, stage := range roster.StagesOf(plan) {
+	for _, stage := range membership.StagesOf(plan) {
 		for i := range int32(stage.Tasks) {
 			id := graph.TaskID{Stage: stage.Name, Partition: i}
 			add := func(node, phase, why string) {

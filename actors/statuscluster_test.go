@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/roster"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/membership"
 )
 
 func TestStatusAccountsForTasksThatNobodyReports(t *testing.T) {
@@ -17,9 +17,9 @@ func TestStatusAccountsForTasksThatNobodyReports(t *testing.T) {
 		Nodes: []NodeStatus{{Node: "here", State: "ready"}, {Node: "mute", State: stateSilent}},
 		Tasks: []TaskStatus{{Stage: "s", Node: "here", Phase: "running"}, {Stage: "s", Partition: 2, Node: "here", Phase: "standby"}},
 	}
-	s.addUnreported(&graph.Plan{Stages: []*graph.Stage{{Name: "s", Tasks: 4}}}, &roster.View{
+	s.addUnreported(&graph.Plan{Stages: []*graph.Stage{{Name: "s", Tasks: 4}}}, &membership.View{
 		Holders: map[graph.TaskID]string{task(0): "here", task(1): "mute"},
-		Places: roster.Places{
+		Places: membership.Places{
 			task(0): {Owner: "here", Standbys: []string{"mute"}}, task(1): {Owner: "mute"},
 			task(2): {Owner: "dead", Standbys: []string{"here"}}, task(3): {Owner: "here"},
 		},
@@ -40,12 +40,12 @@ func TestStatusAccountsForTasksThatNobodyReports(t *testing.T) {
 }
 
 func TestANodeThatGossipMissesIsShownWithTheCure(t *testing.T) {
-	peer := roster.Peer{Beat: roster.Beat{Node: "far", Gossip: "far:7946"}, Fresh: true}
-	if n := describePeer(peer, report{State: stateSilent}, &roster.View{}); n.Waiting != "" {
+	peer := membership.Peer{Beat: membership.Beat{Node: "far", Gossip: "far:7946"}, Fresh: true}
+	if n := describePeer(peer, report{State: stateSilent}, &membership.View{}); n.Waiting != "" {
 		t.Errorf("a node that has just died waits for %q", n.Waiting)
 	}
 	peer.Unreached = true
-	if n := describePeer(peer, report{State: "ready"}, &roster.View{}); !strings.Contains(n.Waiting, "open far:7946") {
+	if n := describePeer(peer, report{State: "ready"}, &membership.View{}); !strings.Contains(n.Waiting, "open far:7946") {
 		t.Errorf("it waits for %q", n.Waiting)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/levada-streams/levada/internal/letter"
+	"github.com/levada-streams/levada/internal/model/deadletter"
 )
 
 // keptErrors is how many warnings and errors a node remembers for its page.
@@ -59,13 +59,13 @@ func (h logTap) Enabled(ctx context.Context, level slog.Level) bool {
 
 func (h logTap) Handle(ctx context.Context, r slog.Record) error {
 	if r.Level >= slog.LevelWarn {
-		l := logged{Time: r.Time, Message: letter.Clip(r.Message), Details: [][2]string{}}
+		l := logged{Time: r.Time, Message: deadletter.Clip(r.Message), Details: [][2]string{}}
 		attrs := slices.Clip(h.attrs)
 		for a := range r.Attrs {
 			attrs = append(attrs, a)
 		}
 		for _, a := range attrs {
-			l.Details = append(l.Details, [2]string{a.Key, letter.Clip(a.Value.Resolve().String())})
+			l.Details = append(l.Details, [2]string{a.Key, deadletter.Clip(a.Value.Resolve().String())})
 		}
 		h.recent.add(l)
 	}

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/levada-streams/levada/internal/kafka/rig"
+	"github.com/levada-streams/levada/internal/testing/rig"
 	"github.com/levada-streams/levada/streams"
 )
 

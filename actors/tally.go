@@ -4,8 +4,8 @@ import (
 	"maps"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // tally is what a stage's tasks have done on this node. Its counts outlive tasks and layouts, and so never go back.

@@ -15,12 +15,12 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/levada-streams/levada/changelog"
-	"github.com/levada-streams/levada/internal/graph"
 	"github.com/levada-streams/levada/internal/kafka"
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/roster"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/membership"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 	"github.com/levada-streams/levada/partitions"
 	"github.com/levada-streams/levada/state"
 	"github.com/levada-streams/levada/streams"
@@ -80,7 +80,7 @@ type standing struct {
 	phase      step.Phase
 	settled    bool
 	diskFailed bool
-	staleness  roster.Staleness
+	staleness  membership.Staleness
 }
 
 func newTaskActor(n *node, s *slot, parent *actor.PID, claim, memory int64) *taskActor {
@@ -213,7 +213,7 @@ func (t *taskActor) announce(status step.Status) {
 	t.run.board.post(t.id, t.claim, status, t.stores)
 	now := standing{phase: status.Phase, settled: status.Settled, diskFailed: status.DiskFailure != ""}
 	if status.Phase != step.Running {
-		now.staleness = roster.StalenessOf(status.Lag)
+		now.staleness = membership.StalenessOf(status.Lag)
 	}
 	if now == t.standing {
 		return
@@ -222,7 +222,7 @@ func (t *taskActor) announce(status step.Status) {
 		t.logger.Debug("the task is " + string(now.phase))
 	}
 	t.standing = now
-	t.progressed = t.progressed || t.claim == 0 && now.staleness == roster.Warm // it has no commits to show for that
+	t.progressed = t.progressed || t.claim == 0 && now.staleness == membership.Warm // it has no commits to show for that
 	t.node.nudge()
 }
 

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // checkTopics refuses settings under which Kafka would drop or alter the job's records, or take none.

@@ -7,7 +7,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/levada-streams/levada/actors"
-	"github.com/levada-streams/levada/internal/kafka/rig"
+	"github.com/levada-streams/levada/internal/testing/rig"
 )
 
 func TestTopicsAreCreatedAsConfigured(t *testing.T) {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/levada-streams/levada/actors"
 	"github.com/levada-streams/levada/changelog"
-	"github.com/levada-streams/levada/internal/control"
-	"github.com/levada-streams/levada/internal/kafka/rig"
-	"github.com/levada-streams/levada/internal/kafkatest"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/kafka/control"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/testing/kafkatest"
+	"github.com/levada-streams/levada/internal/testing/rig"
 	"github.com/levada-streams/levada/streams"
 )
 

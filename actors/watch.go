@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/internal/kafka"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/roster"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/membership"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 	"github.com/levada-streams/levada/partitions"
 )
 
@@ -44,7 +44,7 @@ func (r *run) watchTopics(ctx context.Context, l *layout) outcome {
 			seen = current.Number
 			r.config.Logger.Warn(carryingOn, "added", current.Manifest.Added(l.manifest), "removed", l.manifest.Added(current.Manifest))
 			r.board.wait(carryingOn)
-			r.member.Send(roster.LaidOut{Edition: l.edition, Stages: roster.StagesOf(l.Plan), Run: r.ends, Superseded: true})
+			r.member.Send(membership.LaidOut{Edition: l.edition, Stages: membership.StagesOf(l.Plan), Run: r.ends, Superseded: true})
 		}
 		select {
 		case <-ctx.Done():
@@ -134,7 +134,7 @@ func (r *run) awaitEnd(ctx context.Context, l *layout) outcome {
 			if r.reachedEnd.Store(true); r.config.AtEnd != nil {
 				r.config.AtEnd(ctx)
 			}
-			r.member.Send(roster.Leave{}) // so that a node which starts now begins a new run
+			r.member.Send(membership.Leave{}) // so that a node which starts now begins a new run
 			break
 		}
 	}

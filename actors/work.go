@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/changelog"
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // purgeTimeout bounds a purge, which the task's close waits for.
@@ -67,8 +67,8 @@ func (t *taskActor) perform(work step.Work) {
 			}
 			return committed{step.Committed{Written: written, Pace: r.pace.spend(t.id, len(w.Outputs), time.Now()), Room: r.pace.room()}, w.Offsets}, err
 		})
-	case step.Note:
-		t.async(func() (any, error) { return step.Marked{}, r.control.Note(t.ctx, t.token, w.Marks) })
+	case step.WriteMarks:
+		t.async(func() (any, error) { return step.Marked{}, r.control.WriteMarks(t.ctx, t.token, w.Marks) })
 	case step.Flush:
 		t.async(func() (any, error) { return step.Flushed{Err: w.Run()}, nil })
 	case step.Call:
@@ -126,7 +126,7 @@ func (t *taskActor) wipe(stores []string) {
 func (t *taskActor) purge(before map[record.Partition]int64) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.ctx), purgeTimeout)
 	defer cancel()
-	err := t.run.notePurges(ctx, t.layout, before)
+	err := t.run.recordPurges(ctx, t.layout, before)
 	if err == nil {
 		err = t.run.client.Purge(ctx, before)
 	}

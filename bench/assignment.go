@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/cluster"
-	"github.com/levada-streams/levada/internal/roster"
+	"github.com/levada-streams/levada/internal/model/membership"
 )
 
 const (
@@ -33,9 +33,9 @@ var assignment = benchmark{
 		var times, moved [][]float64
 		for _, c := range []struct {
 			name string
-			roster.Situation
+			membership.Situation
 		}{{"A new cluster", fresh}, {"No change", steady}, {"A node joins", joined}, {"A node dies", died}, {"The nodes double", doubled}} {
-			var places roster.Places
+			var places membership.Places
 			ms := make([]float64, s.Repeats)
 			for i := range ms {
 				began := time.Now()
@@ -53,35 +53,35 @@ var assignment = benchmark{
 	},
 }
 
-func situationOf(tasks, nodes int) roster.Situation {
-	s := roster.Situation{Standbys: 1}
+func situationOf(tasks, nodes int) membership.Situation {
+	s := membership.Situation{Standbys: 1}
 	for i := range assignedStages {
-		s.Stages = append(s.Stages, roster.Stage{Name: fmt.Sprint("stage-", i), Tasks: (tasks + i) / assignedStages, Stateful: true})
+		s.Stages = append(s.Stages, membership.Stage{Name: fmt.Sprint("stage-", i), Tasks: (tasks + i) / assignedStages, Stateful: true})
 	}
 	for i := range nodes {
-		s.Members = append(s.Members, roster.Member{Node: fmt.Sprint("node-", i), Zone: fmt.Sprint(i % 3)})
+		s.Members = append(s.Members, membership.Member{Node: fmt.Sprint("node-", i), Zone: fmt.Sprint(i % 3)})
 	}
 	return s
 }
 
 // settled returns a new cluster once it has its assignment and every copy is warm.
-func settled(s roster.Situation) roster.Situation {
+func settled(s membership.Situation) membership.Situation {
 	s.Previous, s.Members = cluster.Assign(s), slices.Clone(s.Members)
-	copies := map[string]roster.Copies{}
+	copies := map[string]membership.Copies{}
 	for i, m := range s.Members {
-		s.Members[i].Copies = roster.Copies{}
+		s.Members[i].Copies = membership.Copies{}
 		copies[m.Node] = s.Members[i].Copies
 	}
 	for task, p := range s.Previous {
 		for _, node := range append([]string{p.Owner}, p.Standbys...) {
-			copies[node][task] = roster.Warm
+			copies[node][task] = membership.Warm
 		}
 	}
 	return s
 }
 
 // moves counts the tasks that have changed owners or are about to.
-func moves(before, after roster.Places) (n int) {
+func moves(before, after membership.Places) (n int) {
 	for task, was := range before {
 		if is := after[task]; is.Owner != was.Owner || is.Heir != "" {
 			n++

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // pause waits for d, unless ctx ends first.
@@ -86,8 +86,8 @@ func (r *rig) awaitCommits(ctx context.Context, group string, ends map[record.Pa
 	return poll(ctx, func() (bool, error) {
 		offsets, err := r.client.Committed(ctx, group, behind...)
 		behind = slices.DeleteFunc(behind, func(p record.Partition) bool {
-			notes, _ := step.ParseNotes(offsets[p].Metadata) // Kafka Streams leaves none.
-			return offsets[p].Next >= ends[p] && !notes.Busy
+			metadata, _ := step.ParseMetadata(offsets[p].Metadata) // Kafka Streams leaves none.
+			return offsets[p].Next >= ends[p] && !metadata.Busy
 		})
 		return len(behind) == 0, err
 	})

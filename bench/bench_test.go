@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/levada-streams/levada/internal/kafkatest"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/testing/kafkatest"
 )
 
 func TestMain(m *testing.M) {

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/levada-streams/levada/internal/apachekafka"
+	"github.com/levada-streams/levada/internal/testing/apachekafka"
 )
 
 // A child is an engine's process, watched from outside so that both are measured alike.

@@ -11,7 +11,7 @@ import (
 	"math/rand/v2"
 	"strconv"
 
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // crowdCount is the keyed count of very many users. Each clicks once, in no order, and from then on all are equally likely.

@@ -7,9 +7,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/levada-streams/levada/internal/control"
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/roster"
+	"github.com/levada-streams/levada/internal/kafka/control"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/membership"
 )
 
 // settleLimit turns nodes that never come to share their tasks into an error.
@@ -62,7 +62,7 @@ func (s session) withCrew(ctx context.Context, w workload, e engine, n int, use 
 			return err
 		}
 		defer log.Close()
-		c.claims = &claims{log: log, roster: log.Roster(), latest: map[graph.TaskID]roster.Claim{}}
+		c.claims = &claims{log: log, records: log.Membership(), latest: map[graph.TaskID]membership.Claim{}}
 	}
 	if err := c.hire(n); err != nil {
 		return err
@@ -135,9 +135,9 @@ func (c *crew) endOldest(kill bool) (err error) {
 // claims follows who owns Levada's tasks, in the control topic.
 type claims struct {
 	log        *control.Log
-	roster     *control.Roster
-	latest     map[graph.TaskID]roster.Claim
-	assignment roster.Assignment
+	records    *control.Membership
+	latest     map[graph.TaskID]membership.Claim
+	assignment membership.Assignment
 	taken      int // how often any task has been claimed
 }
 
@@ -146,7 +146,7 @@ func (c *claims) read(ctx context.Context) error {
 	if err := c.log.Sync(ctx); err != nil {
 		return err
 	}
-	records, _, err := c.roster.Read()
+	records, _, err := c.records.Read()
 	for _, r := range records {
 		switch {
 		case r.Assignment != nil && r.Assignment.Number > c.assignment.Number:

@@ -7,7 +7,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // trickleEvery is the time between the records of a trickle, on the wall clock and in event time.

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // An engine makes the process that runs a job until SIGTERM, and then exits with 0.

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/levada-streams/levada/internal/apachekafka"
+	"github.com/levada-streams/levada/internal/testing/apachekafka"
 )
 
 //go:embed Runner.java

@@ -18,7 +18,7 @@ import (
 
 	"github.com/levada-streams/levada/actors"
 	"github.com/levada-streams/levada/internal/collector"
-	"github.com/levada-streams/levada/internal/pipeline"
+	"github.com/levada-streams/levada/pipeline/compiler"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -122,7 +122,7 @@ func (j job) topology() (*streams.Topology, error) {
 	if err := errors.Join(os.WriteFile(path, []byte(j.pipeline), 0o600), os.Setenv("JOB", j.ID)); err != nil {
 		return nil, err
 	}
-	p, err := pipeline.Load(path)
+	p, err := compiler.Load(path)
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/web"
 	"github.com/levada-streams/levada/streams"
 )

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/levada-streams/levada/internal/nexmark"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/bench/internal/nexmark"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // auctionSite sets Levada beside Kafka Streams on Nexmark's queries. docs/nexmark.md has the method.

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/levada-streams/levada/internal/kafkatest"
-	"github.com/levada-streams/levada/internal/nexmark"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/bench/internal/nexmark"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/testing/kafkatest"
 )
 
 // On Apache Kafka it runs only one query that repartitions and one that waits for windows to close, as JVMs are slow to start.

@@ -14,8 +14,8 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/levada-streams/levada/devbroker"
-	"github.com/levada-streams/levada/internal/apachekafka"
 	"github.com/levada-streams/levada/internal/kafka"
+	"github.com/levada-streams/levada/internal/testing/apachekafka"
 )
 
 // A rig is what all trials share: one broker, a client of it, and a folder.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // sum sets a pipeline file beside Java that is written for the one job.

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // A tally is the last count of each key. It checks counts that follow a

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/serde"
 	"github.com/levada-streams/levada/streams"
 )

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/streams"
 )
 

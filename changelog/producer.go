@@ -14,7 +14,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/levada-streams/levada/internal/kafka"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // UsualTimeout is how long a dead task's open transaction holds up readers if nobody fences it.

@@ -15,9 +15,9 @@ import (
 
 	"github.com/levada-streams/levada/changelog"
 	"github.com/levada-streams/levada/internal/kafka"
-	"github.com/levada-streams/levada/internal/kafka/rig"
-	"github.com/levada-streams/levada/internal/kafkatest"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/testing/kafkatest"
+	"github.com/levada-streams/levada/internal/testing/rig"
 )
 
 // task copies numbers to each of its outputs, and commits how many it has copied as its input offset.

@@ -7,7 +7,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/levada-streams/levada/internal/kafka"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // Every request here is sent kafka.Once. All of a producer's transactions share one epoch, so a

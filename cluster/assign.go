@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/roster"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/membership"
 )
 
 // Assign decides where each task should be. It is pure, and given its own result it changes nothing.
@@ -14,7 +14,7 @@ import (
 // within one task of each other, in each stage and in all. A stateful task moves only once its heir is warm.
 //
 // It is for Levada's own use, and may change.
-func Assign(s roster.Situation) roster.Places {
+func Assign(s membership.Situation) membership.Places {
 	d := newDraft(s)
 	d.adopt()
 	d.balance()
@@ -34,7 +34,7 @@ type draft struct {
 
 // host is a member in a draft.
 type host struct {
-	*roster.Member
+	*membership.Member
 	index, zone int
 	// peer is its index among the draft's peers, or -1.
 	peer int
@@ -65,13 +65,13 @@ type replica struct {
 	age  age
 }
 
-// age extends roster.Staleness with what the previous assignment says.
+// age extends membership.Staleness with what the previous assignment says.
 type age int
 
 const (
-	warm = age(roster.Warm)
+	warm = age(membership.Warm)
 	// following is an heir or a standby that has not said how far behind it is.
-	following = age(roster.OnDisk)
+	following = age(membership.OnDisk)
 	shelved   = following + 1
 	absent    = following + 2
 )
@@ -88,7 +88,7 @@ func (l *lot) ageOn(h *host) age {
 // destination is where the task will be once its move, if any, is over. Balance is judged by that.
 func (l *lot) destination() *host { return cmp.Or(l.heir, l.owner) }
 
-func newDraft(s roster.Situation) *draft {
+func newDraft(s membership.Situation) *draft {
 	d := &draft{}
 	named, zones := map[string]*host{}, map[string]int{}
 	for i := range s.Members {
@@ -111,7 +111,7 @@ func newDraft(s roster.Situation) *draft {
 }
 
 // makeLots makes a lot for each task, with the copies that the takers report.
-func (d *draft) makeLots(stages []roster.Stage) {
+func (d *draft) makeLots(stages []membership.Stage) {
 	total := 0
 	for _, s := range stages {
 		total += s.Tasks
@@ -131,7 +131,7 @@ func (d *draft) makeLots(stages []roster.Stage) {
 		for id, staleness := range h.Copies {
 			if lots := stateful[id.Stage]; id.Partition >= 0 && int(id.Partition) < len(lots) {
 				c := replica{h, age(staleness)}
-				if staleness >= roster.OnDisk {
+				if staleness >= membership.OnDisk {
 					c.age = shelved
 				}
 				lots[id.Partition].copies = append(lots[id.Partition].copies, c)
@@ -141,7 +141,7 @@ func (d *draft) makeLots(stages []roster.Stage) {
 }
 
 // inherit keeps what can be kept of the task's previous place.
-func (l *lot) inherit(was roster.Place, named map[string]*host) {
+func (l *lot) inherit(was membership.Place, named map[string]*host) {
 	l.owner = named[was.Owner]
 	if !l.stateful {
 		return
@@ -272,10 +272,10 @@ func without(hosts []*host, h *host) []*host {
 	return slices.DeleteFunc(hosts, func(other *host) bool { return other == h })
 }
 
-func (d *draft) places() roster.Places {
-	places := make(roster.Places, len(d.lots))
+func (d *draft) places() membership.Places {
+	places := make(membership.Places, len(d.lots))
 	for i := range d.lots {
-		l, place := &d.lots[i], roster.Place{}
+		l, place := &d.lots[i], membership.Place{}
 		if l.owner != nil {
 			place.Owner = l.owner.Node
 		}

@@ -8,24 +8,24 @@ import (
 	"testing"
 
 	"github.com/levada-streams/levada/cluster"
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/roster"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/membership"
 )
 
 // situate reads a situation with one stage. A node is a letter, then any of ! (leaving), - (outdated), ? (unheard),
 // @zone and :copies, which has a character for each task: w (warm), b (behind), d (on disk) or a dot.
 // A place is an owner, >heir and +standbys.
-func situate(nodes, places string, stateful bool, standbys int) roster.Situation {
-	s := roster.Situation{Standbys: standbys, Previous: roster.Places{}}
+func situate(nodes, places string, stateful bool, standbys int) membership.Situation {
+	s := membership.Situation{Standbys: standbys, Previous: membership.Places{}}
 	for node := range strings.FieldsSeq(nodes) {
 		node, copies, _ := strings.Cut(node, ":")
 		node, zone, _ := strings.Cut(node, "@")
-		m := roster.Member{
-			Node: node[:1], Zone: zone, Copies: roster.Copies{},
+		m := membership.Member{
+			Node: node[:1], Zone: zone, Copies: membership.Copies{},
 			Leaving: strings.Contains(node, "!"), Outdated: strings.Contains(node, "-"), Unheard: strings.Contains(node, "?"),
 		}
 		for i, c := range copies {
-			if staleness, ok := map[rune]roster.Staleness{'w': roster.Warm, 'b': 3, 'd': roster.OnDisk}[c]; ok {
+			if staleness, ok := map[rune]membership.Staleness{'w': membership.Warm, 'b': 3, 'd': membership.OnDisk}[c]; ok {
 				m.Copies[graph.TaskID{Stage: "s", Partition: int32(i)}] = staleness
 			}
 		}
@@ -34,13 +34,13 @@ func situate(nodes, places string, stateful bool, standbys int) roster.Situation
 	for i, place := range strings.Fields(places) {
 		place, followers, _ := strings.Cut(place, "+")
 		owner, heir, _ := strings.Cut(place, ">")
-		s.Previous[graph.TaskID{Stage: "s", Partition: int32(i)}] = roster.Place{Owner: owner, Heir: heir, Standbys: strings.Split(followers, "")}
+		s.Previous[graph.TaskID{Stage: "s", Partition: int32(i)}] = membership.Place{Owner: owner, Heir: heir, Standbys: strings.Split(followers, "")}
 	}
-	s.Stages = []roster.Stage{{Name: "s", Tasks: len(s.Previous), Stateful: stateful}}
+	s.Stages = []membership.Stage{{Name: "s", Tasks: len(s.Previous), Stateful: stateful}}
 	return s
 }
 
-func spell(places roster.Places) string {
+func spell(places membership.Places) string {
 	var words []string
 	for i := range len(places) {
 		p := places[graph.TaskID{Stage: "s", Partition: int32(i)}]
@@ -96,7 +96,7 @@ func TestAssign(t *testing.T) {
 }
 
 // assign calls Assign, and checks all that must be true of any one call.
-func assign(t *testing.T, s roster.Situation) roster.Places {
+func assign(t *testing.T, s membership.Situation) membership.Places {
 	t.Helper()
 	given := fmt.Sprint(s)
 	places := cluster.Assign(s)
@@ -106,7 +106,7 @@ func assign(t *testing.T, s roster.Situation) roster.Places {
 	if !samePlaces(places, cluster.Assign(s)) {
 		t.Fatalf("two calls differ on %s", given)
 	}
-	members, tasks := map[string]roster.Member{}, 0
+	members, tasks := map[string]membership.Member{}, 0
 	for _, m := range s.Members {
 		members[m.Node] = m
 	}
@@ -128,20 +128,20 @@ func assign(t *testing.T, s roster.Situation) roster.Places {
 	return places
 }
 
-func samePlaces(a, b roster.Places) bool { return maps.EqualFunc(a, b, roster.Place.Equal) }
+func samePlaces(a, b membership.Places) bool { return maps.EqualFunc(a, b, membership.Place.Equal) }
 
-func faultOf(id graph.TaskID, stage roster.Stage, s roster.Situation, is roster.Place, members map[string]roster.Member) string {
+func faultOf(id graph.TaskID, stage membership.Stage, s membership.Situation, is membership.Place, members map[string]membership.Member) string {
 	was := s.Previous[id]
 	takes := func(node string) bool { m, ok := members[node]; return ok && !m.Leaving && !m.Outdated }
-	staleness := func(node string) roster.Staleness {
+	staleness := func(node string) membership.Staleness {
 		if staleness, ok := members[node].Copies[id]; ok {
 			return staleness
 		} else if slices.Contains(was.Followers(), node) {
-			return roster.OnDisk
+			return membership.OnDisk
 		}
-		return roster.OnDisk + 1
+		return membership.OnDisk + 1
 	}
-	warm := func(node string) bool { return takes(node) && staleness(node) == roster.Warm }
+	warm := func(node string) bool { return takes(node) && staleness(node) == membership.Warm }
 	takers := slices.DeleteFunc(slices.Collect(maps.Keys(members)), func(node string) bool { return !takes(node) })
 	named := append([]string{is.Owner}, is.Followers()...)
 	old, alive := members[was.Owner]

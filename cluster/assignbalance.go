@@ -3,7 +3,7 @@ package cluster
 import (
 	"slices"
 
-	"github.com/levada-streams/levada/internal/flow"
+	"github.com/levada-streams/levada/cluster/internal/flow"
 )
 
 // What it costs to send a task to a node. Each kind outweighs any sum of those after it: the fewest tasks move,

@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/levada-streams/levada/internal/roster"
+	"github.com/levada-streams/levada/internal/model/membership"
 )
 
 const (
@@ -16,7 +16,7 @@ const (
 )
 
 // assigners returns the line of succession: of the nodes with the newest layout the oldest first, and those that are leaving last.
-func assigners(peers []roster.Peer) []string {
+func assigners(peers []membership.Peer) []string {
 	newest := 1
 	for _, p := range peers {
 		newest = max(newest, p.Edition)
@@ -35,11 +35,11 @@ func assigners(peers []roster.Peer) []string {
 }
 
 // assign wants a new assignment written, if the one in force is not what it should be.
-func (s *Steward) assign(peers []roster.Peer) {
+func (s *Coordinator) assign(peers []membership.Peer) {
 	last := &s.assignment
-	next := roster.Assignment{Number: last.Number + 1, By: s.self.Node, Run: s.layout.Run}
-	situation := roster.Situation{Stages: s.layout.Stages, Standbys: s.standbys}
-	roomElsewhere := slices.ContainsFunc(peers, func(p roster.Peer) bool { return !p.Full && !p.Leaving && p.Edition >= s.self.Edition })
+	next := membership.Assignment{Number: last.Number + 1, By: s.self.Node, Run: s.layout.Run}
+	situation := membership.Situation{Stages: s.layout.Stages, Standbys: s.standbys}
+	roomElsewhere := slices.ContainsFunc(peers, func(p membership.Peer) bool { return !p.Full && !p.Leaving && p.Edition >= s.self.Edition })
 	for _, p := range peers {
 		if p.Edition == 0 {
 			continue
@@ -48,8 +48,8 @@ func (s *Steward) assign(peers []roster.Peer) {
 		if p.Node == s.self.Node {
 			copies, reported = s.copies, s.copies != nil
 		}
-		next.Seats = append(next.Seats, roster.Seat{Node: p.Node, Folder: p.Folder})
-		situation.Members = append(situation.Members, roster.Member{
+		next.Seats = append(next.Seats, membership.Seat{Node: p.Node, Folder: p.Folder})
+		situation.Members = append(situation.Members, membership.Member{
 			Node: p.Node, Zone: p.Zone, Leaving: p.Leaving || p.Full && roomElsewhere, Outdated: p.Edition < s.self.Edition,
 			Unheard: !reported || !p.Gossiping, Copies: copies,
 		})
@@ -60,17 +60,17 @@ func (s *Steward) assign(peers []roster.Peer) {
 	}
 	situation.Previous = s.inherited(next.Seats)
 	next.Places = Assign(situation)
-	if !slices.Equal(next.Seats, last.Seats) || !maps.EqualFunc(next.Places, last.Places, roster.Place.Equal) ||
+	if !slices.Equal(next.Seats, last.Seats) || !maps.EqualFunc(next.Places, last.Places, membership.Place.Equal) ||
 		!reflect.DeepEqual(next.Run, last.Run) {
 		s.succeed(next.Record())
 	}
 }
 
 // inherited returns the places in force, with each node that was restarted in those of its predecessor.
-func (s *Steward) inherited(seats []roster.Seat) roster.Places {
+func (s *Coordinator) inherited(seats []membership.Seat) membership.Places {
 	successors := map[string]string{}
 	for _, was := range s.assignment.Seats {
-		i := slices.IndexFunc(seats, func(is roster.Seat) bool { return is.Folder == was.Folder && !s.seated(is.Node) })
+		i := slices.IndexFunc(seats, func(is membership.Seat) bool { return is.Folder == was.Folder && !s.seated(is.Node) })
 		if i >= 0 && !s.alive(was.Node) {
 			successors[was.Node] = seats[i].Node
 		}
@@ -84,9 +84,9 @@ func (s *Steward) inherited(seats []roster.Seat) roster.Places {
 		}
 		return node
 	}
-	places := roster.Places{}
+	places := membership.Places{}
 	for task, was := range s.assignment.Places {
-		is := roster.Place{Owner: rename(was.Owner), Heir: rename(was.Heir)}
+		is := membership.Place{Owner: rename(was.Owner), Heir: rename(was.Heir)}
 		for _, node := range was.Standbys {
 			is.Standbys = append(is.Standbys, rename(node))
 		}
@@ -108,7 +108,7 @@ func (t *telling) deadline() int64 {
 	return t.due
 }
 
-func (s *Steward) tell() {
+func (s *Coordinator) tell() {
 	if s.copies == nil {
 		return
 	}
@@ -116,7 +116,7 @@ func (s *Steward) tell() {
 	to := slices.DeleteFunc(line[:min(len(line), toldNodes)], func(node string) bool { return !s.gossiping[node] })
 	if t := &s.telling; len(to) > 0 && (s.now >= t.due || !slices.Equal(to, t.to)) {
 		t.due = s.now + tellEvery
-		s.do(roster.Tell{To: to, Copies: s.copies})
+		s.do(membership.Tell{To: to, Copies: s.copies})
 	}
 	s.telling.to = to
 }

@@ -8,13 +8,13 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/roster"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/membership"
 )
 
 // fleet is a situation that changes at random. Previous holds the assignment in force.
 type fleet struct {
-	roster.Situation
+	membership.Situation
 	*rand.Rand
 	t             *testing.T
 	zones, joined int
@@ -26,7 +26,7 @@ func eachFleet(t *testing.T, seeds int, test func(*fleet)) {
 		f := &fleet{Rand: rand.New(rand.NewPCG(seed, 0))}
 		f.Standbys, f.zones = f.IntN(3), 1+f.IntN(3)
 		for i := range 1 + f.IntN(6) {
-			f.Stages = append(f.Stages, roster.Stage{Name: fmt.Sprint("s", i), Tasks: 1 + f.IntN(2)*f.IntN(12), Stateful: f.IntN(4) > 0})
+			f.Stages = append(f.Stages, membership.Stage{Name: fmt.Sprint("s", i), Tasks: 1 + f.IntN(2)*f.IntN(12), Stateful: f.IntN(4) > 0})
 		}
 		for range 1 + f.IntN(6) {
 			f.join()
@@ -40,7 +40,7 @@ func eachFleet(t *testing.T, seeds int, test func(*fleet)) {
 
 func (f *fleet) join() {
 	f.joined++
-	f.Members = append(f.Members, roster.Member{Node: fmt.Sprint("n", f.joined), Zone: fmt.Sprint(f.IntN(f.zones)), Copies: roster.Copies{}})
+	f.Members = append(f.Members, membership.Member{Node: fmt.Sprint("n", f.joined), Zone: fmt.Sprint(f.IntN(f.zones)), Copies: membership.Copies{}})
 }
 
 func (f *fleet) assign() (changed bool) {
@@ -61,12 +61,12 @@ func (f *fleet) warmUp(chance float64) {
 				case m.Unheard:
 				case p.Owner != m.Node && !slices.Contains(p.Followers(), m.Node):
 					if has {
-						m.Copies[id] = roster.OnDisk
+						m.Copies[id] = membership.OnDisk
 					}
-				case has && staleness == roster.Warm || f.Float64() < chance:
-					m.Copies[id] = roster.Warm
+				case has && staleness == membership.Warm || f.Float64() < chance:
+					m.Copies[id] = membership.Warm
 				default:
-					m.Copies[id] = roster.Staleness(1 + f.IntN(3))
+					m.Copies[id] = membership.Staleness(1 + f.IntN(3))
 				}
 			}
 		}
@@ -98,7 +98,7 @@ func (f *fleet) balanced(owner func(graph.TaskID) string) bool {
 		counts := make([]int, len(f.Members))
 		for i := range int32(stage.Tasks) {
 			node := owner(graph.TaskID{Stage: stage.Name, Partition: i})
-			m := slices.IndexFunc(f.Members, func(m roster.Member) bool { return m.Node == node })
+			m := slices.IndexFunc(f.Members, func(m membership.Member) bool { return m.Node == node })
 			counts[m]++
 			totals[m]++
 		}
@@ -168,7 +168,7 @@ func TestAssignConvergesAfterAnyHistory(t *testing.T) {
 		}
 		f.settle()
 		before := f.Previous
-		if f.Members = slices.DeleteFunc(f.Members, func(m roster.Member) bool { return m.Leaving }); f.assign() {
+		if f.Members = slices.DeleteFunc(f.Members, func(m membership.Member) bool { return m.Leaving }); f.assign() {
 			f.t.Fatalf("the leavers still had something: %v", before)
 		}
 		f.checkAtRest()
@@ -195,7 +195,7 @@ func TestGoingUnheardMovesNothing(t *testing.T) {
 
 func TestAJoinMovesOnlyTheNewNodesShare(t *testing.T) {
 	eachFleet(t, 100, func(f *fleet) {
-		f.Stages = []roster.Stage{{Name: "s", Tasks: 1 + f.IntN(40), Stateful: true}}
+		f.Stages = []membership.Stage{{Name: "s", Tasks: 1 + f.IntN(40), Stateful: true}}
 		f.settle()
 		f.join()
 		if moves, want := f.settle(), f.Stages[0].Tasks/len(f.Members); moves != want {
@@ -207,14 +207,14 @@ func TestAJoinMovesOnlyTheNewNodesShare(t *testing.T) {
 
 func TestAssignMakesTheFewestMovesThatAnySearchFinds(t *testing.T) {
 	eachFleet(t, 150, func(f *fleet) {
-		f.Members, f.Stages, f.Previous = f.Members[:min(len(f.Members), 3)], nil, roster.Places{}
+		f.Members, f.Stages, f.Previous = f.Members[:min(len(f.Members), 3)], nil, membership.Places{}
 		var ids []graph.TaskID
 		for len(ids) < 5 {
-			stage := roster.Stage{Name: fmt.Sprint("s", len(ids)), Tasks: 1 + f.IntN(3), Stateful: f.IntN(2) == 0}
+			stage := membership.Stage{Name: fmt.Sprint("s", len(ids)), Tasks: 1 + f.IntN(3), Stateful: f.IntN(2) == 0}
 			f.Stages = append(f.Stages, stage)
 			for i := range int32(stage.Tasks) {
 				id := graph.TaskID{Stage: stage.Name, Partition: i}
-				ids, f.Previous[id] = append(ids, id), roster.Place{Owner: f.Members[f.IntN(1+f.IntN(len(f.Members)))].Node}
+				ids, f.Previous[id] = append(ids, id), membership.Place{Owner: f.Members[f.IntN(1+f.IntN(len(f.Members)))].Node}
 			}
 		}
 		fewest, owners, before := math.MaxInt, map[graph.TaskID]string{}, maps.Clone(f.Previous)

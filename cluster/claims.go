@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/roster"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/membership"
 )
 
 // claim is the one in force on a task.
 type claim struct {
-	roster.Claim
+	membership.Claim
 	// The rest is for a claim of this node's. Until notBefore, the last owner may be answering queries.
 	notBefore int64
 	stage     stage
@@ -35,7 +35,7 @@ func (c *claim) holder() string {
 	return c.By
 }
 
-func (s *Steward) readClaim(read roster.Claim) {
+func (s *Coordinator) readClaim(read membership.Claim) {
 	if read.By != s.self.Node {
 		s.hear(read.By)
 	}
@@ -52,12 +52,12 @@ func (s *Steward) readClaim(read roster.Claim) {
 }
 
 // harmless reports whether a node has ended, and so has whatever lease it was waiting out.
-func (s *Steward) harmless(m *member) bool { return !m.Wary && (m.Left || s.succeeded(m)) }
+func (s *Coordinator) harmless(m *member) bool { return !m.TakingOver && (m.Left || s.succeeded(m)) }
 
 // cast gives the node its duties, and wants the claims and releases that the assignment calls for.
-func (s *Steward) cast(v *roster.View) {
-	v.Duties, v.Holders = map[graph.TaskID]roster.Duty{}, map[graph.TaskID]string{}
-	s.self.Wary, s.recastAt = false, never
+func (s *Coordinator) cast(v *membership.View) {
+	v.Duties, v.Holders = map[graph.TaskID]membership.Duty{}, map[graph.TaskID]string{}
+	s.self.TakingOver, s.recastAt = false, never
 	var held []*claim
 	for task, c := range s.claims {
 		if holder := c.holder(); holder == s.self.Node {
@@ -73,10 +73,10 @@ func (s *Steward) cast(v *roster.View) {
 			switch place := s.assignment.Places[task]; {
 			case s.quitting || !v.Seated:
 			case place.Owner == s.self.Node:
-				v.Duties[task] = roster.Duty{Role: roster.Await}
+				v.Duties[task] = membership.Duty{Role: membership.Await}
 				s.take(task)
 			case slices.Contains(place.Followers(), s.self.Node):
-				v.Duties[task] = roster.Duty{Role: roster.Stand}
+				v.Duties[task] = membership.Duty{Role: membership.Stand}
 			}
 		}
 	}
@@ -89,15 +89,15 @@ func (s *Steward) cast(v *roster.View) {
 }
 
 // take claims a task that is assigned to this node, if nobody alive holds it.
-func (s *Steward) take(task graph.TaskID) {
+func (s *Coordinator) take(task graph.TaskID) {
 	last := s.claims[task]
 	if s.alive(last.holder()) || s.self.Leaving {
 		return
 	}
 	if m := s.members[last.holder()]; m != nil && !s.harmless(m) {
-		s.self.Wary = true
+		s.self.TakingOver = true
 	}
-	next := roster.Claim{Task: task, Number: 1, By: s.self.Node}
+	next := membership.Claim{Task: task, Number: 1, By: s.self.Node}
 	if last != nil {
 		next.Number += last.Number
 	}
@@ -105,22 +105,22 @@ func (s *Steward) take(task graph.TaskID) {
 }
 
 // keep decides what becomes of a claim that this node holds.
-func (s *Steward) keep(c *claim, v *roster.View) {
-	assigned := v.Duties[c.Task].Role == roster.Await
+func (s *Coordinator) keep(c *claim, v *membership.View) {
+	assigned := v.Duties[c.Task].Role == membership.Await
 	switch {
 	case s.now < c.notBefore: // it is not released either, or the next owner would not wait
-		s.self.Wary, s.recastAt = true, min(s.recastAt, c.notBefore)
+		s.self.TakingOver, s.recastAt = true, min(s.recastAt, c.notBefore)
 	case s.quitting: // the last heartbeat releases them all
 	case c.stage == yielded:
-		s.succeed(roster.Claim{Task: c.Task, Number: c.Number + 1, By: s.self.Node, Release: true}.Record())
+		s.succeed(membership.Claim{Task: c.Task, Number: c.Number + 1, By: s.self.Node, Release: true}.Record())
 	case c.stage == yielding || !assigned:
-		c.stage, v.Duties[c.Task] = yielding, roster.Duty{Role: roster.Yield, Claim: c.Number}
+		c.stage, v.Duties[c.Task] = yielding, membership.Duty{Role: membership.Yield, Claim: c.Number}
 	default:
-		v.Duties[c.Task] = roster.Duty{Role: roster.Own, Claim: c.Number}
+		v.Duties[c.Task] = membership.Duty{Role: membership.Own, Claim: c.Number}
 	}
 }
 
-func (s *Steward) holders() map[string]bool {
+func (s *Coordinator) holders() map[string]bool {
 	holders := map[string]bool{}
 	for _, c := range s.claims {
 		holders[c.holder()] = true
@@ -128,13 +128,13 @@ func (s *Steward) holders() map[string]bool {
 	return holders
 }
 
-func (s *Steward) holdsAny() bool { return s.holders()[s.self.Node] }
+func (s *Coordinator) holdsAny() bool { return s.holders()[s.self.Node] }
 
 // succeed wants a numbered record written, and after it the deletion of those that it outnumbers, whether or not it wins.
-func (s *Steward) succeed(r roster.Record) {
+func (s *Coordinator) succeed(r membership.Record) {
 	s.wanted = append(s.wanted, r)
 	for _, key := range slices.Sorted(maps.Keys(s.keys[series(r.Key)])) {
-		s.wanted = append(s.wanted, roster.Record{Key: key})
+		s.wanted = append(s.wanted, membership.Record{Key: key})
 	}
 }
 

@@ -10,27 +10,27 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/levada-streams/levada/internal/control"
-	"github.com/levada-streams/levada/internal/roster"
+	"github.com/levada-streams/levada/internal/kafka/control"
+	"github.com/levada-streams/levada/internal/model/membership"
 )
 
-// Member is a node's part in its cluster: it performs a Steward's work on the control topic and on gossip.
+// Member is a node's part in its cluster: it performs a Coordinator's work on the control topic and on gossip.
 // Its methods may be called from any goroutine.
 //
 // It is for Levada's own use, and may change.
 type Member struct {
-	node    string
-	logger  *slog.Logger
-	started time.Time
-	steward *Steward
-	roster  *control.Roster
-	network *network
+	node        string
+	logger      *slog.Logger
+	started     time.Time
+	coordinator *Coordinator
+	records     *control.Membership
+	network     *network
 
 	mu     sync.Mutex
-	inbox  []roster.Event
+	inbox  []membership.Event
 	mailed chan struct{}
 
-	view    atomic.Pointer[roster.View]
+	view    atomic.Pointer[membership.View]
 	changed func()
 
 	stop    context.CancelFunc
@@ -42,27 +42,27 @@ type Member struct {
 // Join opens the node's port and starts its heartbeat. The caller holds the lock of the state folder.
 //
 // It is for Levada's own use, and may change.
-func Join(c Config, log *control.Log, j roster.Joining) (*Member, error) {
+func Join(c Config, log *control.Log, j membership.Joining) (*Member, error) {
 	folder, node, err := identify(j.Dir)
 	if err != nil {
 		return nil, err
 	}
 	m := &Member{
-		node: node, logger: j.Logger, started: time.Now(), roster: log.Roster(), changed: j.Changed,
+		node: node, logger: j.Logger, started: time.Now(), records: log.Membership(), changed: j.Changed,
 		mailed: make(chan struct{}, 1), written: make(chan error, 1), ended: make(chan struct{}),
 	}
-	m.view.Store(&roster.View{})
+	m.view.Store(&membership.View{})
 	m.network, err = listen(c, presence{
 		app: j.App, cluster: log.ID(), node: node, logger: j.Logger, handler: j.Handler,
-		gossiped: func(alive []string) { m.Send(roster.Gossiped{Alive: alive}) },
-		reported: func(node string, copies roster.Copies) { m.Send(roster.Reported{Node: node, Copies: copies}) },
+		gossiped: func(alive []string) { m.Send(membership.Gossiped{Alive: alive}) },
+		reported: func(node string, copies membership.Copies) { m.Send(membership.Reported{Node: node, Copies: copies}) },
 	})
 	if err != nil {
 		return nil, err
 	}
 	m.logger.Info("listening for other nodes", "node", node, "address", m.network.address())
-	m.steward = NewSteward(roster.Beat{
-		Node: node, Folder: folder, Since: m.roster.Since, Gossip: m.network.address(), Zone: c.Zone,
+	m.coordinator = NewCoordinator(membership.Beat{
+		Node: node, Folder: folder, Since: m.records.Since, Gossip: m.network.address(), Zone: c.Zone,
 		Seal: m.network.seal(), Mode: j.Mode,
 	}, j.Standbys)
 	var life context.Context
@@ -75,13 +75,13 @@ func Join(c Config, log *control.Log, j roster.Joining) (*Member, error) {
 func (m *Member) Node() string { return m.node }
 
 // View returns what the node knows of its cluster.
-func (m *Member) View() *roster.View { return m.view.Load() }
+func (m *Member) View() *membership.View { return m.view.Load() }
 
 // Now reads the clock that leases go by.
 func (m *Member) Now() int64 { return time.Since(m.started).Milliseconds() }
 
-// Send tells the steward something. It never waits.
-func (m *Member) Send(e roster.Event) {
+// Send tells the coordinator something. It never waits.
+func (m *Member) Send(e membership.Event) {
 	m.mu.Lock()
 	m.inbox = append(m.inbox, e)
 	m.mu.Unlock()
@@ -99,7 +99,7 @@ func (m *Member) Ended() <-chan struct{} { return m.ended }
 // Quit releases the node's tasks, which have stopped, and closes its port. If Kafka does not answer before ctx ends,
 // the others notice by its silence. It returns the error that ended the membership earlier, if one did.
 func (m *Member) Quit(ctx context.Context) error {
-	m.Send(roster.Quit{})
+	m.Send(membership.Quit{})
 	select {
 	case <-m.ended:
 	case <-ctx.Done():
@@ -116,7 +116,7 @@ func (m *Member) Quit(ctx context.Context) error {
 func (m *Member) run(life context.Context) {
 	var writer sync.WaitGroup
 	defer func() {
-		m.view.Store(&roster.View{Version: m.View().Version + 1})
+		m.view.Store(&membership.View{Version: m.View().Version + 1})
 		m.stop()
 		writer.Wait()
 		close(m.ended)
@@ -124,38 +124,38 @@ func (m *Member) run(life context.Context) {
 	}()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	for events := []roster.Event(nil); m.err == nil; {
+	for events := []membership.Event(nil); m.err == nil; {
 		// Records come first: a write counts as back only once all that lies before it has been read.
-		records, more, err := m.roster.Read()
+		records, more, err := m.records.Read()
 		if m.err = err; err != nil {
 			return
 		}
-		for _, e := range append([]roster.Event{roster.Read{Records: records}}, events...) {
-			work := m.steward.Step(m.Now(), e)
+		for _, e := range append([]membership.Event{membership.Read{Records: records}}, events...) {
+			work := m.coordinator.Step(m.Now(), e)
 			m.publish()
 			for _, w := range work {
 				switch w := w.(type) {
-				case roster.Write:
-					writer.Go(func() { m.written <- m.roster.Write(life, w.Records) })
-				case roster.Tell:
+				case membership.Write:
+					writer.Go(func() { m.written <- m.records.Write(life, w.Records) })
+				case membership.Tell:
 					m.network.tell(w.To, w.Copies)
-				case roster.Done:
+				case membership.Done:
 					m.err = w.Err
 					return
 				}
 			}
 		}
-		timer.Reset(time.Duration(min(m.steward.Deadline()-m.Now(), beatEvery)) * time.Millisecond)
+		timer.Reset(time.Duration(min(m.coordinator.Deadline()-m.Now(), beatEvery)) * time.Millisecond)
 		events, m.err = m.await(life, more, timer.C)
 	}
 }
 
-func (m *Member) await(life context.Context, more <-chan struct{}, due <-chan time.Time) ([]roster.Event, error) {
+func (m *Member) await(life context.Context, more <-chan struct{}, due <-chan time.Time) ([]membership.Event, error) {
 	select {
 	case <-more:
 	case <-due:
 	case err := <-m.written:
-		return []roster.Event{roster.Written{}}, err
+		return []membership.Event{membership.Written{}}, err
 	case <-m.mailed:
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -167,9 +167,9 @@ func (m *Member) await(life context.Context, more <-chan struct{}, due <-chan ti
 	return nil, life.Err()
 }
 
-// publish makes the steward's view the node's, and says so if anything may be waiting for that.
+// publish makes the coordinator's view the node's, and says so if anything may be waiting for that.
 func (m *Member) publish() {
-	was, is := m.View(), m.steward.View()
+	was, is := m.View(), m.coordinator.View()
 	if is.Version == was.Version && is.Lease == was.Lease {
 		return
 	}
@@ -183,9 +183,9 @@ func (m *Member) publish() {
 }
 
 // greet logs who has come and gone, and has gossip look for the nodes that it does not know.
-func (m *Member) greet(were, are []roster.Peer) {
-	among := func(peers []roster.Peer, node string) bool {
-		return slices.ContainsFunc(peers, func(p roster.Peer) bool { return p.Node == node && p.Fresh })
+func (m *Member) greet(were, are []membership.Peer) {
+	among := func(peers []membership.Peer, node string) bool {
+		return slices.ContainsFunc(peers, func(p membership.Peer) bool { return p.Node == node && p.Fresh })
 	}
 	var unknown []string
 	for _, p := range are {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
-	"github.com/levada-streams/levada/internal/roster"
+	"github.com/levada-streams/levada/internal/model/membership"
 )
 
 const (
@@ -30,7 +30,7 @@ type presence struct {
 	handler            http.Handler
 	// gossiped gets the sorted names of the other nodes that are alive, when they change.
 	gossiped func(alive []string)
-	reported func(node string, copies roster.Copies)
+	reported func(node string, copies membership.Copies)
 }
 
 // network is a node's gossip and calls. Its methods may be called from any goroutine.
@@ -102,7 +102,7 @@ func (n *network) seal() string { return n.port.trust.seal }
 func (n *network) meet(addresses []string) { n.seeking.replace(addresses) }
 
 // tell sends copies to those of the nodes that are alive, in place of what they have yet to get. It never waits.
-func (n *network) tell(to []string, copies roster.Copies) { n.outbox.post(to, copies) }
+func (n *network) tell(to []string, copies membership.Copies) { n.outbox.post(to, copies) }
 
 // call sends a request to the handler of the node at an address. The caller closes the response's body.
 func (n *network) call(address string, r *http.Request) (*http.Response, error) {

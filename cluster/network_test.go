@@ -16,9 +16,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/netfault"
-	"github.com/levada-streams/levada/internal/roster"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/membership"
+	"github.com/levada-streams/levada/internal/testing/netfault"
 )
 
 const testSecret = "0123456789abcdef"
@@ -28,7 +28,7 @@ type station struct {
 	*network
 	mu      sync.Mutex
 	sees    []string
-	reports map[string]roster.Copies
+	reports map[string]membership.Copies
 	// chatter is the debug level, and logged all above it.
 	logged, chatter bytes.Buffer
 }
@@ -36,7 +36,7 @@ type station struct {
 // openStation starts a node whose handler answers with its name, the path and the body.
 func openStation(t testing.TB, name string, c Config, edits ...func(*presence)) *station {
 	t.Helper()
-	s := &station{reports: map[string]roster.Copies{}}
+	s := &station{reports: map[string]membership.Copies{}}
 	p := presence{
 		app: "shop", cluster: "topic-id", node: name, logger: slog.New(slog.NewTextHandler(s, &slog.HandlerOptions{Level: slog.LevelDebug})),
 		handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -47,7 +47,7 @@ func openStation(t testing.TB, name string, c Config, edits ...func(*presence)) 
 			_, _ = io.WriteString(w, name+" "+r.URL.Path+" "+string(body))
 		}),
 		gossiped: func(alive []string) { s.locked(func() { s.sees = alive }) },
-		reported: func(node string, copies roster.Copies) { s.locked(func() { s.reports[node] = copies }) },
+		reported: func(node string, copies membership.Copies) { s.locked(func() { s.reports[node] = copies }) },
 	}
 	for _, edit := range edits {
 		edit(&p)
@@ -122,9 +122,9 @@ func TestNodesMeetReportCallAndLeave(t *testing.T) {
 			a.awaitPeers(t, "b")
 			b.awaitPeers(t, "a")
 
-			copies := roster.Copies{}
+			copies := membership.Copies{}
 			for i := range int32(10_000) {
-				copies[graph.TaskID{Stage: "totals", Partition: i}] = roster.Staleness(i % 64)
+				copies[graph.TaskID{Stage: "totals", Partition: i}] = membership.Staleness(i % 64)
 			}
 			a.await(t, "its report to arrive", func() (arrived bool) {
 				if b.locked(func() { arrived = maps.Equal(b.reports["a"], copies) }); !arrived && a.outbox.idle() {

@@ -3,7 +3,7 @@ package cluster
 import (
 	"slices"
 
-	"github.com/levada-streams/levada/internal/roster"
+	"github.com/levada-streams/levada/internal/model/membership"
 )
 
 // Times, in milliseconds.
@@ -17,7 +17,7 @@ const (
 	deafFactor = 5
 )
 
-func leaseOf(b *roster.Beat) int64 { return max(b.Lease, leastLease) }
+func leaseOf(b *membership.Beat) int64 { return max(b.Lease, leastLease) }
 
 // deadAfter returns the silence that outlasts a node's lease.
 func (m *member) deadAfter() int64 { return leaseOf(&m.Beat) + leaseMargin }
@@ -27,7 +27,7 @@ type pulse struct {
 	inFlight bool
 	// eventful says that the write in flight holds more than the heartbeat.
 	eventful bool
-	sent     roster.Beat
+	sent     membership.Beat
 	sentAt   int64
 	// backAt is when the last heartbeat that came back was sent.
 	backAt int64
@@ -35,7 +35,7 @@ type pulse struct {
 	trips []int64
 }
 
-func (s *Steward) write() {
+func (s *Coordinator) write() {
 	p := &s.pulse
 	beat := s.self
 	beat.Left = s.quitting
@@ -45,15 +45,15 @@ func (s *Steward) write() {
 	// Another node may go by this heartbeat before it has come back, so a shorter lease counts at once.
 	s.view.Lease = min(s.view.Lease, s.now+leaseOf(&beat))
 	p.inFlight, p.eventful, p.sent, p.sentAt = true, len(s.wanted) > 0, beat, s.now
-	s.do(roster.Write{Records: append([]roster.Record{beat.Record()}, s.wanted...)})
+	s.do(membership.Write{Records: append([]membership.Record{beat.Record()}, s.wanted...)})
 	s.wanted = nil
 }
 
-func (s *Steward) written() {
+func (s *Coordinator) written() {
 	p := &s.pulse
 	if p.inFlight = false; p.sent.Left {
 		s.done = true
-		s.do(roster.Done{Err: s.refusal})
+		s.do(membership.Done{Err: s.refusal})
 		return
 	}
 	// Silence counts only while this node's own heartbeats come back: in an outage, everyone is silent.
@@ -83,7 +83,7 @@ func (p *pulse) lease(trip int64) int64 {
 }
 
 // beatDeadline returns when the next heartbeat is due. It comes early if that would prove another node dead.
-func (s *Steward) beatDeadline() int64 {
+func (s *Coordinator) beatDeadline() int64 {
 	if s.pulse.inFlight {
 		return never
 	}

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/levada-streams/levada/internal/control"
+	"github.com/levada-streams/levada/internal/kafka/control"
 )
 
 func TestCompactionWaitsForLongerThanALease(t *testing.T) {

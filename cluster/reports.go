@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/roster"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/membership"
 )
 
 const (
@@ -26,15 +26,15 @@ const (
 type report struct {
 	Node string `json:"node"`
 	// Number orders a node's reports, which travel on separate connections.
-	Number uint64                                `json:"number"`
-	Stages map[string]map[int32]roster.Staleness `json:"stages"`
+	Number uint64                                    `json:"number"`
+	Stages map[string]map[int32]membership.Staleness `json:"stages"`
 }
 
-func encodeReport(node string, number uint64, copies roster.Copies) ([]byte, error) {
-	r := report{node, number, map[string]map[int32]roster.Staleness{}}
+func encodeReport(node string, number uint64, copies membership.Copies) ([]byte, error) {
+	r := report{node, number, map[string]map[int32]membership.Staleness{}}
 	for task, staleness := range copies {
 		if r.Stages[task.Stage] == nil {
-			r.Stages[task.Stage] = map[int32]roster.Staleness{}
+			r.Stages[task.Stage] = map[int32]membership.Staleness{}
 		}
 		r.Stages[task.Stage][task.Partition] = staleness
 	}
@@ -45,7 +45,7 @@ func encodeReport(node string, number uint64, copies roster.Copies) ([]byte, err
 	return append([]byte{reportVersion}, body...), err
 }
 
-func decodeReport(message []byte) (node string, number uint64, copies roster.Copies, err error) {
+func decodeReport(message []byte) (node string, number uint64, copies membership.Copies, err error) {
 	if len(message) == 0 || len(message) > maxReport {
 		return "", 0, nil, fmt.Errorf("it has %d bytes, and must have from 1 to %d", len(message), maxReport)
 	}
@@ -59,10 +59,10 @@ func decodeReport(message []byte) (node string, number uint64, copies roster.Cop
 	if r.Node == "" {
 		return "", 0, nil, errors.New("it names no node")
 	}
-	copies = roster.Copies{}
+	copies = membership.Copies{}
 	for name, partitions := range r.Stages {
 		for partition, staleness := range partitions {
-			copies[graph.TaskID{Stage: name, Partition: partition}] = min(staleness, roster.OnDisk)
+			copies[graph.TaskID{Stage: name, Partition: partition}] = min(staleness, membership.OnDisk)
 		}
 	}
 	return r.Node, r.Number, copies, nil
@@ -79,7 +79,7 @@ type reportsOut struct {
 	closed, warned bool
 }
 
-func (o *reportsOut) post(to []string, copies roster.Copies) {
+func (o *reportsOut) post(to []string, copies membership.Copies) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.closed {
@@ -134,7 +134,7 @@ func (o *reportsOut) close() {
 // reportsIn receives reports. It is memberlist's Delegate.
 type reportsIn struct {
 	logger  *slog.Logger
-	deliver func(node string, copies roster.Copies)
+	deliver func(node string, copies membership.Copies)
 
 	mu             sync.Mutex
 	latest         map[string]receipt

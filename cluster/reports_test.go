@@ -9,13 +9,13 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/netfault"
-	"github.com/levada-streams/levada/internal/roster"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/membership"
+	"github.com/levada-streams/levada/internal/testing/netfault"
 )
 
-func oneCopy(partition int32) roster.Copies {
-	return roster.Copies{{Stage: "totals", Partition: partition}: roster.OnDisk}
+func oneCopy(partition int32) membership.Copies {
+	return membership.Copies{{Stage: "totals", Partition: partition}: membership.OnDisk}
 }
 
 func TestOldAndUnreadableReportsChangeNothing(t *testing.T) {
@@ -61,10 +61,10 @@ func TestTheLatestReportIsSentUntilItArrives(t *testing.T) {
 
 func TestAReportHoldsTenThousandTasksOfAnyName(t *testing.T) {
 	t.Parallel()
-	copies := roster.Copies{}
+	copies := membership.Copies{}
 	grow := func(to int) ([]byte, error) {
 		for i := len(copies); i < to; i++ {
-			copies[graph.TaskID{Stage: fmt.Sprintf("%0249d", i), Partition: 1 << 30}] = roster.OnDisk
+			copies[graph.TaskID{Stage: fmt.Sprintf("%0249d", i), Partition: 1 << 30}] = membership.OnDisk
 		}
 		return encodeReport("a", 1, copies)
 	}

@@ -14,8 +14,8 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/levada-streams/levada/internal/embedded"
 	"github.com/levada-streams/levada/internal/kafka"
+	"github.com/levada-streams/levada/internal/kafka/embedded"
 )
 
 // Options says where to listen. The zero value is one broker on a free port of

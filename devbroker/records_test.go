@@ -10,8 +10,8 @@ import (
 
 	"github.com/levada-streams/levada/changelog"
 	"github.com/levada-streams/levada/devbroker"
-	"github.com/levada-streams/levada/internal/kafka/rig"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/testing/rig"
 	"github.com/levada-streams/levada/streams"
 )
 

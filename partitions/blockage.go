@@ -3,8 +3,8 @@ package partitions
 import (
 	"fmt"
 
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // longOpen is how long, in milliseconds, a transaction in an input stays open before it is named.

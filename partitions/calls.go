@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/letter"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/deadletter"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // maxBackoff caps the doubling of the wait before a retry, in milliseconds.
@@ -145,7 +145,7 @@ func (t *Task) retry(c *call) {
 	c.retryAt, c.by.retrying = t.now+wait, append(c.by.retrying, c)
 	if c.by.retried++; c.by.retried&(c.by.retried-1) == 0 { // the 1st, 2nd, 4th, 8th…
 		t.setup.Logger.Warn("a call failed; trying it again", "step", c.by.step, "offset", c.offset,
-			"error", letter.Clip(c.err.Error()), "after", time.Duration(wait)*time.Millisecond, "retries", c.by.retried)
+			"error", deadletter.Clip(c.err.Error()), "after", time.Duration(wait)*time.Millisecond, "retries", c.by.retried)
 	}
 }
 

@@ -3,8 +3,8 @@ package partitions
 import (
 	"slices"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // driftStep is how often, in milliseconds, time moves on when it follows the wall clock.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // Paces, in milliseconds.
@@ -27,8 +27,8 @@ const farBehind = 50_000
 
 type commits struct {
 	inFlight *commit
-	noting   bool  // a Note is under way
-	closed   bool  // the last Note was a closing one
+	marking  bool  // a WriteMarks is under way
+	closed   bool  // the last WriteMarks was a closing one
 	last     int64 // when the last one began
 	pace     int64 // what the node's budget allows
 	room     int   // the most bytes that one should hold, or 0
@@ -117,11 +117,11 @@ func (t *Task) commit() error {
 	outlets := t.outlets()
 	t.commits.busy = t.operators.timeMoved
 	for _, in := range t.inputs {
-		notes := in.notes(t)
-		if notes.Busy = t.commits.busy; in.feed.Twin == nil {
-			notes.Clocks, notes.Safe, notes.Outlets = clocks, safe, outlets
+		metadata := in.metadata(t)
+		if metadata.Busy = t.commits.busy; in.feed.Twin == nil {
+			metadata.Clocks, metadata.Safe, metadata.Outlets = clocks, safe, outlets
 		}
-		in.committed, in.committedEdge, in.committedRun = record.Offset{Next: in.resumeAt(), Metadata: notes.Encode()}, in.edge, notes.Run
+		in.committed, in.committedEdge, in.committedRun = record.Offset{Next: in.resumeAt(), Metadata: metadata.Encode()}, in.edge, metadata.Run
 		c.Offsets[in.partition] = in.committed
 	}
 	t.commits.inFlight, t.commits.last, t.commits.worked = c, t.now, false
@@ -182,7 +182,7 @@ func (t *Task) committed(e step.Committed) {
 	t.commits.inFlight, t.commits.pace, t.commits.room = nil, millis(e.Pace), e.Room
 	if !c.sealed {
 		if t.phase == enrolling {
-			t.note(false)
+			t.writeMarks(false)
 		}
 		return
 	}
@@ -202,7 +202,7 @@ func (t *Task) committed(e step.Committed) {
 	for _, o := range c.Outputs {
 		o.Batch.Release()
 	}
-	t.flushes.note(t.now)
+	t.flushes.fellBehind(t.now)
 	if t.setup.Eager || t.now >= t.commits.purged+purgeEvery {
 		t.purge()
 	}

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 const minCredit = 16 << 10

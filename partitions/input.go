@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // dormantAfter is how long, in milliseconds of the wall clock, state is kept for a source partition that is idle.
@@ -112,7 +112,7 @@ func (t *Task) newInput(f *graph.Feed) *input {
 }
 
 // resume sets the input to go on from a committed offset.
-func (in *input) resume(t *Task, next int64, notes step.Notes, span record.Span) error {
+func (in *input) resume(t *Task, next int64, metadata step.Metadata, span record.Span) error {
 	switch lost, own := next < span.Start, in.senders != nil || in.feed.Twin != nil; {
 	case lost && (!own && in.feed.Node.Input.SkipLost || own && t.setup.SkipLost):
 		t.setup.Logger.Warn("skipping input that Kafka has deleted", "partition", in.partition, "from", next, "to", span.Start-1)
@@ -127,17 +127,17 @@ func (in *input) resume(t *Task, next int64, notes step.Notes, span record.Span)
 		return fatalf("the job has read %v up to offset %d, but it now ends at %d: Kafka has lost records; %s",
 			in.partition, next, span.End, graph.StartOver)
 	}
-	in.next, in.fetched, in.span, in.backlog, in.handedOver = next, next, span, span.Stable, notes.HandedOver
-	in.committed, in.committedEdge, in.committedRun = record.Offset{Next: next, Metadata: notes.Encode()}, noTime, notes.Run
-	if in.committedEdge.idle = notes.Idle; notes.Time != nil {
-		in.committedEdge.time = *notes.Time
+	in.next, in.fetched, in.span, in.backlog, in.handedOver = next, next, span, span.Stable, metadata.HandedOver
+	in.committed, in.committedEdge, in.committedRun = record.Offset{Next: next, Metadata: metadata.Encode()}, noTime, metadata.Run
+	if in.committedEdge.idle = metadata.Idle; metadata.Time != nil {
+		in.committedEdge.time = *metadata.Time
 	}
-	if t.commits.busy = t.commits.busy || notes.Busy; in.senders != nil {
-		in.taken = notes.Taken
+	if t.commits.busy = t.commits.busy || metadata.Busy; in.senders != nil {
+		in.taken = metadata.Taken
 		return nil
 	}
-	if in.time.Agreed, in.time.key, in.idleSince = in.committedEdge.time, notes.Key, notes.IdleSince; notes.Leaps != nil {
-		in.time.Leaps = *notes.Leaps
+	if in.time.Agreed, in.time.key, in.idleSince = in.committedEdge.time, metadata.Key, metadata.IdleSince; metadata.Leaps != nil {
+		in.time.Leaps = *metadata.Leaps
 	}
 	in.edge = edge{time: in.committedEdge.time, safe: in.time.settled()}
 	if in.edge.time == record.EndOfTime && (t.setup.Run == nil || !t.setup.Run.EndTime || next < in.limit) {
@@ -382,17 +382,17 @@ func (in *input) borrowedTime() int64 {
 	return max(in.edge.time, 0)
 }
 
-// notes returns what to commit with the input's offset.
-func (in *input) notes(t *Task) step.Notes {
+// metadata returns what to commit with the input's offset.
+func (in *input) metadata(t *Task) step.Metadata {
 	in.taken.from(in.resumeAt())
-	notes := step.Notes{HandedOver: in.handedOver, Idle: in.edge.idle, Taken: slices.Clone(in.taken), Run: in.run(t)}
+	metadata := step.Metadata{HandedOver: in.handedOver, Idle: in.edge.idle, Taken: slices.Clone(in.taken), Run: in.run(t)}
 	if in.edge.time != record.NoTime {
-		notes.Time = new(in.edge.time)
+		metadata.Time = new(in.edge.time)
 	}
 	if p := &in.time; in.senders == nil {
-		if notes.Key, notes.IdleSince = p.key, in.idleSince; p.Agreed != in.edge.time || p.Count > 0 || p.Doubt > 0 || p.For > 0 {
-			notes.Leaps = new(p.Leaps)
+		if metadata.Key, metadata.IdleSince = p.key, in.idleSince; p.Agreed != in.edge.time || p.Count > 0 || p.Doubt > 0 || p.For > 0 {
+			metadata.Leaps = new(p.Leaps)
 		}
 	}
-	return notes
+	return metadata
 }

@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // A leap is a record far ahead of its partition: the first after a real gap, or one from a wrong clock.

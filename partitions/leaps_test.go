@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 func TestWhatMovesAPartitionsAgreedTime(t *testing.T) {

@@ -3,9 +3,9 @@ package partitions
 import (
 	"fmt"
 
-	"github.com/levada-streams/levada/internal/letter"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/deadletter"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // callsAhead is how many records are lined up for each slot, so that one slow call or one busy key does not idle the rest.
@@ -76,7 +76,7 @@ func (l *line) pop() *waiting {
 func (in *input) lineUp(t *Task) (err error) {
 	for more := true; more && err == nil && in.line.hasRoom(t); {
 		if in.senders == nil {
-			more = in.lineUpLetter(t)
+			more = in.lineUpDeadLetter(t)
 		} else {
 			more, err = in.lineUpRecord(t)
 		}
@@ -88,12 +88,12 @@ func (in *input) lineUp(t *Task) (err error) {
 	return err
 }
 
-func (in *input) lineUpLetter(t *Task) bool {
+func (in *input) lineUpDeadLetter(t *Task) bool {
 	if !in.advance(t, &in.head) {
 		return false
 	}
 	w := in.line.add(&in.head)
-	l, err := letter.Parse(&w.raw)
+	l, err := deadletter.Parse(&w.raw)
 	w.prepare(&l.Input, err)
 	in.next++
 	return true
@@ -141,7 +141,7 @@ func (t *Task) awaitedCall() string {
 		c := &in.line.waiting[0].call
 		what := fmt.Sprintf("step %q waits for its call for offset %d of %v", c.by.step, c.offset, in.partition)
 		if c.err != nil {
-			what += fmt.Sprintf("; attempt %d failed: %s", c.failures, letter.Clip(c.err.Error()))
+			what += fmt.Sprintf("; attempt %d failed: %s", c.failures, deadletter.Clip(c.err.Error()))
 		}
 		return what
 	}

@@ -3,10 +3,10 @@ package partitions
 import (
 	"errors"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 const (
@@ -52,7 +52,7 @@ type flushes struct {
 	logSize map[*graph.Store]int
 }
 
-func (f *flushes) note(now int64) {
+func (f *flushes) fellBehind(now int64) {
 	if f.since == 0 {
 		f.since = max(now, 1)
 	}
@@ -142,7 +142,7 @@ func (t *Task) flushed(err error) error {
 		if f.failure == nil {
 			t.setup.Logger.Error("cannot write state to disk; Kafka still has all of it", "error", err)
 		}
-		f.note(t.now)
+		f.fellBehind(t.now)
 		f.retryAt = t.now + flushRetry
 	}
 	f.underWay, f.failure = false, err

@@ -3,8 +3,8 @@ package partitions
 import (
 	"fmt"
 
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // A task takes records in order of position, across its inputs and across the senders of each repartition. Of the records

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // handOverPoll is how often a forwarding task looks whether its partition has been handed over, in milliseconds.
@@ -114,16 +114,16 @@ func (t *Task) resume(l step.Located) (ready bool, err error) {
 	o.clocks, o.safe = map[string]int64{}, map[string]int64{}
 	forwarding := t.setup.Stage.Forward != nil
 	for _, in := range t.inputs {
-		offset, notes, err := t.recall(l, in.partition)
+		offset, metadata, err := t.recall(l, in.partition)
 		if err != nil {
 			return false, err
 		}
 		old, wasDirect := t.readDirectly(in.feed)
 		switch {
-		case forwarding && wasDirect && !notes.HandedOver:
+		case forwarding && wasDirect && !metadata.HandedOver:
 			t.opening.retryAt = t.now + handOverPoll
 			return false, nil
-		case !forwarding && notes.HandedOver:
+		case !forwarding && metadata.HandedOver:
 			t.opening.request = 0
 			t.do(step.Replan{Topic: in.partition.Topic, Reason: "another node has switched it"})
 			return false, nil
@@ -134,10 +134,10 @@ func (t *Task) resume(l step.Located) (ready bool, err error) {
 		}
 		if _, committed := l.Offsets[in.partition]; !committed {
 			// The clocks move to the new offset at once: a forwarding task overwrites the one that was handed over.
-			notes.Clocks, notes.Safe, notes.Outlets = o.clocks, o.safe, o.outlets
-			t.opening.enrol[in.partition] = record.Offset{Next: offset.Next, Metadata: notes.Encode()}
+			metadata.Clocks, metadata.Safe, metadata.Outlets = o.clocks, o.safe, o.outlets
+			t.opening.enrol[in.partition] = record.Offset{Next: offset.Next, Metadata: metadata.Encode()}
 		}
-		if err := in.resume(t, offset.Next, notes, l.Spans[in.partition]); err != nil {
+		if err := in.resume(t, offset.Next, metadata, l.Spans[in.partition]); err != nil {
 			return false, err
 		}
 	}
@@ -146,55 +146,55 @@ func (t *Task) resume(l step.Located) (ready bool, err error) {
 
 // handOver gives up a partition to its forwarding task. Only this task can: it holds the fence of the old reader.
 func (t *Task) handOver(l step.Located, p record.Partition) error {
-	offset, notes, err := t.recall(l, p)
-	if err == nil && !notes.HandedOver {
-		notes.HandedOver = true
-		t.opening.enrol[p] = record.Offset{Next: offset.Next, Metadata: notes.Encode()}
+	offset, metadata, err := t.recall(l, p)
+	if err == nil && !metadata.HandedOver {
+		metadata.HandedOver = true
+		t.opening.enrol[p] = record.Offset{Next: offset.Next, Metadata: metadata.Encode()}
 	}
 	return err
 }
 
 // recall returns the offset at which a partition goes on, and takes in the clocks noted with it.
-func (t *Task) recall(l step.Located, p record.Partition) (record.Offset, step.Notes, error) {
+func (t *Task) recall(l step.Located, p record.Partition) (record.Offset, step.Metadata, error) {
 	offset, committed := l.Offsets[p]
 	mark, started := l.Marks[p]
 	switch {
 	case committed && started && offset.Metadata == "": // moved by hand, with Kafka's own tool
-		return offset, step.Notes{}, nil
+		return offset, step.Metadata{}, nil
 	case committed:
 	case mark.Closed != nil:
 		offset = *mark.Closed
 	case started:
-		return offset, step.Notes{}, fatalf("the job has read %v before, but Kafka no longer has its offset there and it did not close "+
+		return offset, step.Metadata{}, fatalf("the job has read %v before, but Kafka no longer has its offset there and it did not close "+
 			"cleanly; starting again would count records twice, so set the offset of group %q with Kafka's consumer-group tool, or %s",
 			p, t.setup.Plan.App, graph.StartOver)
 	default:
-		offset = record.Offset{Next: max(l.Spans[p].Start, l.Starts[p]), Metadata: step.Notes{}.Encode()}
+		offset = record.Offset{Next: max(l.Spans[p].Start, l.Starts[p]), Metadata: step.Metadata{}.Encode()}
 	}
-	notes, err := step.ParseNotes(offset.Metadata)
+	metadata, err := step.ParseMetadata(offset.Metadata)
 	if errors.Is(err, step.ErrForeign) {
-		return offset, notes, fatalf("group %q has an offset on %v that another program committed; "+
+		return offset, metadata, fatalf("group %q has an offset on %v that another program committed; "+
 			"choose an application id of its own for this job", t.setup.Plan.App, p)
 	} else if err != nil {
-		return offset, notes, fatalf("the offset on %v: %w", p, err)
+		return offset, metadata, fatalf("the offset on %v: %w", p, err)
 	}
-	t.opening.remember(notes)
-	return offset, notes, nil
+	t.opening.remember(metadata)
+	return offset, metadata, nil
 }
 
 // remember takes in the latest of what a task's inputs have noted. They differ when it has taken one over from another stage.
-func (o *opening) remember(notes step.Notes) {
-	for name, at := range notes.Clocks {
+func (o *opening) remember(metadata step.Metadata) {
+	for name, at := range metadata.Clocks {
 		if known, ok := o.clocks[name]; !ok || at > known {
 			o.clocks[name] = at
-			if safe, lags := notes.Safe[name]; lags {
+			if safe, lags := metadata.Safe[name]; lags {
 				o.safe[name] = safe
 			} else {
 				delete(o.safe, name)
 			}
 		}
 	}
-	for name, outlet := range notes.Outlets {
+	for name, outlet := range metadata.Outlets {
 		if known, ok := o.outlets[name]; !ok || outlet.Compare(known.Position) > 0 {
 			o.outlets[name] = outlet
 		}
@@ -216,7 +216,7 @@ func (t *Task) open() {
 		t.unfollowAll()
 		t.phase = enrolling
 		if len(o.enrol) == 0 {
-			t.note(false)
+			t.writeMarks(false)
 			break
 		}
 		// The offsets come before the mark, so that a marked input without one can only have lost it.
@@ -225,8 +225,8 @@ func (t *Task) open() {
 	}
 }
 
-// note marks the inputs as started, which withdraws the last owner's closing note, or as closed.
-func (t *Task) note(closed bool) {
+// writeMarks marks the inputs as started, which withdraws the last owner's closing mark, or as closed.
+func (t *Task) writeMarks(closed bool) {
 	marks := map[record.Partition]step.Mark{}
 	for _, in := range t.inputs {
 		var mark step.Mark
@@ -235,14 +235,14 @@ func (t *Task) note(closed bool) {
 		}
 		marks[in.partition] = mark
 	}
-	t.commits.noting, t.commits.closed = true, closed
-	t.do(step.Note{Marks: marks})
+	t.commits.marking, t.commits.closed = true, closed
+	t.do(step.WriteMarks{Marks: marks})
 }
 
 func (t *Task) marked() error {
-	t.commits.noting = false
-	if t.phase == closing && !t.commits.closed { // it was stopped just as it withdrew the last closing note
-		t.note(true)
+	t.commits.marking = false
+	if t.phase == closing && !t.commits.closed { // it was stopped just as it withdrew the last closing mark
+		t.writeMarks(true)
 	}
 	if t.phase != enrolling {
 		return nil

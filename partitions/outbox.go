@@ -3,11 +3,11 @@ package partitions
 import (
 	"fmt"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/letter"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/deadletter"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // outbox holds what the open interval has written, by partition.
@@ -74,7 +74,7 @@ func (o *outTopic) refusal(r *record.Record) error {
 
 // post writes a dead letter or a parked record. It has limits of its own, and does not count as a result.
 // Its time, and then its record, give way to what the topic would refuse.
-func (o *outTopic) post(l letter.Letter) error {
+func (o *outTopic) post(l deadletter.Failure) error {
 	r := l.Record(o.task.now)
 	if o.refusal(&r) != nil {
 		r.Time = o.task.now

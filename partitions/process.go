@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/outage"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/outage"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // memoryCheck is how many records may be processed between two looks at the stores' memory.
@@ -37,7 +37,7 @@ func (t *Task) run() error {
 		t.unfollowAll()
 		t.purge()
 		t.phase = closing
-		t.note(true)
+		t.writeMarks(true)
 	}
 	return nil
 }

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/letter"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/deadletter"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // redriveSharers keeps a redrive topic's part of the budget for input small: it is nearly always empty.
@@ -43,15 +43,15 @@ func (t *Task) redriveNext() (bool, error) {
 	return false, nil
 }
 
-// awaitsRedrive reports whether letters that were waiting when the task opened have yet to be fetched.
+// awaitsRedrive reports whether dead letters that were waiting when the task opened have yet to be fetched.
 // They go before new input, which could close their windows.
 func (t *Task) awaitsRedrive() bool {
 	return slices.ContainsFunc(t.redrives(), func(in *input) bool { return in.resumeAt() < in.backlog })
 }
 
-// redrive processes the letter at an input's head as one unit, as if its record had just been read where it first was.
+// redrive processes the dead letter at an input's head as one unit, as if its record had just been read where it first was.
 func (t *Task) redrive(in *input) error {
-	l, err := letter.Parse(&in.first.raw)
+	l, err := deadletter.Parse(&in.first.raw)
 	if err != nil {
 		t.operators.intact = true
 		return in.unreadable(in.first, err)
@@ -100,7 +100,7 @@ func (t *Task) redrive(in *input) error {
 	return nil
 }
 
-// decodeAgain gives a source partition's decoder its head back, after a letter has been through it.
+// decodeAgain gives a source partition's decoder its head back, after a dead letter has been through it.
 func (in *input) decodeAgain(t *Task) {
 	if h := &in.head; in.senders == nil && h.ready && h.err == nil {
 		h.err = in.decode(t, h)

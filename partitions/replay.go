@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/layout"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/layout"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // replay brings one store up to date from its log: a changelog, or a table's own topic.
@@ -173,7 +173,7 @@ func (r *replay) apply(t *Task, f record.Fetched) error {
 		c.Current = time.UnixMilli(t.now)
 	}
 	r.loaded = r.loaded || r.lag() == 0
-	t.flushes.note(t.now)
+	t.flushes.fellBehind(t.now)
 	if f.Batch == nil {
 		f.Batch = record.NewBatch(0)
 	}

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"encoding/binary"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/layout"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/layout"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 const (
@@ -52,8 +52,8 @@ func newSourceExpiry(t *Task, s *graph.Store) sourceExpiry {
 
 // followOwner takes the time of a standby from what its owner has committed. The end of time expires nothing.
 func (e *sourceExpiry) followOwner(s *graph.Store, committed record.Offset) {
-	if notes, err := step.ParseNotes(committed.Metadata); err == nil && e.ttl > 0 && notes.Clocks[s.Expirer.Name] != record.EndOfTime {
-		e.time = max(e.time, notes.Clocks[s.Expirer.Name])
+	if metadata, err := step.ParseMetadata(committed.Metadata); err == nil && e.ttl > 0 && metadata.Clocks[s.Expirer.Name] != record.EndOfTime {
+		e.time = max(e.time, metadata.Clocks[s.Expirer.Name])
 	}
 }
 
@@ -120,6 +120,6 @@ func (r *replay) sweepOn(t *Task) error {
 	if err = cmp.Or(err, bad); err != nil || deletions.Len() == 0 {
 		return err
 	}
-	t.flushes.note(t.now)
+	t.flushes.fellBehind(t.now)
 	return r.backed.Load(deletions, r.backed.Checkpoint())
 }

@@ -5,9 +5,9 @@ import (
 	"hash/crc32"
 	"slices"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // runID tells one run to the end from another, and is never 0.
@@ -56,14 +56,14 @@ func (t *Task) drained() bool {
 // Reached reports whether every input of a run has been read to its end and committed, with nothing more to come from it.
 // ends must hold the high watermarks of the repartition topics too, read after the offsets.
 func Reached(plan *graph.Plan, r *step.Run, offsets map[record.Partition]record.Offset, ends map[record.Partition]int64) bool {
-	all, id := map[record.Partition]step.Notes{}, runID(r)
+	all, id := map[record.Partition]step.Metadata{}, runID(r)
 	for p, end := range ends {
 		offset, ok := offsets[p]
-		notes, err := step.ParseNotes(offset.Metadata)
-		if _, source := r.Ends[p]; !ok || err != nil || offset.Next < end || notes.Busy || source && notes.Run != id {
+		metadata, err := step.ParseMetadata(offset.Metadata)
+		if _, source := r.Ends[p]; !ok || err != nil || offset.Next < end || metadata.Busy || source && metadata.Run != id {
 			return false
 		}
-		all[p] = notes
+		all[p] = metadata
 	}
 	for _, stage := range plan.Stages {
 		for _, f := range stage.Feeds {
@@ -76,14 +76,14 @@ func Reached(plan *graph.Plan, r *step.Run, offsets map[record.Partition]record.
 }
 
 // heard reports whether each reader of a channel has committed the time that its senders have.
-func heard(c *graph.Channel, all map[record.Partition]step.Notes) bool {
+func heard(c *graph.Channel, all map[record.Partition]step.Metadata) bool {
 	want := expectedEdge(c, all)
 	for i := range int32(c.To.Tasks) {
-		notes, at := all[record.Partition{Topic: c.Topic, Index: i}], record.NoTime
-		if notes.Time != nil {
-			at = *notes.Time
+		metadata, at := all[record.Partition{Topic: c.Topic, Index: i}], record.NoTime
+		if metadata.Time != nil {
+			at = *metadata.Time
 		}
-		if at < want.time || notes.Idle != want.idle {
+		if at < want.time || metadata.Idle != want.idle {
 			return false
 		}
 	}

@@ -1,9 +1,9 @@
 package partitions
 
 import (
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // maxReports bounds the reports that wait for a reader which is far behind its senders.
@@ -94,7 +94,7 @@ func (s *senders) surveyed(t *Task, in *input, survey *step.Surveyed) {
 	channel := in.feed.Channel
 	for i, from := range s.all[:s.live] {
 		r := report{since: survey.Before[in.partition], below: survey.After[in.partition]}
-		var notes *step.Notes
+		var metadata *step.Metadata
 		reached, reachedGoal := true, from.goal != nil
 		for _, f := range channel.From.Feeds {
 			p := record.Partition{Topic: f.Topic, Index: int32(i)}
@@ -103,16 +103,16 @@ func (s *senders) surveyed(t *Task, in *input, survey *step.Surveyed) {
 			}
 			progress, committed := survey.Progress[p]
 			if committed {
-				notes, r.consumed = progress.Notes, r.consumed+progress.Next
+				metadata, r.consumed = progress.Metadata, r.consumed+progress.Next
 			}
 			reached = reached && committed && progress.Next >= t.endIn(survey, p)
 			reachedGoal = reachedGoal && committed && progress.Next >= t.endIn(from.goal, p)
 		}
-		if notes == nil {
+		if metadata == nil {
 			continue
 		}
-		switch r.outlet = outletIn(notes.Outlets, channel); {
-		case notes.Busy:
+		switch r.outlet = outletIn(metadata.Outlets, channel); {
+		case metadata.Busy:
 		case reached:
 			r.caughtUp, from.goal = survey, nil
 		case reachedGoal:
@@ -184,12 +184,12 @@ func (s *senders) applyOf(from *sender, read int64) {
 }
 
 // expectedEdge returns the edge that a channel's readers end up with, given what its senders have committed.
-func expectedEdge(c *graph.Channel, notes map[record.Partition]step.Notes) edge {
+func expectedEdge(c *graph.Channel, metadata map[record.Partition]step.Metadata) edge {
 	var m meet
 	for i := range int32(c.From.Tasks) {
 		var outlets map[string]step.Outlet
 		for _, f := range c.From.Feeds {
-			if n, ok := notes[record.Partition{Topic: f.Topic, Index: i}]; ok {
+			if n, ok := metadata[record.Partition{Topic: f.Topic, Index: i}]; ok {
 				outlets = n.Outlets
 			}
 		}

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 const (
@@ -136,7 +136,7 @@ func (r *replay) renew(t *Task) error {
 		return nil
 	}
 	c.Current = time.UnixMilli(passed.at)
-	t.flushes.note(t.now)
+	t.flushes.fellBehind(t.now)
 	none := record.NewBatch(0)
 	defer none.Release()
 	return r.backed.Replay(none, c)

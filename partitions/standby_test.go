@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -19,7 +19,7 @@ func (s *script) located(span record.Span, committed int64) step.Located {
 		Logs:  map[string]step.Log{log.Topic: {Tombstones: time.Hour}, input.Topic: {Tombstones: time.Hour}},
 		Spans: map[record.Partition]record.Span{log: span, input: span},
 	}
-	l.Offsets = map[record.Partition]record.Offset{input: {Next: committed, Metadata: step.Notes{}.Encode()}}
+	l.Offsets = map[record.Partition]record.Offset{input: {Next: committed, Metadata: step.Metadata{}.Encode()}}
 	return l
 }
 
@@ -196,12 +196,12 @@ func TestATaskIsSettledOnceNothingMoreCanBeWritten(t *testing.T) {
 		s.expect(step.Committed{}, "Done")
 		s.settled(true)
 	})
-	t.Run("withdrawing the last closing note", func(t *testing.T) {
+	t.Run("withdrawing the last closing mark", func(t *testing.T) {
 		s := counting(t, t.TempDir())
 		s.expect(s.locate(), "Commit")
 		s.expect(step.Committed{}, "Note")
 		s.expect(step.Stop{}, "")
-		if s.expect(step.Marked{}, "Note"); last[step.Note](s).Marks[input].Closed == nil {
+		if s.expect(step.Marked{}, "Note"); last[step.WriteMarks](s).Marks[input].Closed == nil {
 			t.Errorf("it leaves the note %+v", s.work)
 		}
 		s.settled(false)
@@ -262,7 +262,7 @@ func TestAStandbyOfASourceTableExpiresRowsByTheOwnersTime(t *testing.T) {
 	s.wait(time.Second)
 	s.expect(step.Tick{}, "Locate")
 	l := s.located(span, 2)
-	l.Offsets[input] = record.Offset{Next: 2, Metadata: step.Notes{Clocks: map[string]int64{"n": 60_000}}.Encode()}
+	l.Offsets[input] = record.Offset{Next: 2, Metadata: step.Metadata{Clocks: map[string]int64{"n": 60_000}}.Encode()}
 	if s.step(l); s.visible("a") || !s.visible("b") {
 		t.Errorf("a minute after the first row, it is kept: %v, and the second: %v", s.visible("a"), s.visible("b"))
 	}

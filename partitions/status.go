@@ -3,14 +3,14 @@ package partitions
 import (
 	"fmt"
 
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // Status returns the task's account of itself.
 func (t *Task) Status() step.Status {
 	s := step.Status{Phase: step.Restoring, Lag: -1, Time: record.NoTime, Waiting: t.waiting(), Counters: t.counters}
-	s.Settled = t.phase >= closing && t.commits.inFlight == nil && !t.commits.noting
+	s.Settled = t.phase >= closing && t.commits.inFlight == nil && !t.commits.marking
 	if t.flushes.failure != nil {
 		s.DiskFailure = t.flushes.failure.Error()
 	}

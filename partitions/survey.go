@@ -3,8 +3,8 @@ package partitions
 import (
 	"time"
 
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // How long a survey may be put off, in milliseconds, so that a node can make one for many tasks.

@@ -12,10 +12,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // phase is finer than step.Phase: it also says which answer an opening task awaits.
@@ -28,7 +28,7 @@ const (
 	replaying       // a standby stays here
 	enrolling       // committing its starting offsets, then marking its inputs as started
 	running
-	closing // noting where it stopped, and flushing
+	closing // marking where it stopped, and flushing
 	done
 )
 
@@ -151,7 +151,7 @@ func (t *Task) proceed() error {
 		}
 	}
 	t.manageMemory()
-	if t.phase == closing && t.commits.inFlight == nil && t.flushedForClose() && !t.commits.noting {
+	if t.phase == closing && t.commits.inFlight == nil && t.flushedForClose() && !t.commits.marking {
 		t.finish(t.failure)
 	}
 	return nil

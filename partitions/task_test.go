@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 	"github.com/levada-streams/levada/partitions"
 	"github.com/levada-streams/levada/state"
 	"github.com/levada-streams/levada/streams"
@@ -176,7 +176,7 @@ func closeAfterOneRecord(t *testing.T, dir string) record.Offset {
 	s.step(fetched(s.start(), 0, 1, "a"))
 	s.expect(step.Stop{}, "Commit")
 	s.expect(s.committed(), "Unfollow Note Flush")
-	closed, flush := *last[step.Note](s).Marks[input].Closed, last[step.Flush](s)
+	closed, flush := *last[step.WriteMarks](s).Marks[input].Closed, last[step.Flush](s)
 	s.expect(step.Marked{}, "")
 	s.expect(step.Flushed{Err: flush.Run()}, "Done")
 	if err := errors.Join(last[step.Done](s).Err, s.stores.Close(false)); err != nil {

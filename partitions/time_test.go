@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/step"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -41,8 +41,8 @@ func (s *script) settle(e step.Event) (at int64) {
 		for _, work := range s.work {
 			switch w := work.(type) {
 			case step.Commit:
-				notes, _ := step.ParseNotes(w.Offsets[input].Metadata)
-				at, events = notes.Clocks["n"], append(events, s.committed())
+				metadata, _ := step.ParseMetadata(w.Offsets[input].Metadata)
+				at, events = metadata.Clocks["n"], append(events, s.committed())
 			case step.Flush:
 				events = append(events, step.Flushed{Err: w.Run()})
 			}
@@ -99,12 +99,12 @@ func TestTheSwitchToForwardingKeepsTheOperatorsTimes(t *testing.T) {
 		_, setup.Stage = setup.Plan.StageOf("n")
 	})
 	l := s.locate()
-	l.Offsets = map[record.Partition]record.Offset{input: {Metadata: step.Notes{Clocks: map[string]int64{"n": 90_000}}.Encode()}}
+	l.Offsets = map[record.Partition]record.Offset{input: {Metadata: step.Metadata{Clocks: map[string]int64{"n": 90_000}}.Encode()}}
 	s.expect(l, "Commit")
 	// The forwarding task may overwrite the old offset's notes before this one commits again.
-	notes, err := step.ParseNotes(last[step.Commit](s).Offsets[record.Partition{Topic: "app-in-forward"}].Metadata)
-	if err != nil || notes.Clocks["n"] != 90_000 {
-		t.Errorf("the new input starts with %+v, %v", notes, err)
+	metadata, err := step.ParseMetadata(last[step.Commit](s).Offsets[record.Partition{Topic: "app-in-forward"}].Metadata)
+	if err != nil || metadata.Clocks["n"] != 90_000 {
+		t.Errorf("the new input starts with %+v, %v", metadata, err)
 	}
 }
 
@@ -114,7 +114,7 @@ func TestAJobWhoseTimeHasEndedReadsNoMore(t *testing.T) {
 			setup.Run = &step.Run{Ends: map[record.Partition]int64{input: end}, EndTime: true}
 		})
 		l := s.locate()
-		l.Offsets = map[record.Partition]record.Offset{input: {Next: 5, Metadata: step.Notes{Time: new(record.EndOfTime)}.Encode()}}
+		l.Offsets = map[record.Partition]record.Offset{input: {Next: 5, Metadata: step.Metadata{Time: new(record.EndOfTime)}.Encode()}}
 		l.Spans = map[record.Partition]record.Span{input: {Stable: end, End: end}}
 		s.expect(l, want)
 		if err := last[step.Done](s).Err; want == "Done" && !strings.Contains(err.Error(), "time cannot go back") {

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
-	"github.com/levada-streams/levada/internal/access"
+	"github.com/levada-streams/levada/internal/files/access"
 	"github.com/levada-streams/levada/internal/kafka"
 )
 

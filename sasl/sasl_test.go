@@ -17,10 +17,10 @@ import (
 	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"github.com/levada-streams/levada/internal/apachekafka"
 	"github.com/levada-streams/levada/internal/kafka"
-	"github.com/levada-streams/levada/internal/kafka/rig"
-	"github.com/levada-streams/levada/internal/kafkatest"
+	"github.com/levada-streams/levada/internal/testing/apachekafka"
+	"github.com/levada-streams/levada/internal/testing/kafkatest"
+	"github.com/levada-streams/levada/internal/testing/rig"
 	"github.com/levada-streams/levada/sasl"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/levada-streams/levada/internal/access"
+	"github.com/levada-streams/levada/internal/files/access"
 	"github.com/levada-streams/levada/internal/kafka"
 )
 

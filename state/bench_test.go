@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 const benchKeys = 12_500

@@ -15,7 +15,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/levada-streams/levada/internal/kv"
+	"github.com/levada-streams/levada/internal/model/kv"
 )
 
 // usedFile writes a file with deep trees, small buckets, large rows and free pages. It returns
@@ -31,7 +31,7 @@ func usedFile(t testing.TB) (file []byte, rows map[int64][]string) {
 			f.delete(fmt.Sprintf("%040d", random.IntN(1500)))
 		}
 		f.put(1, "large", strings.Repeat("v", 9000+round))
-		f.put(kv.Notes, "note", fmt.Sprint(round))
+		f.put(kv.Metadata, "note", fmt.Sprint(round))
 		f.evict()
 		rows[f.next] = dumpAll(f)
 	}
@@ -48,7 +48,7 @@ func usedFile(t testing.TB) (file []byte, rows map[int64][]string) {
 
 // dumpAll scans every row, and checks that a search finds it too.
 func dumpAll(f *fixture) (rows []string) {
-	for segment := kv.Notes; segment <= 1; segment++ {
+	for segment := kv.Metadata; segment <= 1; segment++ {
 		for _, row := range dump(f, f, segment) {
 			key, want, _ := strings.Cut(row, "=")
 			got, err := f.Committed().Get(segment, []byte(key))

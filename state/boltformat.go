@@ -8,7 +8,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/levada-streams/levada/internal/kv"
+	"github.com/levada-streams/levada/internal/model/kv"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/levada-streams/levada/internal/kv"
+	"github.com/levada-streams/levada/internal/model/kv"
 )
 
 // run is what memory knows of one bucket: sorted rows of one segment, written once. A row, which

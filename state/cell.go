@@ -3,7 +3,7 @@ package state
 import (
 	"fmt"
 
-	"github.com/levada-streams/levada/internal/kv"
+	"github.com/levada-streams/levada/internal/model/kv"
 )
 
 // cell is a handle on an entry, good until its segment is compacted. It is the key's kv.Cell.

@@ -5,18 +5,18 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // The first byte of a changelog key has the format version in its high half and the kind in its low half.
 const (
 	logVersion = 1
 
-	kindPlain   = logVersion << 4
-	kindSegment = logVersion<<4 | 1
-	kindNote    = logVersion<<4 | 2
-	kindDrop    = logVersion<<4 | 3
+	kindPlain    = logVersion << 4
+	kindSegment  = logVersion<<4 | 1
+	kindMetadata = logVersion<<4 | 2
+	kindDrop     = logVersion<<4 | 3
 )
 
 var errMalformed = errors.New("it is not a Levada changelog record; check that nothing else writes to the topic")
@@ -44,8 +44,8 @@ func (c changeRecord) encode(dst []byte) (key, value []byte) {
 		return append(dst, kindDrop), binary.BigEndian.AppendUint64(nil, uint64(c.segment))
 	case c.segment == kv.Plain:
 		dst = append(dst, kindPlain)
-	case c.segment == kv.Notes:
-		dst = append(dst, kindNote)
+	case c.segment == kv.Metadata:
+		dst = append(dst, kindMetadata)
 	default:
 		dst = binary.BigEndian.AppendUint64(append(dst, kindSegment), uint64(c.segment))
 	}
@@ -61,8 +61,8 @@ func parseChange(key, value []byte) (changeRecord, error) {
 	valid := true
 	switch kind := key[0]; {
 	case kind == kindPlain:
-	case kind == kindNote:
-		c.segment = kv.Notes
+	case kind == kindMetadata:
+		c.segment = kv.Metadata
 	case kind == kindSegment && len(c.key) >= 8:
 		c.segment, c.key = int64(binary.BigEndian.Uint64(c.key)), c.key[8:]
 		valid = c.segment > kv.Plain
@@ -113,11 +113,11 @@ func (w *logWriter) row(g *segment, key, value []byte) {
 	w.append(changeRecord{segment: g.id, key: key, value: value})
 }
 
-// Probe implements kv.Backed. It deletes a note that nobody writes.
+// Probe implements kv.Backed. It deletes a key of metadata that nobody writes.
 func (*store) Probe(log *record.Batch, now int64) {
-	log.Append(&record.Record{Time: now, Key: append([]byte{kindNote}, "probe"...)})
+	log.Append(&record.Record{Time: now, Key: append([]byte{kindMetadata}, "probe"...)})
 }
 
 func init() {
-	kv.LogsRow = func(key []byte) bool { return len(key) == 0 || key[0] != kindNote && key[0] != kindDrop }
+	kv.LogsRow = func(key []byte) bool { return len(key) == 0 || key[0] != kindMetadata && key[0] != kindDrop }
 }

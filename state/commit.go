@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // interval is what Seal holds for Commit.
@@ -123,14 +123,14 @@ func (g *segment) commit() {
 	g.mayWaste()
 }
 
-// logDrop logs the drop marker, and the notes that the interval will not log anyway, since the purge may take their records.
+// logDrop logs the drop marker, and the metadata that the interval will not log anyway, since the purge may take its records.
 func (s *store) logDrop(w *logWriter) error {
 	mark := w.log.Mark()
 	w.append(changeRecord{drop: true, segment: s.floor})
-	notes := s.segments[kv.Notes]
-	err := s.Scan(kv.Range{Segment: kv.Notes}, func(key, value []byte) bool {
+	notes := s.segments[kv.Metadata]
+	err := s.Scan(kv.Range{Segment: kv.Metadata}, func(key, value []byte) bool {
 		if c, ok := notes.find(key); !ok || !c.is(dirty) {
-			w.append(changeRecord{segment: kv.Notes, key: key, value: value})
+			w.append(changeRecord{segment: kv.Metadata, key: key, value: value})
 		}
 		return true
 	})
@@ -185,7 +185,7 @@ func (c cell) publish(value *blob) {
 
 // wroteAt notes a changelog offset that wrote to a segment. The earliest one holds the purge back.
 func (s *store) wroteAt(segment, offset int64) {
-	if _, seen := s.progress.firsts[segment]; !seen && segment != kv.Notes {
+	if _, seen := s.progress.firsts[segment]; !seen && segment != kv.Metadata {
 		s.progress.firsts[segment] = offset
 		s.stale = true
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/levada-streams/levada/internal/kv"
+	"github.com/levada-streams/levada/internal/model/kv"
 )
 
 // The model's histories have too few keys to fill a leaf of an index.

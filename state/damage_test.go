@@ -16,7 +16,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/levada-streams/levada/internal/kv"
+	"github.com/levada-streams/levada/internal/model/kv"
 )
 
 // overwrite changes a file in place, as a failing disk would, whether or not it is open.
@@ -61,7 +61,7 @@ func readsOrFails(f *fixture, want []string) (found bool) {
 		for _, reverse := range []bool{false, true} {
 			var all []string
 			var failed error
-			for segment := kv.Notes; segment <= 1; segment++ {
+			for segment := kv.Metadata; segment <= 1; segment++ {
 				var rows []string
 				failed = errors.Join(failed, reader.Scan(kv.Range{Segment: segment, Reverse: reverse}, func(key, value []byte) bool {
 					rows = append(rows, string(key)+"="+string(value))

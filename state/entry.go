@@ -1,6 +1,6 @@
 package state
 
-import "github.com/levada-streams/levada/internal/kv"
+import "github.com/levada-streams/levada/internal/model/kv"
 
 // entryID is an entry's place in its segment. It changes only in a compaction, and is not reused before one.
 type entryID uint32

@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/levada-streams/levada/internal/kv"
+	"github.com/levada-streams/levada/internal/model/kv"
 )
 
 // One write to an engine is about this large at most: bbolt holds a whole transaction in memory.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 func TestReplayRefusesABatchWithABadRecord(t *testing.T) {
@@ -33,7 +33,7 @@ func TestReplayRefusesABatchWithABadRecord(t *testing.T) {
 }
 
 func FuzzChangelogRecord(f *testing.F) {
-	for _, c := range []changeRecord{{key: []byte("a")}, {segment: kv.Notes}, {segment: 5, value: []byte("v")}, {drop: true, segment: 3}} {
+	for _, c := range []changeRecord{{key: []byte("a")}, {segment: kv.Metadata}, {segment: 5, value: []byte("v")}, {drop: true, segment: 3}} {
 		key, value := c.encode(nil)
 		f.Add(key, value)
 	}

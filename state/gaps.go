@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/levada-streams/levada/internal/kv"
+	"github.com/levada-streams/levada/internal/model/kv"
 )
 
 // gap is a range of keys in which a scan has nothing to find: memory overrides every row of the engine or,

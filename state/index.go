@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/levada-streams/levada/internal/kv"
+	"github.com/levada-streams/levada/internal/model/kv"
 )
 
 // index orders a segment's entries by rank, then by key. It is built by the first scan that needs it, so a store that

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 var seeds = flag.Int("seeds", 40, "how many random histories to run; bbolt runs a fifth of them, and five times as many files are damaged, or 200")
@@ -142,7 +142,7 @@ func (h *history) key() string {
 }
 
 func (h *history) place() rowID {
-	segment := []int64{kv.Notes, max(h.current.floor-1, 0), h.current.floor, h.current.floor, h.current.floor + 1}
+	segment := []int64{kv.Metadata, max(h.current.floor-1, 0), h.current.floor, h.current.floor, h.current.floor + 1}
 	return rowID{segment[h.IntN(len(segment))], h.key()}
 }
 
@@ -255,7 +255,7 @@ func (h *history) checkGet(r kv.Reader, m model, at rowID) {
 	if held != (got != nil) || string(got) != want {
 		h.Fatalf("%T.Get(%v) = %q (nil: %t), want %q (nil: %t)", r, at, got, got == nil, want, !held)
 	}
-	if held && at.segment != kv.Notes && !slices.Contains(r.Segments(), at.segment) {
+	if held && at.segment != kv.Metadata && !slices.Contains(r.Segments(), at.segment) {
 		h.Fatalf("%T.Segments() = %v, without %d", r, r.Segments(), at.segment)
 	}
 }
@@ -413,7 +413,7 @@ func (h *history) reopen() {
 	}
 	must(h, h.store.Replay(batch, at(h.next)))
 	h.current, h.kept, h.sealed, h.deferred = h.committed.clone(), h.committed.clone(), nil, map[rowID]bool{}
-	for segment := kv.Notes; segment <= h.current.floor+2; segment++ {
+	for segment := kv.Metadata; segment <= h.current.floor+2; segment++ {
 		var want []string
 		for _, key := range h.committed.keys(kv.Range{Segment: segment}) {
 			want = append(want, key+"="+h.committed.rows[rowID{segment, key}])

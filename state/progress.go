@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/levada-streams/levada/internal/kv"
+	"github.com/levada-streams/levada/internal/model/kv"
 )
 
 const progressVersion = 1

@@ -3,8 +3,8 @@ package state
 import (
 	"strconv"
 
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 func (s *store) Replay(log *record.Batch, c kv.Checkpoint) error {

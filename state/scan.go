@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/levada-streams/levada/internal/kv"
+	"github.com/levada-streams/levada/internal/model/kv"
 )
 
 // A scan goes a page at a time, so that it holds no lock, transaction or iterator while it visits.

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // store is one kv.Backed. The task's goroutine is its only writer, so it reads without the
@@ -104,12 +104,12 @@ func (s *store) failed(err error) error {
 }
 
 // below reports whether a segment is dropped by floor.
-func below(id, floor int64) bool { return id < floor && id != kv.Notes }
+func below(id, floor int64) bool { return id < floor && id != kv.Metadata }
 
 // withSegment returns a sorted list that includes id, leaving the old list as it was.
 func withSegment(list []int64, id int64) []int64 {
 	at, found := slices.BinarySearch(list, id)
-	if found || id == kv.Notes {
+	if found || id == kv.Metadata {
 		return list
 	}
 	return slices.Insert(slices.Clip(list), at, id)

@@ -13,8 +13,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 func must(t testing.TB, err error) {
@@ -143,7 +143,7 @@ func TestChangelogHasLastWritesOrEveryChange(t *testing.T) {
 func TestDropLogsAMarkerAndPurgesUpToTheOldestLiveSegment(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "s")
 	f := newFixture(t, kv.Spec{Path: path})
-	f.put(kv.Notes, "n", "1")
+	f.put(kv.Metadata, "n", "1")
 	f.put(1, "a", "1")
 	f.commit()
 	f.put(2, "b", "1")

@@ -3,8 +3,8 @@ package state
 import (
 	"slices"
 
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // saved is an entry as it was before the current record first changed it.

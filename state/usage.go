@@ -1,6 +1,6 @@
 package state
 
-import "github.com/levada-streams/levada/internal/kv"
+import "github.com/levada-streams/levada/internal/model/kv"
 
 // tier is the field of kv.Usage that an entry is charged to: that of its latest write.
 type tier uint8

@@ -1,8 +1,8 @@
 package state
 
 import (
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // An update waits for memory three times in a row: for its slot, its entry and its decoded value.

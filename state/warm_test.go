@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // touchy counts how often it is warmed.

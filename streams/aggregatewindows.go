@@ -1,7 +1,7 @@
 package streams
 
 import (
-	"github.com/levada-streams/levada/internal/graph"
+	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/serde"
 )
 

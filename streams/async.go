@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // AsyncOptions say how MapAsync makes its calls.

@@ -13,9 +13,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/sim"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/partitions/memrun"
 	"github.com/levada-streams/levada/serde"
 	"github.com/levada-streams/levada/streams"
 	"github.com/levada-streams/levada/streams/streamtest"
@@ -203,7 +203,7 @@ func TestAsyncResultsAreExactAndNeverLateUnderChaos(t *testing.T) {
 func TestDeliveryIsOfCommittedResultsInOrderUnderChaos(t *testing.T) {
 	for seed := range uint64(12) {
 		random, reached := rand.New(rand.NewPCG(seed, 1)), map[string]int64{}
-		var job *sim.Job
+		var job *memrun.Job
 		top := streams.NewTopology()
 		counts := streams.Count(streams.ReadStream(top, asked), "n")
 		counts.To(streams.Topic[string, int64]{Name: "out"})
@@ -211,7 +211,7 @@ func TestDeliveryIsOfCommittedResultsInOrderUnderChaos(t *testing.T) {
 			if random.IntN(4) == 0 {
 				return errDown
 			}
-			committed := slices.DeleteFunc(job.Read("out", 0), func(e sim.Entry) bool { return string(e.Key) != r.Key })
+			committed := slices.DeleteFunc(job.Read("out", 0), func(e memrun.Entry) bool { return string(e.Key) != r.Key })
 			if r.Value > reached[r.Key]+1 || r.Value > int64(len(committed)) {
 				t.Errorf("seed %d: %s got %d after %d, with %d committed", seed, r.Key, r.Value, reached[r.Key], len(committed))
 			}
@@ -222,7 +222,7 @@ func TestDeliveryIsOfCommittedResultsInOrderUnderChaos(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		job = sim.New(g, sim.Options{Partitions: 2, Dir: t.TempDir(), Now: 1 << 40, Chaos: random, CrashEvery: 150})
+		job = memrun.New(g, memrun.Options{Partitions: 2, Dir: t.TempDir(), Now: 1 << 40, Chaos: random, CrashEvery: 150})
 		want := map[string]int64{}
 		for _, r := range sjHistory(seed, "left", 120, 0) {
 			job.Produce(r.topic, -1, record.Record{Key: []byte(r.key), Value: []byte(r.value), Time: r.time})

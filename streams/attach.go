@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/layout"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/layout"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // shared is a store that the user declared, with the processors that it was given to. Those run in the same tasks.

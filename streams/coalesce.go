@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kv"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
 	"github.com/levada-streams/levada/state"
 )
 
@@ -18,7 +18,7 @@ import (
 func (t Table[K, V]) Coalesce() Table[K, V] {
 	top := t.flow.topology()
 	keys, values := codecFor(top, t.flow.key), codecFor(top, t.value)
-	// The updates wait among the notes of the table's own store. There they are undone with a skipped record and
+	// The updates wait in the metadata segment of the table's own store. There they are undone with a skipped record and
 	// count against memory, and since they come and go within a commit, the changelog never sees them.
 	store := t.rows.store
 	n := &graph.Node{Op: "Coalesce", Timed: true}
@@ -28,7 +28,7 @@ func (t Table[K, V]) Coalesce() Table[K, V] {
 		}
 		c := &coalescer[K, V]{expires: n.Upstream(hasTTL), held: heldUpdates[K, V]{
 			keys: keyer[K]{at: at, codec: keys}, values: values, next: next,
-			store: at.Store(store), segment: kv.Notes, prefix: fmt.Appendf(nil, "coalesce %d ", n.ID),
+			store: at.Store(store), segment: kv.Metadata, prefix: fmt.Appendf(nil, "coalesce %d ", n.ID),
 			deferred: isSmall(reflect.TypeFor[V]()) && !at.Skips(),
 		}}
 		at.Clock(n).Flush = c.flush

@@ -3,7 +3,7 @@ package streams
 import (
 	"slices"
 
-	"github.com/levada-streams/levada/internal/graph"
+	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/serde"
 )
 

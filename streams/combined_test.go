@@ -10,9 +10,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/sim"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/partitions/memrun"
 	"github.com/levada-streams/levada/streams"
 	"github.com/levada-streams/levada/streams/streamtest"
 )
@@ -244,7 +244,7 @@ func TestAGroupThatExpiresLeavesNothingStored(t *testing.T) {
 		}
 		c.finish(false)
 		members := map[string]bool{}
-		for _, e := range c.Read(sim.App+"-totals-changelog", 0) {
+		for _, e := range c.Read(memrun.App+"-totals-changelog", 0) {
 			if delete(members, string(e.Key)); e.Value != nil && strings.Contains(string(e.Key), "member") {
 				members[string(e.Key)] = true
 			}

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // With no grace stated, what is kept by time lasts for so many of its steps, within these bounds in milliseconds.
@@ -31,8 +31,8 @@ type cutoff struct {
 	wasFinal bool
 }
 
-// cutoffNote holds a task's reach, floor and Final, once they differ from what its store was made with.
-var cutoffNote = []byte("cutoff")
+// cutoffKey holds a task's reach, floor and Final, once they differ from what its store was made with.
+var cutoffKey = []byte("cutoff")
 
 // openCutoff is for a Timed operator, which keeps its state for kept after it would be closed with no grace.
 func openCutoff(at scope, s *graph.Store, slack, kept int64, final bool) *cutoff {
@@ -49,9 +49,9 @@ func (c *cutoff) takeOver(store kv.Store, first graph.Layout, final bool) error 
 		Reach, Floor int64
 		Final        bool
 	}{first.Slack, record.NoTime, first.Final}
-	note, err := store.Get(kv.Notes, cutoffNote)
-	if note != nil {
-		_, err = binary.Decode(note, binary.BigEndian, &was)
+	stored, err := store.Get(kv.Metadata, cutoffKey)
+	if stored != nil {
+		_, err = binary.Decode(stored, binary.BigEndian, &was)
 	}
 	c.floor, c.wasFinal = was.Floor, was.Final
 	if err != nil || was.Reach == c.reach && was.Final == final {
@@ -59,8 +59,8 @@ func (c *cutoff) takeOver(store kv.Store, first graph.Layout, final bool) error 
 	}
 	c.floor = max(c.floor, c.clock.Safe-was.Reach)
 	was.Reach, was.Floor, was.Final = c.reach, c.floor, final
-	note, _ = binary.Append(nil, binary.BigEndian, was) // its size is fixed
-	return store.Put(kv.Notes, cutoffNote, note)
+	stored, _ = binary.Append(nil, binary.BigEndian, was) // its size is fixed
+	return store.Put(kv.Metadata, cutoffKey, stored)
 }
 
 // of returns the time by which a record is judged: it is late if it would be so then, with no grace.

@@ -6,8 +6,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // Env is one processor in one task. Use it, and the stores through it, only within the

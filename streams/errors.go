@@ -3,7 +3,7 @@ package streams
 import (
 	"fmt"
 
-	"github.com/levada-streams/levada/internal/graph"
+	"github.com/levada-streams/levada/internal/model/graph"
 )
 
 // RecordError is a record that could not be decoded, processed or encoded.

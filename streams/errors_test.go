@@ -12,10 +12,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/letter"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/sim"
+	"github.com/levada-streams/levada/internal/model/deadletter"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/partitions/memrun"
 	"github.com/levada-streams/levada/streams"
 	"github.com/levada-streams/levada/streams/streamtest"
 )
@@ -272,7 +272,7 @@ func checkRedrivesUnderChaos(t *testing.T, seed uint64) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	job := sim.New(g, sim.Options{
+	job := memrun.New(g, memrun.Options{
 		Partitions: 3, Dir: t.TempDir(), Now: 1e12, Chaos: random, CrashEvery: 300, Memory: []int64{0, 4000}[seed%2],
 	})
 	defer job.Stop()
@@ -280,7 +280,7 @@ func checkRedrivesUnderChaos(t *testing.T, seed uint64) {
 	fed, seen := 0, 0
 	redrive := func() {
 		for _, e := range job.Read("dead", seen) {
-			l, err := letter.Parse(&e.Record)
+			l, err := deadletter.Parse(&e.Record)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/levada-streams/levada/internal/manual"
 	"github.com/levada-streams/levada/streams"
 	"github.com/levada-streams/levada/streams/streamtest"
+	"github.com/levada-streams/levada/tools/manual"
 )
 
 // The examples share few types, since each new one compiles the operators again.

@@ -1,8 +1,8 @@
 package streams
 
 import (
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/layout"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/layout"
 	"github.com/levada-streams/levada/serde"
 )
 
@@ -24,7 +24,7 @@ func JoinForeignKey[K, L, RK, R, O any](
 	// A left row subscribes at the task of the right row, which answers now and whenever that changes.
 	// Subscriptions carry the left side's time alone, so time does not go round the loop.
 	subscribe := &graph.Node{Op: "Subscribe"}
-	requests := then(l.flow, subscribe, func(at scope, next emit[RK, layout.Link]) emit[K, change[L]] {
+	requests := then(l.flow, subscribe, func(at scope, next emit[RK, layout.Reference]) emit[K, change[L]] {
 		s := &subscriber[K, L, RK]{
 			keys: keyer[K]{at: at, codec: keys}, refs: references[K, L, RK]{key: key, codec: foreign}, keepLeft: j.keepLeft, next: next,
 		}
@@ -41,7 +41,7 @@ func JoinForeignKey[K, L, RK, R, O any](
 			at: at, keys: keys, values: values, refs: references[K, L, RK]{key: key, codec: foreign}, joiner: j,
 			left: l.rows.lookup(at), set: out.open(at, fanOut[K, change[O]](next(0))),
 		}
-		return []any{emit[K, change[L]](f.update), emit[[]byte, layout.Link](f.answer)}
+		return []any{emit[K, change[L]](f.update), emit[[]byte, layout.Reference](f.answer)}
 	}
 	updates := flow[K, change[O]]{t: t, out: graph.Outlet{Node: t.add(n)}, key: keys.serde}
 	return Table[K, O]{flow: updates, value: out.value, rows: out.rows}
@@ -84,7 +84,7 @@ type subscriber[K, L, RK any] struct {
 	keys     keyer[K]
 	refs     references[K, L, RK]
 	keepLeft bool
-	next     emit[RK, layout.Link]
+	next     emit[RK, layout.Reference]
 
 	fromBuf, toBuf []byte
 }
@@ -107,14 +107,14 @@ func (u *subscriber[K, L, RK]) update(key K, c change[L], s stamp) error {
 		if toBytes == nil && !u.keepLeft {
 			ask = askLeaveAndTell
 		}
-		if err := u.next(from, layout.Link{Key: b, Value: []byte(ask)}, s); err != nil {
+		if err := u.next(from, layout.Reference{Key: b, Value: []byte(ask)}, s); err != nil {
 			return err
 		}
 	}
 	if toBytes == nil {
 		return nil
 	}
-	return u.next(to, layout.Link{Key: b, Value: []byte(askSubscribe)}, s)
+	return u.next(to, layout.Reference{Key: b, Value: []byte(askSubscribe)}, s)
 }
 
 // foreignJoin makes the results in one task of the left side.
@@ -144,7 +144,7 @@ func (f *foreignJoin[K, L, RK, R, O]) update(key K, c change[L], s stamp) error 
 
 // answer joins a right row to the left row as that is now. Answers about one right row come in order,
 // so it is enough to leave out those about a row that the left one no longer refers to.
-func (f *foreignJoin[K, L, RK, R, O]) answer(stored []byte, right layout.Link, s stamp) error {
+func (f *foreignJoin[K, L, RK, R, O]) answer(stored []byte, right layout.Reference, s stamp) error {
 	f.at.enter()
 	key, err := f.keys.decode(stored)
 	if err != nil {

@@ -3,8 +3,8 @@ package streams
 import (
 	"fmt"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kv"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
 )
 
 // GlobalTable is a table of which every node has a whole copy, so that any record can look up any key.

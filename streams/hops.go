@@ -3,8 +3,8 @@ package streams
 import (
 	"encoding/binary"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/layout"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/layout"
 )
 
 // manyHops is how many windows a record must fall into for its work to be worth dividing.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/sim"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/partitions/memrun"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -42,7 +42,7 @@ func sjChaos(t *testing.T, top *streams.Topology, seed uint64, input []sjRecord,
 		t.Fatal(err)
 	}
 	random := rand.New(rand.NewPCG(seed, 0))
-	job := sim.New(g, sim.Options{
+	job := memrun.New(g, memrun.Options{
 		Partitions: 2, Dir: t.TempDir(), Now: 1 << 40, Chaos: random, CrashEvery: 150,
 		Memory: []int64{0, 4 << 10}[seed%2], CommitInterval: time.Duration(random.IntN(30)) * time.Millisecond,
 	})
@@ -143,7 +143,7 @@ func BenchmarkJoins(b *testing.B) {
 				if err != nil {
 					b.Fatal(err)
 				}
-				job := sim.New(g, sim.Options{Partitions: 1, Dir: b.TempDir(), Now: 1 << 40})
+				job := memrun.New(g, memrun.Options{Partitions: 1, Dir: b.TempDir(), Now: 1 << 40})
 				defer job.Stop()
 				for i := range b.N {
 					key := i / 3 % int(kept)

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/layout"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/layout"
 	"github.com/levada-streams/levada/serde"
 )
 

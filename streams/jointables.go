@@ -1,6 +1,6 @@
 package streams
 
-import "github.com/levada-streams/levada/internal/graph"
+import "github.com/levada-streams/levada/internal/model/graph"
 
 // JoinTables joins the rows of two tables that have the same key, and keeps the result in a store of that name.
 // An update of either side updates the result, with the later of the two rows' times. The join of two windowed

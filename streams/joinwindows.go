@@ -1,8 +1,8 @@
 package streams
 
 import (
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/layout"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/layout"
 	"github.com/levada-streams/levada/serde"
 )
 

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/sim"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/partitions/memrun"
 	"github.com/levada-streams/levada/streams"
 	"github.com/levada-streams/levada/streams/streamtest"
 )
@@ -65,7 +65,7 @@ func TestCoalesceAddsNothingToALogOfEveryChange(t *testing.T) {
 	if err := job.Finish(false); err != nil {
 		t.Fatal(err)
 	}
-	if updates, logged := len(job.Read("out", 0)), len(job.Read(sim.App+"-rows-changelog", 0)); updates != 5 || logged != 5 {
+	if updates, logged := len(job.Read("out", 0)), len(job.Read(memrun.App+"-rows-changelog", 0)); updates != 5 || logged != 5 {
 		t.Errorf("5 changes gave %d updates and %d changelog records", updates, logged)
 	}
 }

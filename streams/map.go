@@ -1,7 +1,7 @@
 package streams
 
 import (
-	"github.com/levada-streams/levada/internal/graph"
+	"github.com/levada-streams/levada/internal/model/graph"
 )
 
 // KeyBy gives each record a new key. The next operator that keeps state by key repartitions the stream.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/levada-streams/levada/internal/graph"
+	"github.com/levada-streams/levada/internal/model/graph"
 )
 
 // JSON reads a field that has been renamed as zero, in silence. So the fields of each type that is stored as JSON

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
+	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/serde"
 	"github.com/levada-streams/levada/streams"
 	"github.com/levada-streams/levada/streams/streamtest"

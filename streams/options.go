@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
+	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/state"
 )
 

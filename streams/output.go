@@ -1,6 +1,6 @@
 package streams
 
-import "github.com/levada-streams/levada/internal/graph"
+import "github.com/levada-streams/levada/internal/model/graph"
 
 // Output is a further output of a processor, with types of its own.
 type Output[K, V any] struct{ spec *outputSpec }

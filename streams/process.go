@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/levada-streams/levada/internal/graph"
+	"github.com/levada-streams/levada/internal/model/graph"
 )
 
 // Handler takes one record. The record's headers are valid during the call only.

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/levada-streams/levada/internal/layout"
-	"github.com/levada-streams/levada/internal/query"
+	"github.com/levada-streams/levada/internal/model/layout"
+	"github.com/levada-streams/levada/internal/model/query"
 )
 
 // ErrUnavailable says that no copy of a store could answer a query. It never means "not found".

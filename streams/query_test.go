@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/levada-streams/levada/internal/kafka/rig"
+	"github.com/levada-streams/levada/internal/testing/rig"
 	"github.com/levada-streams/levada/streams"
 	"github.com/levada-streams/levada/streams/streamtest"
 )

@@ -3,9 +3,9 @@ package streams
 import (
 	"bytes"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/layout"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/layout"
 	"github.com/levada-streams/levada/serde"
 )
 
@@ -21,12 +21,12 @@ func AggregateTable[K, V, K2, A any](
 	groupKeys, sums := codecFor(top, serde.Serde[K2]{}), codecFor(top, serde.Serde[A]{})
 
 	t.rows.askForOld()
-	moves := then(t.flow, &graph.Node{Op: "Regroup"}, func(at scope, next emit[K2, layout.Link]) emit[K, change[V]] {
+	moves := then(t.flow, &graph.Node{Op: "Regroup"}, func(at scope, next emit[K2, layout.Reference]) emit[K, change[V]] {
 		r := &regrouper[K, V, K2]{keys: keyer[K]{at: at, codec: keys}, values: values, groups: groupKeys, group: key, next: next}
 		return r.update
 	})
 	moves.key = groupKeys.serde
-	moves = shuffle(moves, linkCodec(formatsOf(keys, values)), &graph.Shuffle{Name: name, Meaning: meaningOf(keys, values)})
+	moves = shuffle(moves, referenceCodec(formatsOf(keys, values)), &graph.Shuffle{Name: name, Meaning: meaningOf(keys, values)})
 
 	rows := plainRows(top, name, groupKeys, sums)
 	rows.store.Kind = "table of groups"
@@ -34,7 +34,7 @@ func AggregateTable[K, V, K2, A any](
 	rows.store.Meaning.Add("step on the table above", "", t.derivation())
 	n := &graph.Node{Op: "AggregateTable", Name: name, Stores: []*graph.Store{rows.store}}
 	top.allowTTL(rows.store, n)
-	updates := thenKeyed(moves, n, func(at scope, next emit[K2, change[A]]) emit[K2, layout.Link] {
+	updates := thenKeyed(moves, n, func(at scope, next emit[K2, change[A]]) emit[K2, layout.Reference] {
 		g := &groups[K2, V, A]{
 			keys: keyer[K2]{at: at, codec: groupKeys}, values: values, sums: openSums(at, rows.store, sums),
 			past: openPast(at, rows.store), needOld: *rows.needOld, add: add, remove: remove, next: next,
@@ -48,10 +48,10 @@ func AggregateTable[K, V, K2, A any](
 	return Table[K2, A]{flow: updates, value: sums.serde, rows: rows}
 }
 
-// linkCodec is for links whose bytes have the given formats. A decoded one points into its record.
-func linkCodec(of graph.Formats) codec[layout.Link] {
-	encode := func(dst []byte, l layout.Link) ([]byte, error) { return l.Append(dst), nil }
-	return codec[layout.Link]{serde: serde.New("link of "+of.Key+" and "+of.Value, encode, layout.ParseLink)}
+// referenceCodec is for references whose bytes have the given formats. A decoded one points into its record.
+func referenceCodec(of graph.Formats) codec[layout.Reference] {
+	encode := func(dst []byte, l layout.Reference) ([]byte, error) { return l.Append(dst), nil }
+	return codec[layout.Reference]{serde: serde.New("link of "+of.Key+" and "+of.Value, encode, layout.ParseReference)}
 }
 
 // regrouper tells groups of the rows that leave them, which have no value, and of those that join or change.
@@ -60,7 +60,7 @@ type regrouper[K, V, K2 any] struct {
 	values codec[V]
 	groups codec[K2]
 	group  func(K, V) K2
-	next   emit[K2, layout.Link]
+	next   emit[K2, layout.Reference]
 
 	fromBuf, toBuf, valueBuf []byte
 }
@@ -86,14 +86,14 @@ func (r *regrouper[K, V, K2]) update(key K, c change[V], s stamp) error {
 		r.keys.at.Count(graph.NullKey)
 	}
 	if fromBytes != nil && !sameKey(fromBytes, toBytes) {
-		if err := r.next(from, layout.Link{Key: b}, s); err != nil {
+		if err := r.next(from, layout.Reference{Key: b}, s); err != nil {
 			return err
 		}
 	}
 	if toBytes == nil {
 		return nil
 	}
-	return r.next(to, layout.Link{Key: b, Value: r.valueBuf}, s)
+	return r.next(to, layout.Reference{Key: b, Value: r.valueBuf}, s)
 }
 
 // groupOf gives nil bytes for no row, and for a null key.
@@ -123,7 +123,7 @@ type groups[K, V, A any] struct {
 	memberKey, buf []byte
 }
 
-func (g *groups[K, V, A]) update(key K, member layout.Link, s stamp) error {
+func (g *groups[K, V, A]) update(key K, member layout.Reference, s stamp) error {
 	b, err := g.keys.bytes(key, s)
 	if b == nil {
 		return err
@@ -183,7 +183,7 @@ func (g *groups[K, V, A]) fold(key K, sum A, was, now Maybe[V]) (_ A, err error)
 }
 
 // enrol stores or deletes a member. It returns the member's old and new values, and how many rows the group has left.
-func (g *groups[K, V, A]) enrol(key []byte, member layout.Link) (was, now Maybe[V], left uint64, err error) {
+func (g *groups[K, V, A]) enrol(key []byte, member layout.Reference) (was, now Maybe[V], left uint64, err error) {
 	group, err := readGroup(g.sums, key)
 	if err != nil {
 		return was, now, 0, err

@@ -3,8 +3,8 @@ package streams
 import (
 	"fmt"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/serde"
 )
 

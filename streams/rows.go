@@ -5,9 +5,9 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/layout"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/layout"
 )
 
 // row is a stored value, decoded. A store keeps it beside the bytes, so that a hot key is not decoded again.

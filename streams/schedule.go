@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // Clock is a kind of time that timers follow.

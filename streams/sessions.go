@@ -1,6 +1,6 @@
 package streams
 
-import "github.com/levada-streams/levada/internal/layout"
+import "github.com/levada-streams/levada/internal/model/layout"
 
 // sessioner adds records to sessions. It never looks at one that is closed to the record, so a stated grace is a
 // cut-off whatever the retention.
@@ -41,7 +41,7 @@ func (o *sessioner[K, V, A]) add(r *arrival[K, V]) (late bool, err error) {
 	if now.value, err = o.sums.fold(r.key, sum, r.value); err != nil {
 		return false, err
 	}
-	if err := o.layout.NoteSession(o.sums.Store, whole); err != nil {
+	if err := o.layout.RecordSession(o.sums.Store, whole); err != nil {
 		return false, err
 	}
 	return false, o.replace(r, whole, now, was, whole.End)

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/levada-streams/levada/internal/layout"
+	"github.com/levada-streams/levada/internal/model/layout"
 )
 
 // slider adds records to sliding windows.

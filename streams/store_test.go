@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/sim"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/partitions/memrun"
 	"github.com/levada-streams/levada/serde"
 	"github.com/levada-streams/levada/state"
 	"github.com/levada-streams/levada/streams"
@@ -333,7 +333,7 @@ func TestVersionedStore(t *testing.T) {
 }
 
 // storeJob runs a processor that appends to a store with the given options.
-func storeJob(t *testing.T, o streams.StoreOptions) (job *sim.Job, send func(values ...string) (last string)) {
+func storeJob(t *testing.T, o streams.StoreOptions) (job *memrun.Job, send func(values ...string) (last string)) {
 	topology := streams.NewTopology()
 	s := streams.NewStore[string, string](topology, "store")
 	topology.Configure("store", o)
@@ -342,7 +342,7 @@ func storeJob(t *testing.T, o streams.StoreOptions) (job *sim.Job, send func(val
 	if err != nil {
 		t.Fatal(err)
 	}
-	job = sim.New(g, sim.Options{Partitions: 2, Dir: t.TempDir(), Disk: true})
+	job = memrun.New(g, memrun.Options{Partitions: 2, Dir: t.TempDir(), Disk: true})
 	t.Cleanup(job.Stop)
 	return job, func(values ...string) string {
 		for _, v := range values {
@@ -364,7 +364,7 @@ func TestStoreOptionsChooseTheChangelog(t *testing.T) {
 	}{{streams.LogLastWrite, 1, "abcd"}, {streams.LogEveryChange, 3, "abcd"}, {streams.LogNothing, 0, "d"}} {
 		job, send := storeJob(t, streams.StoreOptions{Changelog: c.log})
 		procSame(t, send("a", "b", "c"), "abc")
-		procSame(t, len(job.Read(sim.App+"-store-changelog", 0)), c.logged)
+		procSame(t, len(job.Read(memrun.App+"-store-changelog", 0)), c.logged)
 		job.Stop() // the disk is kept
 		procSame(t, send("d"), c.afterRestart)
 	}
@@ -403,5 +403,5 @@ func TestStoreOptionsChooseTheEngine(t *testing.T) {
 func TestStoreOptionsChooseTheTasks(t *testing.T) {
 	job, send := storeJob(t, streams.StoreOptions{Tasks: 5})
 	procSame(t, send("a", "b"), "ab")
-	procSame(t, job.Partitions(sim.App+"-store-changelog"), 5)
+	procSame(t, job.Partitions(memrun.App+"-store-changelog"), 5)
 }

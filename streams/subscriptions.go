@@ -3,10 +3,10 @@ package streams
 import (
 	"cmp"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/layout"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/layout"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // One unit tells a right row's subscribers until it has written about this many bytes, counting
@@ -19,14 +19,14 @@ const unfinishedSegment = 1
 // publish is the right side of a foreign-key join. It moves requests to the tasks of r, and returns the answers in the
 // tasks of the left rows: under a left row's key, in the given format, a right row's key and value.
 func publish[RK, R any](
-	requests flow[RK, layout.Link], r Table[RK, R], values codec[R], format, name string,
-) flow[[]byte, layout.Link] {
+	requests flow[RK, layout.Reference], r Table[RK, R], values codec[R], format, name string,
+) flow[[]byte, layout.Reference] {
 	t := requests.topology()
 	keys := codecFor(t, requests.key)
 	store := t.addStore(&graph.Store{
 		Name: name + "-subscriptions", Kind: "subscriptions", Formats: graph.Formats{Key: keys.serde.Format(), Value: format},
 	})
-	requests = shuffle(requests, linkCodec(graph.Formats{Key: format, Value: "request"}), &graph.Shuffle{Name: store.Name, Meaning: graph.Meaning{}})
+	requests = shuffle(requests, referenceCodec(graph.Formats{Key: format, Value: "request"}), &graph.Shuffle{Name: store.Name, Meaning: graph.Meaning{}})
 
 	n := &graph.Node{
 		Op: "Subscriptions", Name: store.Name, Parents: []graph.Outlet{requests.out, r.flow.out}, Stores: []*graph.Store{store}, Timed: true,
@@ -35,14 +35,14 @@ func publish[RK, R any](
 		at := scopeOf(rt, n)
 		p := &publisher[RK, R]{
 			at: at, keys: keyer[RK]{at: at, codec: keys}, values: values, right: r.rows.lookup(at), store: at.Store(store),
-			unfinished: layout.NewQueue(at.Store(store), unfinishedSegment, nil), next: fanOut[[]byte, layout.Link](next(0)),
+			unfinished: layout.NewQueue(at.Store(store), unfinishedSegment, nil), next: fanOut[[]byte, layout.Reference](next(0)),
 		}
 		at.Clock(n).Advance = func() (bool, error) { return p.unfinished.Drain(record.EndOfTime, at.Full, p.resume) }
-		return []any{emit[RK, layout.Link](p.request), emit[RK, change[R]](p.update)}
+		return []any{emit[RK, layout.Reference](p.request), emit[RK, change[R]](p.update)}
 	}
-	answers := flow[[]byte, layout.Link]{t: t, out: graph.Outlet{Node: t.add(n)}, key: encodedAs(format)}
+	answers := flow[[]byte, layout.Reference]{t: t, out: graph.Outlet{Node: t.add(n)}, key: encodedAs(format)}
 	t.claim(name + "-answers")
-	return shuffle(answers, linkCodec(formatsOf(keys, values)), &graph.Shuffle{Name: name + "-answers", Meaning: meaningOf(keys, values)})
+	return shuffle(answers, referenceCodec(formatsOf(keys, values)), &graph.Shuffle{Name: name + "-answers", Meaning: meaningOf(keys, values)})
 }
 
 // publisher keeps, in one task, which left rows refer to each right row: the right key, escaped, and then the left one.
@@ -54,12 +54,12 @@ type publisher[RK, R any] struct {
 	store  kv.Store
 	// unfinished has right keys, each with a layout.Waiting whose Key is the next subscriber's.
 	unfinished *layout.Queue
-	next       emit[[]byte, layout.Link]
+	next       emit[[]byte, layout.Reference]
 
 	keyBuf, valueBuf []byte
 }
 
-func (p *publisher[RK, R]) request(key RK, ask layout.Link, s stamp) error {
+func (p *publisher[RK, R]) request(key RK, ask layout.Reference, s stamp) error {
 	b, err := p.keys.bytes(key, s)
 	if b == nil {
 		return err
@@ -90,7 +90,7 @@ func (p *publisher[RK, R]) request(key RK, ask layout.Link, s stamp) error {
 	return p.next(ask.Key, answer, s)
 }
 
-func (p *publisher[RK, R]) answer(key []byte, right Maybe[R]) (answer layout.Link, err error) {
+func (p *publisher[RK, R]) answer(key []byte, right Maybe[R]) (answer layout.Reference, err error) {
 	if answer.Key = key; right.OK {
 		p.valueBuf, err = p.values.append(p.valueBuf[:0], right.Value)
 		answer.Value = p.valueBuf

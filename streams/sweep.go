@@ -3,8 +3,8 @@ package streams
 import (
 	"cmp"
 
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/layout"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/layout"
 )
 
 // sweepStep is how many members a sweeper visits before it asks whether the task is full.

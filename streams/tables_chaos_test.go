@@ -10,15 +10,15 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/sim"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/partitions/memrun"
 	"github.com/levada-streams/levada/streams"
 )
 
 // tablesChaos is a job under seeded delays and crashes, beside the tables that its input adds up to.
 type tablesChaos struct {
-	*sim.Job
+	*memrun.Job
 	t     *testing.T
 	input map[string]map[string]string
 }
@@ -31,7 +31,7 @@ func tablesUnderChaos(t *testing.T, top *streams.Topology, test func(*tablesChao
 	for seed, memory := range []int64{0, 16 << 10, 64 << 10} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(uint64(seed), 4))
-			job := sim.New(g, sim.Options{
+			job := memrun.New(g, memrun.Options{
 				Partitions: 3, Dir: t.TempDir(), Now: 1e9, Chaos: random, CrashEvery: 300,
 				Memory: memory, CommitInterval: time.Duration(seed) * 10 * time.Millisecond,
 			})
@@ -169,7 +169,7 @@ func TestTTLThatIsAddedLaterFindsTheRowsAlreadyStored(t *testing.T) {
 		t.Fatal(err)
 	}
 	c := &tablesChaos{
-		sim.New(g, sim.Options{Partitions: 1, Dir: t.TempDir(), Now: 1e9, Memory: 16 << 10}), t, map[string]map[string]string{"left": {}},
+		memrun.New(g, memrun.Options{Partitions: 1, Dir: t.TempDir(), Now: 1e9, Memory: 16 << 10}), t, map[string]map[string]string{"left": {}},
 	}
 	defer c.Stop()
 	for round := range 2 { // the second has rows from before the TTL was taken away, and after
@@ -194,7 +194,7 @@ func TestCoalesceLogsNothingAndStaysWithinMemory(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		job := sim.New(g, sim.Options{Partitions: 1, Dir: t.TempDir(), Now: 1e9, Memory: memory, CommitInterval: time.Minute})
+		job := memrun.New(g, memrun.Options{Partitions: 1, Dir: t.TempDir(), Now: 1e9, Memory: memory, CommitInterval: time.Minute})
 		defer job.Stop()
 		for i := range 200 {
 			job.Produce("left", 0, record.Record{Key: fmt.Append(nil, i%100), Value: []byte("x"), Time: 1})
@@ -202,7 +202,7 @@ func TestCoalesceLogsNothingAndStaysWithinMemory(t *testing.T) {
 		if err := job.Finish(false); err != nil {
 			t.Fatal(err)
 		}
-		return len(job.Read("out", 0)), len(job.Read(sim.App+"-rows-changelog", 0))
+		return len(job.Read("out", 0)), len(job.Read(memrun.App+"-rows-changelog", 0))
 	}
 	if updates, logged := run(0); updates != 100 || logged != 100 {
 		t.Errorf("100 keys gave %d updates and %d changelog records", updates, logged)

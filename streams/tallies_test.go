@@ -8,9 +8,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/sim"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/partitions/memrun"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -45,7 +45,7 @@ func finalCounts(t *testing.T, w streams.Windows, seed uint64, tallied bool) (re
 	if err != nil {
 		t.Fatal(err)
 	}
-	job := sim.New(g, sim.Options{
+	job := memrun.New(g, memrun.Options{
 		Partitions: 1, Dir: t.TempDir(), Now: 1e12, Chaos: rand.New(rand.NewPCG(seed, 1)), CrashEvery: 60, CommitInterval: 50 * time.Millisecond,
 	})
 	defer job.Stop()

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/sim"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/partitions/memrun"
 	"github.com/levada-streams/levada/streams"
 	"github.com/levada-streams/levada/streams/streamtest"
 )
@@ -40,7 +40,7 @@ func procUnderChaos(t *testing.T, topology *streams.Topology, random *rand.Rand,
 	if err != nil {
 		t.Fatal(err)
 	}
-	job := sim.New(g, sim.Options{
+	job := memrun.New(g, memrun.Options{
 		Partitions: partitions, Dir: t.TempDir(), Now: 1 << 40, Chaos: random, CrashEvery: 150, Memory: []int64{4 << 10, 0}[random.IntN(2)],
 	})
 	defer job.Stop()

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/serde"
 )
 

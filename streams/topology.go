@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
+	"github.com/levada-streams/levada/internal/model/graph"
 )
 
 // Topology is a job's operators. Building one never panics: mistakes are collected, each with

@@ -7,10 +7,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/layout"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/layout"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // A store with one layout.Row for each key has them in kv.Plain, and what it knows about them in these segments.
@@ -30,8 +30,8 @@ const (
 	behindSegment
 )
 
-// indexNote says how far the rows that were stored without a TTL have been queued: a flag, then the next key.
-var indexNote = []byte("ttl")
+// indexKey says how far the rows that were stored without a TTL have been queued: a flag, then the next key.
+var indexKey = []byte("ttl")
 
 const indexing, indexed = 0, 1
 
@@ -110,10 +110,10 @@ func openExpiry(at scope, s *graph.Store, gone expired) *expiry {
 	// Rows go unqueued while there is no TTL, and when they are restored from their topic. A TTL has to find them.
 	if s.TTL == 0 || s.Logging == graph.LogSource {
 		at.OnStart(func() error {
-			if note, err := store.Get(kv.Notes, indexNote); note == nil {
+			if stored, err := store.Get(kv.Metadata, indexKey); stored == nil {
 				return err
 			}
-			return store.Put(kv.Notes, indexNote, nil)
+			return store.Put(kv.Metadata, indexKey, nil)
 		})
 	}
 	if s.TTL == 0 {
@@ -321,15 +321,15 @@ func (e *expiry) expire(from *layout.Queue, due layout.Entry) error {
 
 // index queues the rows that were stored while there was no TTL.
 func (e *expiry) index() (done bool, err error) {
-	note, err := e.store.Get(kv.Notes, indexNote)
-	if err != nil || len(note) > 0 && note[0] == indexed {
+	stored, err := e.store.Get(kv.Metadata, indexKey)
+	if err != nil || len(stored) > 0 && stored[0] == indexed {
 		return err == nil, err
 	}
 	var from []byte
-	if len(note) > 0 {
-		from = bytes.Clone(note[1:])
+	if len(stored) > 0 {
+		from = bytes.Clone(stored[1:])
 	}
-	note = []byte{indexed}
+	stored = []byte{indexed}
 	var bad error
 	err = e.store.Scan(kv.Range{Segment: kv.Plain, From: from}, func(key, stored []byte) bool {
 		var row layout.Row
@@ -337,9 +337,9 @@ func (e *expiry) index() (done bool, err error) {
 			bad = e.queue.Put(row.Time, key, nil)
 		}
 		if bad == nil && e.at.Full() {
-			note = append([]byte{indexing}, layout.Successor(key)...)
+			stored = append([]byte{indexing}, layout.Successor(key)...)
 		}
-		return bad == nil && note[0] == indexed
+		return bad == nil && stored[0] == indexed
 	})
 	if err != nil {
 		return false, err
@@ -347,7 +347,7 @@ func (e *expiry) index() (done bool, err error) {
 	if bad != nil {
 		return false, bad
 	}
-	return note[0] == indexed, e.store.Put(kv.Notes, indexNote, note)
+	return stored[0] == indexed, e.store.Put(kv.Metadata, indexKey, stored)
 }
 
 // emitDeletion passes a table's expired rows on as deletions.

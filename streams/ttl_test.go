@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/query"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/sim"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/query"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/partitions/memrun"
 	"github.com/levada-streams/levada/streams"
 	"github.com/levada-streams/levada/streams/streamtest"
 )
@@ -84,18 +84,18 @@ func TestTTLOfAGlobalTable(t *testing.T) {
 }
 
 // ttlJob runs one graph, whose TTL a test changes between runs.
-func ttlJob(t *testing.T, top *streams.Topology) (*sim.Job, *graph.Store) {
+func ttlJob(t *testing.T, top *streams.Topology) (*memrun.Job, *graph.Store) {
 	g, err := graph.Of(top)
 	if err != nil {
 		t.Fatal(err)
 	}
-	job := sim.New(g, sim.Options{Partitions: 1, Dir: t.TempDir(), Now: 1e9})
+	job := memrun.New(g, memrun.Options{Partitions: 1, Dir: t.TempDir(), Now: 1e9})
 	t.Cleanup(job.Stop)
 	return job, g.Stores[0]
 }
 
 // ttlRows lets a job finish its input, and counts the rows of a table.
-func ttlRows(t *testing.T, job *sim.Job, table streams.Queryable[string, string]) (n int) {
+func ttlRows(t *testing.T, job *memrun.Job, table streams.Queryable[string, string]) (n int) {
 	t.Helper()
 	if err := job.Finish(false); err != nil {
 		t.Fatal(err)
@@ -108,7 +108,7 @@ func ttlRows(t *testing.T, job *sim.Job, table streams.Queryable[string, string]
 	return n
 }
 
-func ttlFill(job *sim.Job, topic string, from, to int) {
+func ttlFill(job *memrun.Job, topic string, from, to int) {
 	for i := from; i < to; i++ {
 		job.Produce(topic, 0, record.Record{Key: fmt.Append(nil, i), Value: []byte("x"), Time: int64(i)})
 	}
@@ -182,7 +182,7 @@ func TestTTLOfAGlobalTableThatExceedsMemory(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	job := sim.New(g, sim.Options{Partitions: 1, Dir: t.TempDir(), Now: 1e9, Memory: 64 << 10})
+	job := memrun.New(g, memrun.Options{Partitions: 1, Dir: t.TempDir(), Now: 1e9, Memory: 64 << 10})
 	defer job.Stop()
 	for from := 0; from < 2*ttl; from += 800 {
 		ttlFill(job, "right", from, from+800)

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/layout"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/layout"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // One record may have a great many partners or windows. Once its unit has written heavyUnit bytes, the rest of its work is
@@ -40,7 +40,7 @@ type rest struct {
 
 // openUnfinished puts the finishing of records before the rest of the operator's Advance, which must have been set.
 func openUnfinished(at scope, s *graph.Store, resume func(rest) error) *unfinished {
-	u := &unfinished{at: at, store: at.Store(s), queue: layout.NewQueue(at.Store(s), kv.Notes, []byte("unfinished"))}
+	u := &unfinished{at: at, store: at.Store(s), queue: layout.NewQueue(at.Store(s), kv.Metadata, []byte("unfinished"))}
 	clock := at.Clock(at.node)
 	advance, full := clock.Advance, at.Full
 	visit := func(e layout.Entry) error {

@@ -5,10 +5,10 @@ import (
 	"iter"
 	"time"
 
-	"github.com/levada-streams/levada/internal/kv"
-	"github.com/levada-streams/levada/internal/layout"
-	"github.com/levada-streams/levada/internal/query"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/layout"
+	"github.com/levada-streams/levada/internal/model/query"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // VersionedStore is a processor's store of each key's value as of any recent time.

@@ -3,9 +3,9 @@ package streams
 import (
 	"cmp"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/layout"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/layout"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // windowing is a windowed aggregation in one task: what all kinds of window have in common.

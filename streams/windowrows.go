@@ -7,10 +7,10 @@ import (
 	"iter"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/layout"
-	"github.com/levada-streams/levada/internal/query"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/layout"
+	"github.com/levada-streams/levada/internal/model/query"
+	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/serde"
 )
 

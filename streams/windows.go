@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/layout"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/layout"
 )
 
 // Windows says how records are grouped by event time, when a group closes, and what is emitted.

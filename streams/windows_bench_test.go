@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/sim"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/partitions/memrun"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -29,7 +29,7 @@ func benchmarkWindows(b *testing.B, w streams.Windows, grace time.Duration) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	job := sim.New(g, sim.Options{Partitions: 1, Dir: b.TempDir(), Now: 1e12, Memory: 1 << 30})
+	job := memrun.New(g, memrun.Options{Partitions: 1, Dir: b.TempDir(), Now: 1e12, Memory: 1 << 30})
 	defer job.Stop()
 	var sent int64
 	run := func(records int) {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/record"
-	"github.com/levada-streams/levada/internal/sim"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/partitions/memrun"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -96,7 +96,7 @@ func checkWindowsUnderChaos(t *testing.T, sessions bool, batch windowBatch, seed
 	if err != nil {
 		t.Fatal(err)
 	}
-	job := sim.New(g, sim.Options{
+	job := memrun.New(g, memrun.Options{
 		Partitions: partitions, Dir: t.TempDir(), Disk: seed == 5, Now: 1e12, Chaos: random, CrashEvery: 150,
 		Memory: []int64{0, 2000}[seed%2], CommitInterval: windowMillis(random.Int64N(20)),
 	})

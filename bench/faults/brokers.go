@@ -3,8 +3,8 @@
 package main
 
 import (
-	"github.com/levada-streams/levada/internal/apachekafka"
-	"github.com/levada-streams/levada/internal/netfault"
+	"github.com/levada-streams/levada/internal/testing/apachekafka"
+	"github.com/levada-streams/levada/internal/testing/netfault"
 )
 
 // eagerKafka has the cleaner take each segment within seconds, and a broker that is back lead again.

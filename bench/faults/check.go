@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // checkInput makes sure that the topics hold just what was sent, so that a fault of the writer is not taken for the job's.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 func put[V any](key string, v V) event[V] { return event[V]{key: key, value: &v} }

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/levada-streams/levada/internal/kafka"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // A compaction looks for proof that the log cleaner has worked on each of the job's compacted

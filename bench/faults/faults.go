@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/levada-streams/levada/internal/netfault"
+	"github.com/levada-streams/levada/internal/testing/netfault"
 )
 
 // A harm is a way to hurt a node or a broker. It calls last while the damage is done, and then undoes it.

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/levada-streams/levada/internal/kafkatest"
+	"github.com/levada-streams/levada/internal/testing/kafkatest"
 )
 
 func TestMain(m *testing.M) {

@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/actors"
-	"github.com/levada-streams/levada/internal/apachekafka"
-	"github.com/levada-streams/levada/internal/netfault"
+	"github.com/levada-streams/levada/internal/testing/apachekafka"
+	"github.com/levada-streams/levada/internal/testing/netfault"
 )
 
 // A node is a place for one process after another: a folder, addresses, and links that can be cut.

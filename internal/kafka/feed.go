@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // Feed is one reader's place in one partition.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // HoldsRecords reports whether any record, committed or not, lies in a range of offsets. The others are the broker's own markers.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // A request takes no further partition once it has this much.

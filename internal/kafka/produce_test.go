@@ -14,9 +14,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/levada-streams/levada/internal/kafka/rig"
-	"github.com/levada-streams/levada/internal/kafkatest"
-	"github.com/levada-streams/levada/internal/record"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/testing/kafkatest"
+	"github.com/levada-streams/levada/internal/testing/rig"
 )
 
 func output(p record.Partition, records ...record.Record) record.Output {

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/levada-streams/levada/internal/query"
+	"github.com/levada-streams/levada/internal/model/query"
 )
 
 // Stores answers /v1/stores.

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/levada-streams/levada/internal/kafka/rig"
+	"github.com/levada-streams/levada/internal/testing/rig"
 )
 
 // needBrowser names the variable that makes a missing Chromium a failure.

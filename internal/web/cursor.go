@@ -6,7 +6,7 @@ import (
 	"errors"
 	"hash/crc32"
 
-	"github.com/levada-streams/levada/internal/query"
+	"github.com/levada-streams/levada/internal/model/query"
 )
 
 // A cursor names the last row that a page looked at, so any node can go on from it, at any time.

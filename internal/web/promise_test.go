@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/levada-streams/levada/internal/promise"
 	"github.com/levada-streams/levada/internal/web"
+	"github.com/levada-streams/levada/tools/promise"
 )
 
 // The routes are chosen by code and not by a table, so each text in the package that could be a path is tried as one.
@@ -51,7 +51,7 @@ func TestPromisedRoutes(t *testing.T) {
 	for _, values := range []struct{ prefix, dir, family string }{
 		{"code ", ".", "Code"},
 		{"value of stores[].kind: ", ".", "kind"},
-		{"value of tasks[].phase: ", "../step", "Phase"},
+		{"value of tasks[].phase: ", "../model/step", "Phase"},
 		{"value of nodes[].state: ", "../../actors", "state"},
 	} {
 		for _, value := range promise.Constants(t, values.dir, values.family) {

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/levada-streams/levada/internal/query"
+	"github.com/levada-streams/levada/internal/model/query"
 )
 
 // A page ends early, with a cursor, once it has this many bytes of JSON, or fewer if its turn says so,

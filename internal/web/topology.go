@@ -3,7 +3,7 @@ package web
 import (
 	"slices"
 
-	"github.com/levada-streams/levada/internal/graph"
+	"github.com/levada-streams/levada/internal/model/graph"
 )
 
 // Stage is what the page draws of one.

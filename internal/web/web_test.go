@@ -16,8 +16,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/query"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/query"
 	"github.com/levada-streams/levada/internal/web"
 	"github.com/levada-streams/levada/serde"
 	"github.com/levada-streams/levada/streams"

@@ -22,7 +22,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/levada-streams/levada/internal/kafka"
-	"github.com/levada-streams/levada/internal/kafka/rig"
+	"github.com/levada-streams/levada/internal/testing/rig"
 	"github.com/levada-streams/levada/sasl/mskiam"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	library "github.com/iskorotkov/avro/v2"
 
-	"github.com/levada-streams/levada/internal/confluent"
-	"github.com/levada-streams/levada/internal/confluent/avroschema"
+	"github.com/levada-streams/levada/internal/schemaregistry"
+	"github.com/levada-streams/levada/internal/schemaregistry/avroschema"
 	"github.com/levada-streams/levada/serde"
 	"github.com/levada-streams/levada/serde/registry"
 )
@@ -50,7 +50,7 @@ func Key[T any](r *registry.Client, schema string) (serde.Serde[T], error) {
 }
 
 type codec[T any] struct {
-	client *confluent.Client
+	client *schemaregistry.Client
 	text   string
 	schema *avroschema.Schema
 	bound  library.Schema // the same, for api
@@ -61,7 +61,7 @@ func newCodec[T any](r *registry.Client, text string) (*codec[T], error) {
 	if r == nil {
 		return nil, errors.New("avro: the registry is nil")
 	}
-	schema, err := avroschema.Compile(confluent.Source{Text: text})
+	schema, err := avroschema.Compile(schemaregistry.Source{Text: text})
 	if err != nil {
 		return nil, fmt.Errorf("avro: %w", err)
 	}
@@ -71,12 +71,12 @@ func newCodec[T any](r *registry.Client, text string) (*codec[T], error) {
 	}
 	// Check has seen that each length is true before the Avro library allocates it.
 	api := library.Config{MaxByteSliceSize: -1, DisableBlockSizeHeader: true}.Freeze()
-	return &codec[T]{(*confluent.Client)(r), text, schema, bound, api}, nil
+	return &codec[T]{(*schemaregistry.Client)(r), text, schema, bound, api}, nil
 }
 
 func (c *codec[T]) onTopic(topic string, key bool) (serde.Serde[T], error) {
-	subject := &confluent.Subject{
-		Client: c.client, Format: avroschema.Format, Topic: topic, Key: key, Own: c.schema, Source: confluent.Source{Text: c.text},
+	subject := &schemaregistry.Subject{
+		Client: c.client, Format: avroschema.Format, Topic: topic, Key: key, Own: c.schema, Source: schemaregistry.Source{Text: c.text},
 	}
 	datum := c.append
 	if key {

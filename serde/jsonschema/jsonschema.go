@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/levada-streams/levada/internal/confluent"
-	"github.com/levada-streams/levada/internal/confluent/jsonschema"
+	"github.com/levada-streams/levada/internal/schemaregistry"
+	"github.com/levada-streams/levada/internal/schemaregistry/jsonschema"
 	"github.com/levada-streams/levada/serde"
 	"github.com/levada-streams/levada/serde/registry"
 )
@@ -20,15 +20,15 @@ func New[T any](r *registry.Client, schema string) (_ serde.Serde[T], err error)
 	if r == nil {
 		return serde.Serde[T]{}, errors.New("jsonschema: the registry is nil")
 	}
-	source, plain := confluent.Source{Text: schema}, serde.JSON[T]()
-	var own confluent.Schema
+	source, plain := schemaregistry.Source{Text: schema}, serde.JSON[T]()
+	var own schemaregistry.Schema
 	if schema != "" {
 		if own, err = jsonschema.Format.Compile(source); err != nil {
 			return serde.Serde[T]{}, fmt.Errorf("jsonschema: %w", err)
 		}
 	}
 	return plain.WithTopicForm(func(topic string, key bool) (serde.Serde[T], error) {
-		subject := &confluent.Subject{Client: (*confluent.Client)(r), Format: jsonschema.Format, Topic: topic, Key: key, Own: own, Source: source}
+		subject := &schemaregistry.Subject{Client: (*schemaregistry.Client)(r), Format: jsonschema.Format, Topic: topic, Key: key, Own: own, Source: source}
 		encode := func(dst []byte, v T) ([]byte, error) {
 			value, err := plain.Encode(nil, v)
 			if err != nil {

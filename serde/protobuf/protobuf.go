@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/levada-streams/levada/internal/confluent"
-	"github.com/levada-streams/levada/internal/confluent/protofile"
+	"github.com/levada-streams/levada/internal/schemaregistry"
+	"github.com/levada-streams/levada/internal/schemaregistry/protofile"
 	"github.com/levada-streams/levada/serde"
 	"github.com/levada-streams/levada/serde/registry"
 )
@@ -29,7 +29,7 @@ func New[T proto.Message](r *registry.Client) (serde.Serde[T], error) {
 	if r == nil || any(zero) == nil {
 		return serde.Serde[T]{}, errors.New("protobuf: New needs a registry, and a pointer to a generated type")
 	}
-	kind, client := zero.ProtoReflect().Type(), (*confluent.Client)(r)
+	kind, client := zero.ProtoReflect().Type(), (*schemaregistry.Client)(r)
 	message := kind.Descriptor()
 	source, err := sourceOf(message.ParentFile())
 	if err != nil {
@@ -48,7 +48,7 @@ func New[T proto.Message](r *registry.Client) (serde.Serde[T], error) {
 		return v, proto.Unmarshal(data, v)
 	}
 	return serde.New("protobuf", marshal, restore).WithTopicForm(func(topic string, key bool) (serde.Serde[T], error) {
-		subject := &confluent.Subject{Client: client, Format: protofile.Format, Topic: topic, Key: key, Own: own, Source: source}
+		subject := &schemaregistry.Subject{Client: client, Format: protofile.Format, Topic: topic, Key: key, Own: own, Source: source}
 		encode := func(dst []byte, v T) ([]byte, error) {
 			dst, err := subject.Encode(dst, nil) // all that goes before the message
 			if err != nil {
@@ -69,12 +69,12 @@ func New[T proto.Message](r *registry.Client) (serde.Serde[T], error) {
 }
 
 // sourceOf gives files as descriptors in base64, which a registry takes as it does source code.
-func sourceOf(root protoreflect.FileDescriptor) (source confluent.Source, err error) {
-	var describe func(protoreflect.FileDescriptor) confluent.Import
-	describe = func(file protoreflect.FileDescriptor) confluent.Import {
+func sourceOf(root protoreflect.FileDescriptor) (source schemaregistry.Source, err error) {
+	var describe func(protoreflect.FileDescriptor) schemaregistry.Import
+	describe = func(file protoreflect.FileDescriptor) schemaregistry.Import {
 		b, failed := proto.MarshalOptions{Deterministic: true}.Marshal(protodesc.ToFileDescriptorProto(file))
 		err = errors.Join(err, failed)
-		described := confluent.Import{Name: file.Path(), Text: base64.StdEncoding.EncodeToString(b)}
+		described := schemaregistry.Import{Name: file.Path(), Text: base64.StdEncoding.EncodeToString(b)}
 		described.BuiltIn = strings.HasPrefix(file.Path(), "confluent/") || strings.HasPrefix(file.Path(), "google/type/")
 		for i := range file.Imports().Len() {
 			imported := file.Imports().Get(i)
@@ -82,7 +82,7 @@ func sourceOf(root protoreflect.FileDescriptor) (source confluent.Source, err er
 				continue
 			}
 			described.Needs = append(described.Needs, imported.Path())
-			if !slices.ContainsFunc(source.Imports, func(i confluent.Import) bool { return i.Name == imported.Path() }) {
+			if !slices.ContainsFunc(source.Imports, func(i schemaregistry.Import) bool { return i.Name == imported.Path() }) {
 				needed := describe(imported)
 				source.Imports = append(source.Imports, needed)
 			}

@@ -8,7 +8,7 @@ package registry
 import (
 	"crypto/tls"
 
-	"github.com/levada-streams/levada/internal/confluent"
+	"github.com/levada-streams/levada/internal/schemaregistry"
 )
 
 // Config says where a registry is, and who asks.
@@ -24,10 +24,10 @@ type Config struct {
 }
 
 // Client fetches each schema once. It is safe for concurrent use, and needs no closing.
-type Client confluent.Client
+type Client schemaregistry.Client
 
 // New checks the configuration. The first request is made when a record needs it.
 func New(c Config) (*Client, error) {
-	client, err := confluent.New(confluent.Config(c))
+	client, err := schemaregistry.New(schemaregistry.Config(c))
 	return (*Client)(client), err
 }

@@ -14,7 +14,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/levada-streams/levada/internal/kv"
+	"github.com/levada-streams/levada/internal/model/kv"
 	"github.com/levada-streams/levada/state"
 )
 

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/levada-streams/levada/internal/graph"
-	"github.com/levada-streams/levada/internal/query"
-	"github.com/levada-streams/levada/internal/sim"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/query"
+	"github.com/levada-streams/levada/partitions/memrun"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -36,14 +36,14 @@ type host = query.Hosting
 // Driver is a running topology, and a [streams.Host] for queries. Use it from one goroutine.
 type Driver struct {
 	host
-	tb       testing.TB
-	topology *streams.Topology
-	job      *sim.Job
-	read     map[string]int // for each topic, the last record that Read has returned
-	letters  letters
-	held     bool
-	err      error
-	errSeen  bool
+	tb          testing.TB
+	topology    *streams.Topology
+	job         *memrun.Job
+	read        map[string]int // for each topic, the last record that Read has returned
+	deadLetters deadLetters
+	held        bool
+	err         error
+	errSeen     bool
 }
 
 // New starts a topology, and fails the test if that has mistakes. o may be nil.
@@ -57,11 +57,11 @@ func New(tb testing.TB, t *streams.Topology, o *Options) *Driver {
 	if options.Start.IsZero() {
 		options.Start = time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC)
 	}
-	d := &Driver{tb: tb, topology: t, read: map[string]int{}, job: sim.New(g, sim.Options{
+	d := &Driver{tb: tb, topology: t, read: map[string]int{}, job: memrun.New(g, memrun.Options{
 		Partitions: cmp.Or(max(options.Partitions, 0), 3), Dir: tb.TempDir(), Disk: options.Disk,
 		Now: options.Start.UnixMilli(), Logger: options.Logger,
 	})}
-	d.host, d.letters.topic = query.HostOf(d.job), g.DeadLetters
+	d.host, d.deadLetters.topic = query.HostOf(d.job), g.DeadLetters
 	for topic, n := range options.PartitionsOf {
 		d.job.Grow(topic, n)
 	}

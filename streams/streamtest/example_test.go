@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/levada-streams/levada/internal/manual"
 	"github.com/levada-streams/levada/streams"
 	"github.com/levada-streams/levada/streams/streamtest"
+	"github.com/levada-streams/levada/tools/manual"
 )
 
 var t = manual.T // in a test, its *testing.T

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/levada-streams/levada/internal/kafkatest"
+	"github.com/levada-streams/levada/internal/testing/kafkatest"
 )
 
 const request = "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"

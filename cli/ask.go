@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/levada-streams/levada/internal/files/access"
+	"github.com/levada-streams/levada/internal/web"
+)
+
+const (
+	askUsage = "the `HOST:PORT` that any node was given as --http, or the URL of its routes"
+	// maxAnswer is far above a page, or the status of the largest job.
+	maxAnswer = 256 << 20
+)
+
+// asker reads a node's HTTP routes.
+type asker struct {
+	base   *url.URL
+	token  string
+	client http.Client
+}
+
+func (o *httpOptions) asker() (*asker, error) {
+	text := o.address
+	if text == "" {
+		return nil, mistakef("say which node to ask: --http HOST:PORT, as it was given to levada run")
+	} else if !strings.Contains(text, "://") {
+		if err := checkAddress(text); err != nil {
+			return nil, mistakef("--http: %w", err)
+		}
+		if strings.HasPrefix(text, ":") { // as a node that listens on every interface is given it
+			text = "localhost" + text
+		}
+		text = "http://" + text
+	}
+	base, err := access.URL(text)
+	if err != nil {
+		return nil, mistakef("--http is neither HOST:PORT nor a URL: %w", err)
+	}
+	a := &asker{base: base}
+	// The token goes to the address given and nowhere else: through no proxy, and after no redirect.
+	a.client = http.Client{
+		Timeout: web.Timeout + 20*time.Second, Transport: &http.Transport{},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	a.token, err = o.token()
+	return a, err
+}
+
+// get decodes the answer at a path into body.
+func (a *asker) get(ctx context.Context, path string, parameters url.Values, body any) error {
+	u := *a.base
+	u.Path, u.RawQuery = strings.TrimSuffix(u.Path, "/")+path, parameters.Encode()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
+	if err != nil {
+		return err
+	}
+	if a.token != "" {
+		request.Header.Set("Authorization", "Bearer "+a.token)
+	}
+	response, err := a.client.Do(request)
+	if ctx.Err() != nil && err != nil {
+		return ctx.Err()
+	} else if err != nil {
+		return fmt.Errorf("no node answers at %s; is one running with that --http? %s", u.Host, printable(errors.Unwrap(err).Error()))
+	}
+	defer func() { _ = response.Body.Close() }()
+	text, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	if err != nil {
+		return fmt.Errorf("the answer from %s broke off: %w", u.Host, err)
+	}
+	if response.StatusCode == http.StatusOK && json.Unmarshal(text, body) == nil {
+		return nil
+	}
+	var problem web.AnswerError
+	if json.Unmarshal(text, &problem) != nil || problem.Code == "" {
+		return fmt.Errorf("%s does not answer as a Levada node: status %d, %.100q", u.Host, response.StatusCode, text)
+	}
+	switch problem.Message = printable(problem.Message); {
+	case problem.Code == web.NoSuchKey:
+		return missing{&problem}
+	case problem.Code == web.Unauthorized:
+		return mistakef("%w; give the node's own with --token-file PATH", &problem)
+	case response.StatusCode < http.StatusInternalServerError:
+		return mistake{&problem}
+	}
+	return &problem
+}

@@ -1,0 +1,248 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync/atomic"
+
+	"github.com/levada-streams/levada/internal/files/rows"
+	"github.com/levada-streams/levada/internal/kafka"
+	"github.com/levada-streams/levada/internal/model/record"
+)
+
+// flushSize is how many bytes a loader gathers, over all partitions, before it sends them.
+const flushSize = 1 << 20
+
+// row is a record on its way from a file to a topic.
+type row struct {
+	record.Record
+	File, Line int // File is an index into the loader's paths
+}
+
+// loader writes the rows of files to one topic, placing each key as Java's producer does.
+type loader struct {
+	loadOptions
+	client  *kafka.Client
+	topic   string
+	configs map[string]string // of the topic, if it has to be created
+	paths   []string
+	// convert makes a row's record, which may point into the row.
+	convert func(value []byte) (record.Record, error)
+	// placed, if set, hears where each row goes.
+	placed func(partition int32, r *row) error
+
+	outputs       []record.Output // one for each partition, once the topic is open
+	held, written int64           // rows
+	size          int             // of the rows held
+	inDoubt       bool            // sending those has failed, so the broker may have any of them
+}
+
+// load returns once the broker has every row. After an error, written counts those that it has.
+func (l *loader) load(ctx context.Context) error {
+	add := func(r row) error { return l.add(ctx, r) }
+	keep := add
+	order := sorter{limit: sortMemory}
+	defer order.close()
+	if l.sortByTime {
+		keep = order.add
+	}
+	if len(l.paths) > 1 {
+		l.learnKinds(ctx)
+	}
+	for i := range l.paths {
+		if err := l.read(ctx, i, keep); err != nil {
+			return err
+		}
+	}
+	if l.sortByTime {
+		if err := drainShown(&order, add); err != nil {
+			return err
+		}
+	}
+	if err := l.open(ctx); err != nil { // an empty file still gets its topic
+		return err
+	}
+	return l.flush(ctx)
+}
+
+// learnKinds has each column read alike in all the files.
+func (l *loader) learnKinds(ctx context.Context) {
+	l.rows.Kinds = new(rows.Kinds)
+	for _, path := range l.paths {
+		if info, err := os.Stat(path); path == "-" || err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		if in, err := os.Open(path); err == nil {
+			l.rows.Kinds.Learn(&stoppable{ctx, in}, path, l.rows)
+			_ = in.Close()
+		}
+	}
+}
+
+func drainShown(order *sorter, add func(row) error) error {
+	var done atomic.Int64
+	total := order.rows
+	defer console.show(func() progress { return progress{done.Load(), total, "loading in order of time"} })()
+	return order.drain(func(r row) error {
+		done.Add(1)
+		return add(r)
+	})
+}
+
+func (l *loader) read(ctx context.Context, file int, keep func(row) error) error {
+	in, name := os.Stdin, fileName(l.paths[file])
+	if l.paths[file] != "-" {
+		var err error
+		// A named pipe does not open until it has a writer.
+		if in, err = unlessStopped(ctx, 0, func() (*os.File, error) { return os.Open(l.paths[file]) }); err != nil {
+			return mistake{err}
+		}
+		defer in.Close()
+	}
+	var r io.Reader = &stoppable{ctx, in}
+	var flushErr error
+	if info, err := in.Stat(); err == nil && info.IsDir() {
+		return mistakef("%s is a folder; name a file in it", name)
+	} else if err != nil || !info.Mode().IsRegular() {
+		r = &pipe{ctx: ctx, in: in, beforeWait: func() error {
+			flushErr = l.flush(ctx)
+			return flushErr
+		}}
+	}
+	var seen atomic.Int64
+	defer showReading(in, name, &seen)()
+	options := l.rows
+	options.Note = func(message string) { say("%s", message) }
+	err := rows.Read(r, name, options, func(line int, value []byte) error {
+		if err := ctx.Err(); err != nil { // a table from a pipe is read from a copy, which does not heed it
+			return err
+		}
+		seen.Add(1)
+		rec, err := l.convert(value)
+		if err != nil {
+			return &rows.Error{Name: name, Line: line, Err: err}
+		}
+		return keep(row{Record: rec, File: file, Line: line})
+	})
+	switch {
+	case flushErr != nil:
+		return flushErr
+	case errors.As(err, new(*rows.Error)):
+		return mistake{err}
+	}
+	return err
+}
+
+func fileName(path string) string {
+	if path == "-" {
+		return "standard input"
+	}
+	return path
+}
+
+// open waits for the first row, so that a file which cannot be read leaves no topic behind.
+func (l *loader) open(ctx context.Context) error {
+	if l.outputs != nil {
+		return nil
+	}
+	topics, err := l.client.Topics(ctx, l.topic)
+	if _, exists := topics[l.topic]; err == nil && !exists {
+		if _, err = l.client.CreateTopic(ctx, l.topic, max(1, int(l.partitions)), l.configs); err == nil {
+			topics, err = l.client.Topics(ctx, l.topic)
+		}
+	}
+	switch n := topics[l.topic].Partitions; {
+	case err != nil:
+		return err
+	case n == 0:
+		return fmt.Errorf("topic %q was deleted as soon as it was created", l.topic)
+	case l.partitions != 0 && n != int(l.partitions):
+		return mistakef("topic %q exists with %s; leave out --partitions %d", l.topic, count(n, "partition"), l.partitions)
+	}
+	for _, p := range kafka.PartitionsOf(l.topic, topics[l.topic].Partitions) {
+		l.outputs = append(l.outputs, record.Output{Partition: p, Batch: new(record.Batch)})
+	}
+	return nil
+}
+
+func (l *loader) add(ctx context.Context, r row) error {
+	if err := l.open(ctx); err != nil {
+		return err
+	}
+	// Rows without a key are dealt in turn, so that every partition spans the same time.
+	partition := int32((l.written + l.held) % int64(len(l.outputs)))
+	if r.Key != nil {
+		partition = record.Place(r.Key, len(l.outputs))
+	}
+	if l.placed != nil {
+		if err := l.placed(partition, &r); err != nil {
+			return err
+		}
+	}
+	batch := l.outputs[partition].Batch
+	before := batch.Size()
+	batch.Append(&r.Record)
+	l.held++
+	if l.size += batch.Size() - before; l.size < flushSize {
+		return nil
+	}
+	return l.flush(ctx)
+}
+
+func (l *loader) flush(ctx context.Context) error {
+	if l.held == 0 {
+		return nil
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if _, err := l.client.Append(ctx, l.outputs...); err != nil {
+		l.inDoubt = true
+		return err
+	}
+	for i := range l.outputs {
+		l.outputs[i].Batch.Release()
+		l.outputs[i].Batch = record.NewBatch(flushSize / len(l.outputs))
+	}
+	l.written, l.held, l.size = l.written+l.held, 0, 0
+	return nil
+}
+
+// stoppable is a file whose reads fail once the context has ended.
+type stoppable struct {
+	ctx context.Context
+	io.ReadSeeker
+}
+
+func (s *stoppable) Read(p []byte) (int, error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return s.ReadSeeker.Read(p)
+}
+
+// pipe is an input that may keep its reader waiting, such as the output of tail -f.
+type pipe struct {
+	ctx        context.Context
+	in         io.Reader
+	beforeWait func() error
+	buffer     [64 << 10]byte
+	err        error // sticks, since a terminal would wait again after its end of file
+}
+
+func (p *pipe) Read(dst []byte) (int, error) {
+	if p.err = cmp.Or(p.err, p.ctx.Err()); p.err == nil {
+		p.err = p.beforeWait()
+	}
+	if p.err != nil {
+		return 0, p.err
+	}
+	var n int
+	buffer := p.buffer[:min(len(dst), len(p.buffer))] // the read may outlive this call
+	n, p.err = unlessStopped(p.ctx, 0, func() (int, error) { return p.in.Read(buffer) })
+	return copy(dst, buffer[:n]), p.err
+}

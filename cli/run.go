@@ -1,0 +1,221 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/levada-streams/levada/actors"
+	"github.com/levada-streams/levada/internal/collector"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/schemaregistry"
+	"github.com/levada-streams/levada/pipeline/compiler"
+)
+
+// The flags that belong to only one way of running.
+var (
+	fileFlags   = []string{"input", "partitions", "sort-by-time", "encoding", "decimal", "text", "serve", "output"}
+	brokerFlags = slices.Concat(kafkaFlags, registryFlags, []string{"state-dir", "remove-state", "skip-lost-history", "keep"}, clusterFlags)
+)
+
+type runOptions struct {
+	config   actors.Config
+	inputs   []string
+	keep     []string
+	load     loadOptions
+	kafka    kafkaOptions
+	registry registryOptions
+	cluster  clusterOptions
+	http     httpOptions
+	serve    bool
+	output   output
+}
+
+const defaultMemory = 128 << 20
+
+func newRun() *cobra.Command {
+	o := runOptions{config: actors.Config{Memory: defaultMemory}, load: loadOptions{sortByTime: true}}
+	cmd := &cobra.Command{
+		Use:   "run FILE",
+		Short: "Run a pipeline on local files, or on Kafka",
+		Long: `With --input, run loads files into an embedded broker, runs the job to their end,
+closes all windows, and prints what the sinks received. It keeps nothing.
+
+With --brokers, it runs the job on Kafka until SIGINT or SIGTERM, or with --until-end until
+it has processed what the input holds now. A later run goes on from there.
+Start the same command again, with another --state-dir, and the nodes share the work.`,
+		Example: `  levada run clicks.yaml --input clicks=clicks.csv
+  levada run clicks.yaml --input clicks=clicks.csv --output table
+  levada run clicks.yaml --brokers localhost:9092 --state-dir state`,
+		Args: takes(1, 1),
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringArrayVar(&o.inputs, "input", nil, "load a CSV, TSV or JSON file as `SOURCE=PATH`; - is standard input; may be repeated")
+	o.load.addFlags(flags)
+	o.output.addFlag(flags)
+	flags.BoolVar(&o.serve, "serve", false, "with --input, stay up for queries after the end, on --http or a free port")
+	o.kafka.addFlags(flags, "the Kafka brokers to run on")
+	addTopicFlags(flags, &o.config)
+	flags.StringVar(&o.config.Dir, "state-dir", "", "the `DIR` for local state; one process uses it at a time")
+	flags.BoolVar(&o.config.UntilEnd, "until-end", false, "process what the input holds now, commit and exit")
+	flags.BoolVar(&o.config.CloseWindows, "close-windows", false, "with --until-end, also end time, for good")
+	flags.BoolVar(&o.config.RemoveState, "remove-state", false, "remove the local state on a clean close; Kafka keeps its changelog")
+	flags.BoolVar(&o.config.SkipLostHistory, "skip-lost-history", false, "go on without changelog or repartition records that Kafka has deleted")
+	addKeepFlag(flags, &o.keep)
+	flags.Var((*size)(&o.config.Memory), "memory", "the budget for fetched input, pending output and cached state")
+	flags.DurationVar(&o.config.CommitInterval, "commit-interval", 0, "the time between commits (default 40ms, stretched under load)")
+	o.http.addFlags(flags, "serve the web page, queries, metrics and probes on `HOST:PORT`; port 0 takes a free one")
+	flags.BoolVar(&o.http.pprof, "pprof", false, "also serve Go's profiles, at /debug/pprof/")
+	o.cluster.addFlags(flags)
+	o.registry.addFlags(flags)
+
+	cmd.RunE = action(func(ctx context.Context, args []string) error {
+		onFiles, err := o.check(flags)
+		if err != nil {
+			return err
+		}
+		load := compiler.Load
+		if onFiles {
+			load = compiler.LoadForFiles
+		}
+		p, err := loadPipeline(args[0], load)
+		if err != nil {
+			return err
+		}
+		o.config.ID = p.App
+		p.Topology.Keep(o.keep...)
+		defer collector.Fit(o.config.Memory)()
+		if onFiles {
+			return runOnFiles(ctx, p, o)
+		}
+		return runOnBrokers(ctx, p, o)
+	})
+	return cmd
+}
+
+func addKeepFlag(flags *pflag.FlagSet, names *[]string) {
+	flags.StringSliceVar(names, "keep", nil, "go on with the state of this `NAME`, which means the same although the job has changed; may be repeated")
+}
+
+// check picks the way to run. Variables for the other way are ignored, but not flags.
+func (o *runOptions) check(flags *pflag.FlagSet) (onFiles bool, err error) {
+	onFiles = flags.Changed("input") || len(o.inputs) > 0 && !flags.Changed("brokers")
+	way, foreign := "--brokers", fileFlags
+	if onFiles {
+		way, foreign = "--input", brokerFlags
+	} else if len(o.kafka.brokers) == 0 {
+		return false, mistakef("say what to run on: --input SOURCE=PATH for files, or --brokers HOST:PORT for Kafka")
+	}
+	for _, name := range foreign {
+		if flags.Changed(name) {
+			return false, mistakef("--%s does not go with %s", name, way)
+		}
+	}
+	switch {
+	case o.config.CommitInterval < 0:
+		err = mistakef("--commit-interval cannot be negative")
+	case onFiles && !o.serve && (flags.Changed("http") || flags.Changed("token-file")):
+		err = mistakef("with --input, --http and --token-file need --serve")
+	case flags.Changed("pprof") && o.http.address == "" && !o.serve:
+		err = mistakef("--pprof needs --http HOST:PORT, or --serve with --input")
+	case onFiles:
+	case o.config.Dir == "":
+		err = mistakef("--brokers needs --state-dir DIR, a folder for the job's local state")
+	case o.config.CloseWindows && !o.config.UntilEnd:
+		err = mistakef("--close-windows needs --until-end")
+	}
+	return onFiles, err
+}
+
+func runOnBrokers(ctx context.Context, p *compiler.Pipeline, o runOptions) error {
+	config := o.config
+	if err := o.kafka.applyTo(&config); err != nil {
+		return err
+	}
+	registry, err := o.registry.applyTo(p)
+	if err != nil {
+		return err
+	}
+	if err := o.cluster.applyTo(&config); err != nil {
+		return err
+	}
+	config.Logger = newLogger(slog.LevelInfo)
+	app, err := actors.New(p.Topology, config)
+	if err != nil {
+		return mistake{err}
+	}
+	stopServing, err := o.http.serve(o.http.routes(app))
+	if err != nil {
+		return err
+	}
+	closeOnSignal()
+	if config.UntilEnd {
+		err = runToEnd(ctx, app, config, registry)
+	} else {
+		err = app.Run(ctx)
+	}
+	// The routes stay up through a hand-over, so that requests under way are answered and /readyz can say why it fails.
+	if err := errors.Join(err, stopServing()); err != nil {
+		return err
+	}
+	counters := app.Counters()
+	var parked string
+	if counters["parked"] > 0 {
+		parked = "; late records are parked in " + graph.LateTopic(p.App)
+	}
+	say("%s: closed; %s%s", p.App, leftOut(counters), parked)
+	return nil
+}
+
+// registryPatience is as long as a command waits for its first broker.
+const registryPatience = 10 * time.Second
+
+// runToEnd gives up if it cannot reach Kafka, or a registry that is not nil, at the start. Later outages are waited out.
+func runToEnd(ctx context.Context, app *actors.App, config actors.Config, registry *schemaregistry.Client) error {
+	client, err := connectAs(config)
+	if err != nil {
+		return err
+	}
+	_, err = client.Topics(ctx)
+	if client.Close(); err == nil && registry != nil {
+		err = registry.Reach(ctx, registryPatience)
+	}
+	if err != nil {
+		return err
+	}
+	defer showRunning(app)()
+	return app.Run(ctx)
+}
+
+// leftOut counts the records that reached no result.
+func leftOut(counters map[string]int64) string {
+	parts := []string{
+		fmt.Sprintf("%d skipped", counters["skipped"]),
+		fmt.Sprintf("%d late", counters["late"]),
+		fmt.Sprintf("%d with a null key", counters["null_key"]),
+	}
+	if n := counters["duplicate"]; n > 0 {
+		parts = append(parts, count(n, "duplicate"))
+	}
+	if n := counters["superseded"]; n > 0 {
+		parts = append(parts, fmt.Sprintf("%d older than their rows", n))
+	}
+	if n := counters["missed"]; n > 0 {
+		parts = append(parts, fmt.Sprintf("%d with no row to join", n))
+	}
+	if n := counters["dead_letter"]; n > 0 {
+		parts = append(parts, count(n, "dead letter"))
+	}
+	if n := counters["null_value"]; n > 0 {
+		parts = append(parts, fmt.Sprintf("%d with a null value", n))
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,185 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/levada-streams/levada/actors"
+	"github.com/levada-streams/levada/devbroker"
+	"github.com/levada-streams/levada/internal/kafka"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/pipeline/compiler"
+	"github.com/levada-streams/levada/streams"
+)
+
+// runOnFiles runs the same job as on Kafka, on a broker and a state folder that last for this call.
+func runOnFiles(ctx context.Context, p *compiler.Pipeline, o runOptions) (err error) {
+	paths, err := matchInputs(p, o.inputs)
+	if err != nil {
+		return err
+	}
+	closeOnSignal()
+	dir, err := os.MkdirTemp("", "levada-run-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	broker, err := devbroker.Start(devbroker.Options{})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, broker.Close()) }()
+
+	config := o.config
+	config.Brokers, config.Dir, config.Logger = broker.Addrs(), filepath.Join(dir, "state"), newLogger(slog.LevelWarn)
+	config.UntilEnd, config.CloseWindows, config.RemoveState = true, true, true
+	var finish func() error // prints the results
+	finished := errInterrupted
+	if o.serve {
+		config.AtEnd = func(serving context.Context) {
+			if finished = finish(); finished == nil {
+				say("%s: serving queries until SIGINT or SIGTERM", p.App)
+				<-serving.Done()
+			}
+		}
+	}
+	app, err := actors.New(p.Topology, config)
+	if err != nil {
+		return mistake{err}
+	}
+	if o.serve {
+		o.http.address = cmp.Or(o.http.address, "127.0.0.1:0")
+		stopServing, failed := o.http.serve(o.http.routes(app))
+		if failed != nil {
+			return failed
+		}
+		defer func() { err = errors.Join(err, stopServing()) }()
+	}
+	client, err := connect(config.Brokers)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+
+	var read int64
+	lines := map[string]*origins{}
+	for _, source := range p.Sources {
+		from, err := newOrigins(dir, paths[source.Name])
+		if err != nil {
+			return err
+		}
+		defer from.close()
+		l := loader{
+			loadOptions: o.load, client: client, topic: source.Topics[0], paths: from.paths,
+			convert: source.Converter(time.Now().UnixMilli()), placed: from.add,
+		}
+		l.rows.Wanted, l.sortByTime = p.Columns[source.Name], l.sortByTime && source.Timed
+		if err := l.load(ctx); err != nil {
+			return err
+		}
+		read, lines[l.topic] = read+l.written, from
+		for _, topic := range source.Topics[1:] { // the files stand for all of the source's topics, so these stay empty
+			empty := loader{loadOptions: o.load, client: client, topic: topic}
+			if err := empty.open(ctx); err != nil {
+				return err
+			}
+		}
+	}
+
+	stopBar := showRunning(app)
+	defer stopBar()
+	finish = func() error {
+		stopBar()
+		return printResults(ctx, client, p, read, app.Counters(), o)
+	}
+	var failed *streams.RecordError
+	if err := app.Run(ctx); errors.As(err, &failed) && lines[failed.Topic] != nil {
+		return lines[failed.Topic].locate(failed)
+	} else if err != nil {
+		return err
+	}
+	if o.serve {
+		return finished
+	}
+	return finish()
+}
+
+func printResults(ctx context.Context, client *kafka.Client, p *compiler.Pipeline, read int64, counters map[string]int64, o runOptions) error {
+	out := o.output.writer(ctx)
+	printed, err := printSinks(ctx, client, newPrinter(out), p.Sinks)
+	if err == nil && p.DeadLetters != "" { // they would go with the broker
+		err = newPrinter(out).printTopic(ctx, client, p.DeadLetters, showAny)
+	}
+	if err == nil && counters["parked"] > 0 {
+		err = newPrinter(out).printTopic(ctx, client, graph.LateTopic(p.App), showAny)
+	}
+	if err != nil {
+		return err
+	}
+	say("%s: %s in, %s out; %s%s", p.App, count(read, "row"), count(printed, "record"), leftOut(counters), hint(counters, o))
+	return nil
+}
+
+func hint(counters map[string]int64, o runOptions) string {
+	switch {
+	case counters["late"] > 0 && !o.load.sortByTime:
+		return "; rows are late when a file is out of time order, which leaving out --sort-by-time=false cures"
+	case counters["null_key"] > 0:
+		return "; a step that keeps state needs a key, from the source's key or from key_by"
+	}
+	return ""
+}
+
+// matchInputs returns the files of each source. Only a source that the job itself writes may have none.
+func matchInputs(p *compiler.Pipeline, inputs []string) (map[string][]string, error) {
+	var names []string
+	for _, source := range p.Sources {
+		names = append(names, source.Name)
+	}
+	paths, piped := map[string][]string{}, false
+	for _, input := range inputs {
+		name, path, _ := strings.Cut(input, "=")
+		if path == "" || !slices.Contains(names, name) {
+			return nil, mistakef("--input %s: write SOURCE=PATH, where SOURCE is %s", input, strings.Join(names, " or "))
+		}
+		if path == "-" && piped {
+			return nil, mistakef("--input %s: standard input can be read only once", input)
+		}
+		if _, err := os.Stat(path); err != nil && path != "-" {
+			return nil, mistakef("--input %s: %w", input, errors.Unwrap(err))
+		}
+		paths[name], piped = append(paths[name], path), piped || path == "-"
+	}
+	for _, source := range p.Sources {
+		written := slices.ContainsFunc(p.Sinks, func(s compiler.Sink) bool { return slices.Contains(source.Topics, s.Topic) })
+		if err := p.CheckFile(source.Name); err != nil && len(paths[source.Name]) > 0 {
+			return nil, mistake{err}
+		}
+		if len(paths[source.Name]) == 0 && !written {
+			return nil, mistakef("source %q has no file; add --input %[1]s=PATH", source.Name)
+		}
+	}
+	return paths, nil
+}
+
+// printSinks prints topic after topic and partition after partition, so that runs can be compared.
+func printSinks(ctx context.Context, client *kafka.Client, out *printer, sinks []compiler.Sink) (int64, error) {
+	seen := map[string]bool{}
+	for _, sink := range sinks {
+		if seen[sink.Topic] {
+			continue
+		}
+		seen[sink.Topic] = true
+		if err := out.printTopic(ctx, client, sink.Topic, sink.Show); err != nil {
+			return 0, err
+		}
+	}
+	return out.printed, ctx.Err()
+}

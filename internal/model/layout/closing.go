@@ -1,0 +1,128 @@
+package layout
+
+import (
+	"bytes"
+
+	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
+)
+
+// closingPage is how many entries a Closing reads at once.
+const closingPage = 128
+
+// closedKey holds the last entry that was closed.
+var closedKey = []byte("closed")
+
+// Closing lists a store's windows by (end, start, key), so that each can be closed once, in order. Entries
+// leave with their segments, and a key of metadata marks how far closing has got. No window may be added behind it.
+type Closing struct {
+	store    kv.Store
+	segments Segments
+	next     int64 // a hint: no open window ends earlier
+	buf      []byte
+}
+
+// NewClosing returns the list in a store that l lays out. It reads nothing yet.
+func NewClosing(store kv.Store, l Windows) *Closing {
+	return &Closing{store: store, segments: l.Segments, next: record.NoTime}
+}
+
+// entry is valid until the next call.
+func (c *Closing) entry(key []byte, w Window) []byte {
+	c.buf = append(AppendWindow(append(c.buf[:0], closingTag), w), key...)
+	return c.buf
+}
+
+// Add lists an open window.
+func (c *Closing) Add(key []byte, w Window) error {
+	c.next = min(c.next, w.End)
+	return c.store.Put(c.segments.Of(w.End), c.entry(key, w), []byte{})
+}
+
+// Remove takes an open window off the list.
+func (c *Closing) Remove(key []byte, w Window) error {
+	return c.store.Put(c.segments.Of(w.End), c.entry(key, w), nil)
+}
+
+// Closed reports whether Close has got as far as a window.
+func (c *Closing) Closed(key []byte, w Window) (bool, error) {
+	last, err := c.store.Get(kv.Metadata, closedKey)
+	return bytes.Compare(c.entry(key, w), last) <= 0, err
+}
+
+// LastEnd returns the end of the last window that is closed, or record.NoTime.
+func (c *Closing) LastEnd() (int64, error) {
+	last, err := c.store.Get(kv.Metadata, closedKey)
+	if len(last) == 0 {
+		return record.NoTime, err
+	}
+	w, _, err := CutWindow(last[1:])
+	return w.End, err
+}
+
+// Pass marks as closed every window that ends at a time or before. None of those may be open.
+func (c *Closing) Pass(end int64) error {
+	all := Window{Start: record.EndOfTime, End: end}
+	if closed, err := c.Closed(nil, all); closed || err != nil {
+		return err
+	}
+	return c.store.Put(kv.Metadata, closedKey, c.entry(nil, all))
+}
+
+// Close marks as closed, and then visits, each open window that ends at lastEnd or before. Once full reports true it
+// returns false, having visited at least one, and the next call goes on. Call it outside any unit of work.
+func (c *Closing) Close(lastEnd int64, full func() bool, visit func(key []byte, w Window) error) (done bool, err error) {
+	for visited := false; c.next <= lastEnd; {
+		page, next, err := c.due(lastEnd)
+		if err != nil {
+			return false, err
+		}
+		for _, entry := range page {
+			if visited && full() {
+				return false, nil
+			}
+			w, key, _ := CutWindow(entry[1:]) // due has checked it
+			if err := c.store.Put(kv.Metadata, closedKey, entry); err != nil {
+				return false, err
+			}
+			if err := visit(key, w); err != nil {
+				return false, err
+			}
+			visited = true
+		}
+		c.next = next
+	}
+	return true, nil
+}
+
+// due returns a page of the open entries up to lastEnd, and the end of the entry that follows them.
+func (c *Closing) due(lastEnd int64) (page [][]byte, next int64, bad error) {
+	last, err := c.store.Get(kv.Metadata, closedKey)
+	if err != nil {
+		return nil, 0, err
+	}
+	r := kv.Range{From: AppendTime([]byte{closingTag}, c.next), To: []byte{closingTag + 1}}
+	if bytes.Compare(last, r.From) >= 0 {
+		r.From = Successor(last)
+	}
+	const never = 2 * record.EndOfTime
+	next = never
+	for _, r.Segment = range c.segments.Between(c.store.Segments(), c.next, record.EndOfTime) {
+		err := c.store.Scan(r, func(entry, _ []byte) bool {
+			var w Window
+			if w, _, bad = CutWindow(entry[1:]); bad != nil || w.End > lastEnd || len(page) == closingPage {
+				next = w.End
+				return false
+			}
+			page = append(page, bytes.Clone(entry))
+			return true
+		})
+		if err != nil {
+			return nil, 0, err
+		}
+		if next != never {
+			break
+		}
+	}
+	return page, next, bad
+}

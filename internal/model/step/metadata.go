@@ -1,0 +1,143 @@
+package step
+
+import (
+	"bytes"
+	"cmp"
+	"compress/flate"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/levada-streams/levada/internal/model/kv"
+)
+
+const (
+	// metadataVersion is the format of metadata that has Taken or Packed, which no reader may ignore. All others have format 1.
+	metadataVersion = 2
+	// maxMetadata is a little under the default of the broker's offset.metadata.max.bytes.
+	maxMetadata = 4000
+	// maxUnpacked bounds what malformed metadata can inflate to.
+	maxUnpacked = 1 << 20
+)
+
+// ErrForeign says that offset metadata was not written by Levada.
+var ErrForeign = errors.New("the offsets were not committed by Levada")
+
+// Metadata is what a task keeps in the metadata of an input's committed offset. The tasks downstream read it too.
+type Metadata struct {
+	Version int `json:"levada"`
+
+	// Time is the input's watermark. Nil is none yet.
+	Time *int64 `json:"time,omitempty"`
+	Idle bool   `json:"idle,omitempty"`
+	// Leaps is set on a source partition while its watermark alone does not say how to judge the next record.
+	Leaps *Leaps `json:"leaps,omitempty"`
+	// Key is a hash of the last record's key.
+	Key int32 `json:"key,omitempty"`
+	// IdleSince is when, by the wall clock, a source partition fell idle after its last record.
+	IdleSince int64 `json:"idle_since,omitempty"`
+	// Taken lists the records at and after the offset that have been processed already.
+	Taken []Taken `json:"taken,omitempty"`
+	// HandedOver says that the partition is read by a forwarding stage from here on.
+	HandedOver bool `json:"handed_over,omitempty"`
+	// Run identifies the run to the end that has finished with a source partition.
+	Run uint32 `json:"run,omitempty"`
+
+	// Clocks holds the watermarks of the task's operators, and Safe their safe times where those differ.
+	Clocks map[string]int64 `json:"clocks,omitempty"`
+	Safe   map[string]int64 `json:"safe,omitempty"`
+	// Outlets says how far the task has got in each repartition that it writes.
+	Outlets map[string]Outlet `json:"outlets,omitempty"`
+	// Busy says that the task has output to come even if no more input does.
+	Busy bool `json:"busy,omitempty"`
+
+	// Packed holds all the other fields, deflated, if they are too long.
+	Packed []byte `json:"packed,omitempty"`
+}
+
+// Position is a record's place in the order in which tasks take records: the watermark that its source partition had
+// with it, and then its origin, which is one number for its topic, partition and offset there.
+type Position struct {
+	Time   int64 `json:"t,omitempty"`
+	Origin int64 `json:"o,omitempty"`
+}
+
+// Compare orders two positions.
+func (p Position) Compare(q Position) int {
+	if p.Time != q.Time {
+		return cmp.Compare(p.Time, q.Time)
+	}
+	return cmp.Compare(p.Origin, q.Origin)
+}
+
+// Taken stands for the records of a repartition that lie below an offset and, in order of position and then of
+// offset, are no later than one record.
+type Taken struct {
+	Below int64 `json:"below"`
+	Position
+	At int64 `json:"at"`
+}
+
+// Outlet is what a task tells the readers of a repartition. No record that it writes later has an earlier position.
+type Outlet struct {
+	Time    int64 `json:"time"`
+	Lag     int64 `json:"lag,omitempty"` // of the safe time behind Time
+	Idle    bool  `json:"idle,omitempty"`
+	Dormant bool  `json:"dormant,omitempty"`
+	Position
+}
+
+// Leaps is what a source partition remembers of records that were far ahead of it.
+type Leaps struct {
+	// Agreed is the time by which its records are judged.
+	Agreed int64 `json:"agreed"`
+	// Count is how many of the last records in a row were far ahead of Agreed. Their times go from Least to Latest.
+	Count  int   `json:"count,omitempty"`
+	Least  int64 `json:"least,omitempty"`
+	Latest int64 `json:"latest,omitempty"`
+	// Alone says that those all have one key, which the record before them did not have.
+	Alone bool `json:"alone,omitempty"`
+	// Doubt counts down the records since a leap was last contradicted.
+	Doubt int `json:"doubt,omitempty"`
+	// While Agreed may yet go back to Former, For counts the records that bear its last leap out, and Against those that do not.
+	Former  int64 `json:"former,omitempty"`
+	For     int   `json:"for,omitempty"`
+	Against int   `json:"against,omitempty"`
+}
+
+// Encode returns it as Kafka stores it.
+func (n Metadata) Encode() string {
+	if n.Version = 1; len(n.Taken) > 0 {
+		n.Version = metadataVersion
+	}
+	text, _ := json.Marshal(n) //nolint:errchkjson // numbers and strings cannot fail
+	if len(text) > maxMetadata {
+		var packed bytes.Buffer
+		w, _ := flate.NewWriter(&packed, flate.BestCompression)
+		_, _ = w.Write(text) // nor can a buffer
+		_ = w.Close()
+		text, _ = json.Marshal(Metadata{Version: metadataVersion, Packed: packed.Bytes()}) //nolint:errchkjson // as above
+	}
+	return string(text)
+}
+
+// ParseMetadata reads offset metadata.
+func ParseMetadata(metadata string) (Metadata, error) {
+	var n Metadata
+	err := json.Unmarshal([]byte(metadata), &n) // which reads all that it can, whatever else it finds
+	switch {
+	case n.Version < 1:
+		return Metadata{}, ErrForeign
+	case n.Version > metadataVersion:
+		return Metadata{}, fmt.Errorf("offset metadata of format %d was %w", n.Version, kv.ErrNewerFormat)
+	case err == nil && n.Packed != nil:
+		text := io.LimitReader(flate.NewReader(bytes.NewReader(n.Packed)), maxUnpacked)
+		err = json.NewDecoder(text).Decode(&n)
+		n.Packed = nil
+	}
+	if err != nil {
+		return Metadata{}, fmt.Errorf("offset metadata is malformed: %w", err)
+	}
+	return n, nil
+}

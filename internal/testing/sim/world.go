@@ -1,0 +1,214 @@
+// Package sim simulates a cluster that runs a job: real coordinators decide who runs what, real task cores do the work,
+// and package broker stands for Kafka. The rest follows package actors, with each request an effect of its own that
+// may be slow, lost, unanswered or late. All chance comes from a seed.
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/membership"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/testing/sim/broker"
+	"github.com/levada-streams/levada/internal/testing/sim/coordinators"
+)
+
+// Times, in milliseconds.
+const (
+	instant = coordinators.Instant
+	// dawn is the wall clock when a world begins.
+	dawn = 1_700_000_000_000
+	// patience is how long a job may take to finish after the last fault has ended.
+	patience = 90_000
+)
+
+// The ways in which a run fails.
+var (
+	ErrWrong = errors.New("wrong result")
+	ErrPast  = errors.New("a query went back in time")
+	ErrStuck = errors.New("the job does not finish")
+	ErrEnded = errors.New("the job ended")
+)
+
+// Defect is a mistake that the simulated driver makes on purpose, to show that the checks can fail.
+type Defect int
+
+const (
+	// RestoreBeforeFence puts a task's fence off until it first commits.
+	RestoreBeforeFence Defect = iota + 1
+	// ResendCommit sends an unanswered EndTxn again.
+	ResendCommit
+	// CheckpointAhead tells a task that it has committed before EndTxn is sent.
+	CheckpointAhead
+)
+
+// Options choose a run.
+type Options struct {
+	Seed   uint64
+	Defect Defect
+	// Trace, if not nil, gets a line for each thing that happens.
+	Trace io.Writer
+	// Tally, if not nil, counts the faults and the rare turns that the run took.
+	Tally map[string]int
+}
+
+// world is one run.
+type world struct {
+	*coordinators.World
+	Options
+	settings
+	job    *job
+	kafka  *broker.Broker
+	agenda map[int64][]func() // by time
+
+	// These stand for the control topic's manifest and marks.
+	layout          *layout
+	started, closed map[record.Partition]mark
+
+	nodes    []*node
+	idle     []*machine
+	machines int
+	faults   faults
+	// answered holds the highest count that a query has given for each key.
+	answered map[string]uint64
+	err      error
+}
+
+// layout is a plan whose topics exist.
+type layout struct {
+	*graph.Plan
+	manifest graph.Manifest
+	edition  int
+}
+
+// Run runs one job through one history of faults, and returns the first thing that was wrong.
+func Run(o Options) (err error) {
+	w := &world{
+		Options: o, agenda: map[int64][]func(){}, layout: &layout{}, answered: map[string]uint64{},
+		started: map[record.Partition]mark{}, closed: map[record.Partition]mark{},
+	}
+	w.World = coordinators.New(coordinators.Options{Seed: o.Seed, Standbys: int(o.Seed % 3), Host: w.host})
+	w.settings = chooseSettings(w.Rand)
+	w.kafka = broker.New(w, w.transactionTimeout)
+	if w.job, err = chooseJob(w); err != nil {
+		return err
+	}
+	w.tracef("%s %+v", w.job.name, w.settings)
+	w.planInput()
+	w.planFaults()
+	for range 1 + w.IntN(3) {
+		w.join()
+	}
+	if w.finish(); w.oneIn(3) || w.retention == longRetention {
+		w.retreat()
+		w.finish()
+	}
+	return w.err
+}
+
+// finish runs until the faults are over and the job has nothing left to do, and checks what it has made.
+func (w *world) finish() {
+	for w.err == nil && (w.Now <= w.faults.until || w.Now%(10*instant) != 0 || !w.finished()) {
+		if w.advance(); w.Now > w.faults.until+patience {
+			w.fail(fmt.Errorf("%w: %s", ErrStuck, w.describe()))
+		}
+	}
+	if w.err == nil {
+		w.fail(w.verify())
+	}
+}
+
+// advance lets one instant pass. What is due in it happens in any order.
+func (w *world) advance() {
+	w.fail(w.Run(instant))
+	for due := w.agenda[w.Now]; len(due) > 0 && w.err == nil; due = w.agenda[w.Now] {
+		i, last := w.IntN(len(due)), len(due)-1
+		f := due[i]
+		due[i], w.agenda[w.Now] = due[last], due[:last]
+		f()
+	}
+	delete(w.agenda, w.Now)
+	if w.reap(); len(w.nodes) == 0 {
+		w.join()
+	}
+}
+
+// After implements broker.Schedule.
+func (w *world) After(millis int64, f func()) {
+	at := w.Now + (millis+instant-1)/instant*instant
+	w.agenda[at] = append(w.agenda[at], f)
+}
+
+// Soon implements broker.Schedule.
+func (w *world) Soon(f func()) {
+	switch {
+	case w.stormy() && w.oneIn(200):
+		w.After(w.Int64N(500), f)
+	case w.oneIn(w.slowOneIn):
+		w.After(w.Int64N(3*instant), f)
+	default:
+		w.After(0, f)
+	}
+}
+
+func (w *world) oneIn(n int) bool { return w.IntN(n) == 0 }
+
+func (w *world) fail(err error) {
+	if err != nil && w.err == nil {
+		w.err = fmt.Errorf("%s, at %d ms: %w", w.job.name, w.Now, err)
+	}
+}
+
+func (w *world) tracef(format string, args ...any) {
+	if w.Trace != nil {
+		_, _ = fmt.Fprintf(w.Trace, "%6d %s\n", w.Now, fmt.Sprintf(format, args...)) // a trace is only an aid
+	}
+}
+
+// note counts and traces something that happened to someone.
+func (w *world) note(who any, what string) {
+	if w.tracef("%v: %s", who, what); w.Tally != nil {
+		w.Tally[what]++
+	}
+}
+
+// layOut fits the job to its topics, and amends the manifest if that changes it.
+func (w *world) layOut(misplaced map[string]bool) (*layout, error) {
+	g := w.job.graph
+	facts := graph.Facts{Partitions: map[string]int{}, Misplaced: misplaced}
+	for _, topic := range g.Sources() {
+		facts.Partitions[topic] = len(w.kafka.Topic(topic))
+	}
+	manifest, err := g.Reconcile(w.layout.manifest, facts)
+	if err != nil || reflect.DeepEqual(manifest, w.layout.manifest) {
+		return w.layout, err
+	}
+	plan := g.Plan("sim", manifest, facts)
+	for _, t := range plan.Topics {
+		if w.kafka.Topic(t.Name) == nil {
+			w.kafka.Grow(t.Name, t.Partitions)
+		}
+		plan.Partitions[t.Name] = len(w.kafka.Topic(t.Name))
+	}
+	for topic, e := range manifest.Sources {
+		if e.Direct > w.layout.manifest.Sources[topic].Direct {
+			w.note(topic, "switch to forwarding")
+		}
+	}
+	w.layout = &layout{plan, manifest, w.layout.edition + 1}
+	w.SetStages(membership.StagesOf(plan))
+	return w.layout, nil
+}
+
+// outgrown reports whether a source has more partitions than a layout knows of.
+func (w *world) outgrown(l *layout) bool {
+	for topic, e := range l.manifest.Sources {
+		if e.Partitions != len(w.kafka.Topic(topic)) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,100 @@
+package compiler
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/levada-streams/levada/internal/files/rows"
+	"github.com/levada-streams/levada/internal/lang/expression"
+	"github.com/levada-streams/levada/internal/lang/yamlfile"
+)
+
+// follow goes down a path as far as its objects are known, and returns the fields that are left.
+func follow(in variables, p expression.Path) (term, []expression.PathField) {
+	at, rest := in[p.Root], p.Fields
+	for len(rest) > 0 {
+		field, known := at.Fields[rest[0].Name]
+		if !known {
+			break
+		}
+		at, rest = field, rest[1:]
+	}
+	return at, rest
+}
+
+// addColumns adds to a map by source the columns that e is certain to read. where is how messages call e.
+func addColumns(to map[string][]rows.Wanted, in []variables, e *expression.Expression, where string, isKey bool) {
+	for _, path := range e.Paths() {
+		found, certain := map[string]expression.PathField{}, true
+		for _, way := range in {
+			at, rest := follow(way, path)
+			if len(rest) == 0 && at.Column != "" && isKey && e.Copies() { // a step above has copied it
+				to[at.Table] = append(to[at.Table], rows.Wanted{Name: at.Column, By: where, Key: true, Again: true})
+			}
+			if certain = certain && at.Source != "" && len(rest) > 0; certain {
+				found[at.Source] = rest[0]
+			}
+		}
+		for source, field := range found {
+			if certain { // after a merge, the column may be another source's
+				to[source] = append(to[source], rows.Wanted{Name: field.Name, By: where, Optional: field.Tested || len(found) > 1, Key: isKey && e.Copies()})
+			}
+		}
+	}
+}
+
+// checkFields refuses a field that an earlier step has left out, and that would so be null in every record.
+func checkFields(n yamlfile.Node, in []variables, e *expression.Expression) {
+	for _, path := range e.Paths() {
+		var name string
+		has, lacking := map[string]term{}, 0
+		for _, way := range in {
+			if at, rest := follow(way, path); len(rest) > 0 && at.Fields != nil && (!at.Stored || !rest[0].Tested) {
+				name, lacking = rest[0].Name, lacking+1
+				maps.Copy(has, at.Fields)
+			}
+		}
+		if lacking > 0 && lacking == len(in) {
+			n.Mistake("%s: `%s` names the field %q, but the steps above give only {%s}: add it there, or name one of those",
+				n.Name, e, name, strings.Join(slices.Sorted(maps.Keys(has)), ", "))
+			return
+		}
+	}
+}
+
+// keyFields are those whose expression gives a key.
+var keyFields = []string{"key", "key_by", "group_by", "on", "by"}
+
+// expression compiles n, if it exists, and checks the fields that it names. in has its variables for each way.
+func (c *compiler) expression(n yamlfile.Node, names []expression.Variable, in []variables) *expression.Expression {
+	e := compileExpression(n, names)
+	if e != nil {
+		checkFields(n, in, e)
+		addColumns(c.Columns, in, e, n.Where(), slices.Contains(keyFields, n.Name))
+		c.expressions = append(c.expressions, e.Trace(nil).Text)
+	}
+	return e
+}
+
+// needTimes notes that a step goes by event time, which a file without a time does not have.
+func (s *step) needTimes(what string, in lineage) {
+	for _, w := range in {
+		if w.untimed != "" {
+			s.needsTime[w.untimed] = fmt.Errorf("%s: %s goes by event time, but the source %s has no time, so all rows of its file would get "+
+				"the same one: name their column in the source, as in time: value.at, or write time: 0 if that is meant", s.body.Where(), what, w.untimed)
+		}
+	}
+}
+
+// CheckFile returns the reason why a source cannot be read from a file, if there is one.
+func (p *Pipeline) CheckFile(source string) error { return p.needsTime[source] }
+
+// Columns returns those that a source from NewSource names. keyFrom and timeFrom are how messages call its expressions.
+func (s Source) Columns(keyFrom, timeFrom string) []rows.Wanted {
+	columns, in := map[string][]rows.Wanted{}, []variables{{expression.Value: {Source: s.Name}}}
+	addColumns(columns, in, s.key, keyFrom, true)
+	addColumns(columns, in, s.time, timeFrom, false)
+	return columns[s.Name]
+}

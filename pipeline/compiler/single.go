@@ -1,0 +1,70 @@
+package compiler
+
+import (
+	"cmp"
+
+	"github.com/levada-streams/levada/internal/lang/jsonval"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/pipeline/internal/aggregate"
+	"github.com/levada-streams/levada/serde"
+	"github.com/levada-streams/levada/streams"
+)
+
+// single is one record as an aggregate takes it: the state of a group of one. Only that crosses a repartition.
+// In tells the two stored forms apart.
+type single[In inTotal | inWindow] struct {
+	state aggregate.State
+	input jsonval.Value // empty after a repartition
+	// forLateTo is the input too, where late_to needs it whatever happens.
+	forLateTo Key
+}
+
+type (
+	inTotal  struct{}
+	inWindow struct{}
+)
+
+func singlesOf[In inTotal | inWindow](in *flow, fields aggregate.Fields, lateTo bool) streams.Stream[Key, single[In]] {
+	return streams.MapRecords(in.stream, func(r event) (one single[In], err error) {
+		if one.input = r.Value; lateTo {
+			one.forLateTo = Key{Value: string(r.Value), OK: true}
+		}
+		scope := in.scope(r)
+		one.state, err = fields.Of(&scope)
+		return one, err
+	})
+}
+
+// Input implements graph.Parkable. A record that nobody could foresee to be late is parked as what it would have added.
+func (s single[In]) Input() graph.ParkedValue {
+	if input := cmp.Or(s.input, jsonval.Value(s.forLateTo.Value)); input != "" {
+		return graph.ParkedValue(input)
+	}
+	return s.state.JSON()
+}
+
+// Replace implements graph.Replaceable.
+func (s single[In]) Replace(sum aggregate.State, with *single[In], _ graph.Replacing) (aggregate.State, bool) {
+	if with == nil {
+		return sum, sum.Replace(s.state, nil)
+	}
+	return sum, sum.Replace(s.state, with.state)
+}
+
+func registerSingles(t *streams.Topology) {
+	states, taggedStates := aggregate.Serde(), taggedSerde(aggregate.Serde())
+	streams.Register(t, serde.New(states.Format(),
+		func(dst []byte, s single[inTotal]) ([]byte, error) { return states.Encode(dst, s.state) },
+		func(data []byte) (s single[inTotal], err error) {
+			s.state, err = states.Decode(data)
+			return s, err
+		}))
+	streams.Register(t, serde.New(taggedStates.Format(),
+		func(dst []byte, s single[inWindow]) ([]byte, error) {
+			return taggedStates.Encode(dst, tagged[aggregate.State]{s.forLateTo, s.state})
+		},
+		func(data []byte) (single[inWindow], error) {
+			t, err := taggedStates.Decode(data)
+			return single[inWindow]{state: t.value, forLateTo: t.tag}, err
+		}))
+}

@@ -1,0 +1,158 @@
+package compiler
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/levada-streams/levada/internal/lang/eventtime"
+	"github.com/levada-streams/levada/internal/lang/expression"
+	"github.com/levada-streams/levada/internal/lang/jsonval"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/streams"
+)
+
+// Source is a topic that a pipeline reads, or several that it reads as one.
+type Source struct {
+	Name   string
+	Topics []string // at least one
+	Table  bool     // it is read as a table, global or not
+	Keyed  bool     // it has an expression for the key
+	Timed  bool     // it has an expression for the event time
+
+	encoding  encoding
+	key, time *expression.Expression
+	times     *eventtime.Reader
+}
+
+// NewSource returns a source of JSON values that belongs to no pipeline, for loading
+// a file into the topic called name. Any other argument may be empty.
+func NewSource(name, keyExpr, timeExpr, timeFormat, timeZone string) (Source, error) {
+	s := Source{Name: name, Topics: []string{name}, Keyed: keyExpr != "", Timed: timeExpr != "", encoding: defaultEncoding}
+	var keyErr, timeErr error
+	if s.Keyed {
+		s.key, keyErr = expression.Compile(keyExpr, expression.Value)
+	}
+	if s.Timed {
+		s.time, timeErr = expression.Compile(timeExpr, expression.Key, expression.Value)
+	}
+	zone, err := eventtime.Zone(timeZone)
+	if err == nil {
+		s.times, err = eventtime.NewReader(timeFormat, zone)
+	}
+	return s, errors.Join(keyErr, timeErr, err)
+}
+
+// Record turns one JSON value from a file into the record to write to the source's topic;
+// null gives a tombstone. It only borrows row, and the caller owns the result.
+//
+// The key is nil, and the time is record.NoTime, unless an expression gives them. The job runs
+// the expressions again when it reads the record, so they are also left out where they would change its answer.
+func (s Source) Record(row []byte) (record.Record, error) {
+	r := record.Record{Time: record.NoTime}
+	value, err := jsonval.Parse(row)
+	if err != nil {
+		return r, err
+	}
+	if value != jsonval.Null {
+		if s.encoding.value == "string" {
+			value = jsonval.Quote(value.Text())
+		}
+		if r.Value, err = s.encoding.values().Encode(nil, value); err != nil {
+			return r, err
+		}
+	}
+	scope := expression.Scope{Value: value}
+	if s.Keyed && s.key.Reads(expression.Time) {
+		return r, nil
+	}
+	if err := s.findKey(&scope); err != nil {
+		return r, err
+	}
+	if scope.HasKey && s.keeps(scope) {
+		r.Key = append([]byte{}, scope.Key...)
+	}
+	if s.Timed && !s.time.Reads(expression.Time) {
+		r.Time, err = s.findTime(&scope)
+	}
+	return r, err
+}
+
+// keeps says whether a record that arrives with the key in scope still has it after findKey.
+func (s *Source) keeps(scope expression.Scope) bool {
+	key := scope.Key
+	scope.JSONKey = false
+	return !s.key.Reads(expression.Key) || s.findKey(&scope) == nil && scope.Key == key
+}
+
+// findKey puts in scope the key that steps will see, in place of the bytes that the record had.
+func (s *Source) findKey(scope *expression.Scope) error {
+	if scope.HasKey && !s.encoding.textKey() && (!s.Keyed || s.key.Reads(expression.Key)) {
+		key, err := s.encoding.keys().Decode([]byte(scope.Key))
+		if err == nil {
+			key, err = key.Canonical()
+		}
+		if err != nil {
+			return fmt.Errorf("key: decoding as %s: %w", s.encoding.key, err)
+		}
+		scope.Key, scope.JSONKey = string(key), true
+		if s.encoding.keySchema != nil && key.Kind() == jsonval.KindText {
+			scope.Key, scope.JSONKey = key.Text(), false
+		}
+	}
+	if !s.Keyed {
+		return nil
+	}
+	key, err := keyOf(s.key, scope)
+	if scope.Value == jsonval.Null && s.key.Reads(expression.Value) && !key.OK {
+		return fmt.Errorf("a tombstone has no value for `%s` to take a key from: write `key ?? …` to use the record's own key first", s.key)
+	}
+	if err != nil {
+		return fmt.Errorf("key: %w", err)
+	}
+	scope.Key, scope.HasKey, scope.JSONKey = key.Value, key.OK, s.key.Compound()
+	return nil
+}
+
+// DoubtedTimeError comes with a record whose time has been read, but probably in the wrong unit.
+type DoubtedTimeError struct{ error }
+
+// findTime gives record.NoTime for a tombstone whose time would be in its value.
+func (s *Source) findTime(scope *expression.Scope) (int64, error) {
+	if scope.Value == jsonval.Null && s.time.Reads(expression.Value) {
+		return record.NoTime, nil
+	}
+	v, err := s.time.Eval(scope)
+	if err != nil {
+		return 0, fmt.Errorf("time: %w", err)
+	}
+	ms, err := s.times.Read(v)
+	if err == nil && ms != scope.Time { // a producer that gave the record the same timestamp meant it
+		if err = s.times.Doubt(v, ms); err != nil {
+			return ms, DoubtedTimeError{fmt.Errorf("time: `%s`: %w", s.time, err)}
+		}
+	}
+	if err != nil {
+		return 0, fmt.Errorf("time: `%s`: %w", s.time, err)
+	}
+	return ms, nil
+}
+
+func (s *Source) adjust(r streams.Record[Key, streams.Maybe[jsonval.Value]]) (key streams.Maybe[Key], at time.Time, err error) {
+	scope := expression.Scope{Key: r.Key.Value, HasKey: r.Key.OK, Value: jsonval.Null, Time: r.Time.UnixMilli(), Headers: r.Headers}
+	if r.Value.OK {
+		scope.Value = r.Value.Value
+	}
+	if err := s.findKey(&scope); err != nil {
+		return key, at, err
+	}
+	key = streams.Maybe[Key]{Value: Key{Value: scope.Key, OK: scope.HasKey}, OK: true}
+	if !s.Timed {
+		return key, r.Time, nil
+	}
+	ms, err := s.findTime(&scope)
+	if err == nil && ms != record.NoTime {
+		at = time.UnixMilli(ms)
+	}
+	return key, at, err
+}

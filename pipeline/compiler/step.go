@@ -1,0 +1,195 @@
+package compiler
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/levada-streams/levada/internal/lang/expression"
+	"github.com/levada-streams/levada/internal/lang/yamlfile"
+)
+
+// stepKind is one of the things that a step can do.
+type stepKind struct {
+	// build adds the step's operators and returns its result.
+	build func(*step) *flow
+	// stateful steps need a name, and have a store.
+	stateful bool
+	// beside lists the fields that may stand beside this one, other than name and from.
+	beside []string
+}
+
+var stepKinds = map[string]stepKind{
+	"filter":    {build: filterStep},
+	"map":       {build: mapStep},
+	"flat_map":  {build: flatMapStep},
+	"key_by":    {build: keyByStep},
+	"merge":     {build: mergeStep},
+	"aggregate": {build: aggregateStep, stateful: true, beside: []string{"window", "group_by", "store"}},
+	"latest":    {build: latestStep, stateful: true, beside: []string{"store"}},
+	"dedupe":    {build: dedupeStep, stateful: true, beside: []string{"store"}},
+	"join":      {build: joinStep, beside: []string{"store"}},
+	"to":        {build: toStep},
+}
+
+// step is one item of the list of steps, while it is compiled.
+type step struct {
+	*compiler
+	fields yamlfile.Fields
+	body   yamlfile.Node // the field that says what it does
+	name   string
+	before *flow  // the result of the step above, or nil
+	in     *flow  // what input returned
+	store  *store // nil unless it keeps state
+}
+
+func stepFields() []string {
+	fields := []string{"name", "from"}
+	for _, name := range slices.Sorted(maps.Keys(stepKinds)) {
+		for _, field := range append([]string{name}, stepKinds[name].beside...) {
+			if !slices.Contains(fields, field) {
+				fields = append(fields, field)
+			}
+		}
+	}
+	return fields
+}
+
+// readSteps reads the fields of each step, which some sources must know before they are added.
+func (c *compiler) readSteps(items []yamlfile.Node) []*step {
+	known := stepFields()
+	steps := make([]*step, len(items))
+	for i, item := range items {
+		s := &step{compiler: c, fields: item.Fields(known...)}
+		s.name = checkedName(s.fields.Get("name"))
+		steps[i], c.ahead = s, append(c.ahead, s.name)
+	}
+	return steps
+}
+
+func (c *compiler) addSteps(steps []*step) {
+	var result *flow
+	for _, s := range steps {
+		s.before = result
+		result = s.add()
+		c.all = append(c.all, result)
+		if s.name != "" {
+			c.define(s.fields.Get("name"), s.name, result)
+		}
+	}
+}
+
+// add builds the step. One that does several things is a mistake, but each is still checked.
+func (s *step) add() *flow {
+	var result *flow
+	for _, field := range s.fields.Given {
+		kind, isAction := stepKinds[field.Name]
+		if !isAction {
+			continue
+		}
+		if result != nil {
+			field.Mistake("a step does one thing, and this one already has %s: start a new step with \"- %s:\"", s.body.Name, field.Name)
+		}
+		s.body = field
+		s.checkFields(kind)
+		if kind.stateful {
+			s.store = s.needStore(field.Name)
+		}
+		label := s.name
+		if label == "" {
+			label = field.Name + " at " + field.Where()
+		}
+		s.Topology.Label(label, field.Where())
+		result = kind.build(s)
+		result.at, result.keepsState = field, s.store != nil
+	}
+	if result != nil {
+		return result
+	}
+	if window := s.fields.Get("window"); window.Exists() && !s.fields.Unknown {
+		window.Mistake("window needs aggregate beside it, in the same step")
+	} else if !s.fields.Unknown {
+		s.fields.Mistake("the step does nothing: give it one of %s", strings.Join(slices.Sorted(maps.Keys(stepKinds)), ", "))
+	}
+	s.find(s.fields.Get("from"))
+	return &flow{at: s.fields.Node}
+}
+
+// needStore is for a step that keeps state. what is how messages call it.
+func (s *step) needStore(what string) *store {
+	if !s.fields.Get("name").Exists() {
+		s.body.Mistake("%s keeps state, so its step needs a name, which the state is stored and queried under", what)
+	}
+	return s.addStore(s.name, s.fields.Get("store"), stepChangelogs)
+}
+
+func (s *step) checkFields(kind stepKind) {
+	for _, field := range s.fields.Given {
+		_, isAction := stepKinds[field.Name]
+		if !isAction && field.Name != "name" && field.Name != "from" && !slices.Contains(kind.beside, field.Name) {
+			field.Mistake("%s does not go with %s", field.Name, s.body.Name)
+		}
+	}
+}
+
+// input returns the flow that the step works on.
+func (s *step) input() *flow {
+	in := s.before
+	switch from := s.fields.Get("from"); {
+	case from.Exists():
+		in = s.find(from)
+	case in != nil:
+	case len(s.Sources) == 1:
+		in = s.all[0]
+	default:
+		if in = new(flow); len(s.Sources) > 1 {
+			s.fields.Mistake("the first step needs from: NAME, as there are several sources")
+		}
+	}
+	in.used, s.in = true, in
+	if in.shape == isGlobal {
+		s.body.Mistake("%s is a global table, which a step can only name in a join's with: to work on its rows, use as: table", in.describe())
+		return &flow{}
+	}
+	return in
+}
+
+// streamInput is input for a step that does not work on tables.
+func (s *step) streamInput() *flow { return s.asStream(s.input()) }
+
+func (s *step) asStream(in *flow) *flow {
+	switch in.shape {
+	case isWindowed:
+		return in.withStream(byPlainKey(in.windows.Updates()))
+	case isTable, isGlobal:
+		s.body.Mistake("%s works on a stream, but %s gives a table: write the table to a topic, and read that as a source",
+			s.body.Name, in.describe())
+		return &flow{}
+	default:
+		return in
+	}
+}
+
+// onInput compiles an expression whose value is that of the step's input.
+func (s *step) onInput(n yamlfile.Node, variables []expression.Variable) *expression.Expression {
+	return s.expression(n, variables, s.in.lineage.variables())
+}
+
+// compileExpression returns nil if n does not exist or has a mistake.
+func compileExpression(n yamlfile.Node, variables []expression.Variable) *expression.Expression {
+	if n.IsMapping() || n.IsList() {
+		n.Mistake("%s takes an expression: put it in 'single quotes', as in %[1]s: '{a: value.a}', so that YAML leaves it whole", n.Name)
+		return nil
+	}
+	text, ok := n.Text()
+	if !ok {
+		return nil
+	}
+	e, err := expression.Compile(text, variables...)
+	if err != nil && n.Comment() != "" {
+		n.Mistake("%s: %v (YAML took %q for a comment; 'single quotes' prevent that)", n.Name, err, n.Comment())
+	} else if err != nil {
+		n.Mistake("%s: %v", n.Name, err)
+	}
+	return e
+}

@@ -1,0 +1,164 @@
+// Package aggregate computes the fields of a pipeline's aggregate step.
+//
+// One record is turned into the State of a group of one, and states are merged. So
+// expressions run where the record is read, and only their results cross a repartition.
+package aggregate
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/levada-streams/levada/internal/lang/decimal"
+	"github.com/levada-streams/levada/internal/lang/expression"
+	"github.com/levada-streams/levada/internal/lang/jsonval"
+)
+
+// Field is one field of the output: a function of an expression.
+type Field struct {
+	Name     string
+	Function Function
+	Of       *expression.Expression
+}
+
+// Fields is an aggregate step's fields, in the order of the output.
+type Fields []Field
+
+// Names returns the fields' names.
+func (fields Fields) Names() (names []string) {
+	for _, f := range fields {
+		names = append(names, f.Name)
+	}
+	return names
+}
+
+// State is what is kept of a group. Its cells carry their fields' names, so it outlives
+// a change to the list of fields. Nil is the empty group.
+type State []cell
+
+type cell struct {
+	name     string
+	function Function
+	count    int64          // of the inputs that were not skipped
+	total    decimal.Number // for sum and avg
+	chosen   jsonval.Value  // for min, max, first and last
+	time     int64          // of chosen, for first and last
+}
+
+// Of returns the state of a group of one record.
+func (fields Fields) Of(s *expression.Scope) (State, error) {
+	state := make(State, len(fields))
+	for i, f := range fields {
+		state[i] = cell{name: f.Name, function: f.Function}
+		if err := state[i].start(f.Of, s); err != nil {
+			return nil, fmt.Errorf("field %s: %w", f.Name, err)
+		}
+	}
+	return state, nil
+}
+
+// Merge adds more, which arrived later, to state. It may change state, even if it fails, but never more.
+func (fields Fields) Merge(state, more State) (State, error) {
+	return fields.combine(state, more, (*cell).merge)
+}
+
+// Remove takes out of state what Merge added. Each function must be Removable. It may change state, but never less.
+func (fields Fields) Remove(state, less State) (State, error) {
+	return fields.combine(state, less, (*cell).remove)
+}
+
+func (fields Fields) combine(state, more State, apply func(to, other *cell) error) (State, error) {
+	state, err := fields.align(state)
+	if err != nil {
+		return nil, err
+	}
+	if more, err = fields.align(more); err != nil {
+		return nil, err
+	}
+	for i := range fields {
+		if err := apply(&state[i], &more[i]); err != nil {
+			return nil, fmt.Errorf("field %s: %w", state[i].name, err)
+		}
+	}
+	return state, nil
+}
+
+// Replace takes one record out of s and puts another in, unless that is nil. It reports false, and may leave s half changed,
+// if s alone does not tell the result: say the record was the least, and its successor is not.
+func (s State) Replace(old, now State) bool {
+	alike := func(a, b cell) bool { return a.name == b.name && a.function == b.function }
+	if !slices.EqualFunc(s, old, alike) || now != nil && !slices.EqualFunc(s, now, alike) {
+		return false
+	}
+	for i := range s {
+		successor := new(cell)
+		if now != nil {
+			successor = &now[i]
+		}
+		if !s[i].replace(&old[i], successor) {
+			return false
+		}
+	}
+	return true
+}
+
+// JSON returns the object that s stands for, or nil if there is none.
+func (s State) JSON() []byte {
+	text, _ := s.appendJSON(nil)
+	return text
+}
+
+// Finish returns the object that a state stands for.
+func (fields Fields) Finish(state State) (jsonval.Value, error) {
+	state, err := fields.align(state)
+	if err != nil {
+		return "", err
+	}
+	text, err := state[:len(fields)].appendJSON(make([]byte, 0, 48*len(state)))
+	return jsonval.Value(text), err
+}
+
+// align returns state with a cell for each field, in order. A new field starts empty. The cells of other fields
+// follow, for the version of the job that has them.
+func (fields Fields) align(state State) (State, error) {
+	aligned := len(state) >= len(fields)
+	for i := 0; aligned && i < len(fields); i++ {
+		aligned = state[i].name == fields[i].Name && state[i].function == fields[i].Function
+	}
+	if aligned {
+		return state, nil
+	}
+	fresh := make(State, 0, len(fields))
+	for i, f := range fields {
+		fresh = append(fresh, cell{name: f.Name, function: f.Function})
+		for _, stored := range state {
+			if stored.name != f.Name {
+				continue
+			}
+			if stored.function != f.Function {
+				return nil, fmt.Errorf("field %s is stored as %s but is now %s: give the field another name",
+					f.Name, stored.function, f.Function)
+			}
+			fresh[i] = stored
+		}
+	}
+	for _, stored := range state {
+		if !slices.ContainsFunc(fields, func(f Field) bool { return f.Name == stored.name }) {
+			fresh = append(fresh, stored)
+		}
+	}
+	return fresh, nil
+}
+
+func (s State) appendJSON(dst []byte) (_ []byte, err error) {
+	dst = append(dst, '{')
+	for i := range s {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = append(jsonval.AppendQuote(dst, s[i].name), ':')
+		if dst, err = s[i].appendResult(dst); err != nil {
+			return nil, fmt.Errorf("field %s: %w", s[i].name, err)
+		}
+	}
+	return append(dst, '}'), nil
+}

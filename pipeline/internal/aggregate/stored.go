@@ -1,0 +1,102 @@
+package aggregate
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/levada-streams/levada/internal/lang/decimal"
+	"github.com/levada-streams/levada/internal/lang/jsonval"
+	"github.com/levada-streams/levada/serde"
+)
+
+// A stored State is a version byte and the number of cells. Each cell then has its name,
+// function, count and time, and its total or chosen value as JSON, which is empty for a count
+// or an empty cell. Numbers are unsigned varints, and text follows its length.
+const version = 1
+
+var errDamaged = errors.New("the stored aggregate is damaged")
+
+// Serde stores a State, in stores and in repartition topics alike.
+func Serde() serde.Serde[State] { return serde.New("pipeline-aggregate", encode, decode) }
+
+func encode(dst []byte, s State) ([]byte, error) {
+	dst = binary.AppendUvarint(append(dst, version), uint64(len(s)))
+	for i := range s {
+		c := &s[i]
+		dst = appendText(dst, c.name)
+		dst = binary.AppendUvarint(dst, uint64(c.function))
+		dst = binary.AppendUvarint(dst, uint64(c.count))
+		dst = binary.AppendUvarint(dst, uint64(c.time))
+		if c.count > 0 && (c.function == Sum || c.function == Avg) {
+			var buf [32]byte
+			dst = appendText(dst, c.total.Append(buf[:0]))
+		} else {
+			dst = appendText(dst, string(c.chosen))
+		}
+	}
+	return dst, nil
+}
+
+func appendText[T string | []byte](dst []byte, text T) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
+}
+
+func decode(data []byte) (State, error) {
+	if len(data) > 0 && data[0] > version {
+		return nil, fmt.Errorf("the stored aggregate has format %d, and this release reads up to %d: upgrade Levada", data[0], version)
+	}
+	const leastCell = 5
+	r := reader{data: data, copied: string(data)}
+	format, cells := r.number(), r.number()
+	if r.failed || format != version || cells > uint64(len(data)/leastCell) {
+		return nil, errDamaged
+	}
+	s := make(State, cells)
+	for i := range s {
+		name, function, count, time, text := r.text(), r.number(), int64(r.number()), int64(r.number()), r.text()
+		c := &s[i]
+		*c = cell{name: name, function: Function(function), count: count, time: time}
+		if r.failed || function >= uint64(len(Names)) || count < 0 || (text == "") != (c.function == Count || count == 0) {
+			return nil, errDamaged
+		}
+		var err error
+		if text != "" && (c.function == Sum || c.function == Avg) {
+			c.total, err = decimal.Parse(text)
+		} else if text != "" {
+			c.chosen, err = jsonval.ParseText(text)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", errDamaged, err)
+		}
+	}
+	if r.at != len(data) {
+		return nil, errDamaged
+	}
+	return s, nil
+}
+
+// reader hands out texts that share one copy of the data.
+type reader struct {
+	data   []byte
+	copied string
+	at     int
+	failed bool
+}
+
+func (r *reader) number() uint64 {
+	n, size := binary.Uvarint(r.data[r.at:])
+	r.at += max(size, 0)
+	r.failed = r.failed || size <= 0
+	return n
+}
+
+func (r *reader) text() string {
+	size := r.number()
+	if size > uint64(len(r.data)-r.at) {
+		r.failed = true
+		return ""
+	}
+	r.at += int(size)
+	return r.copied[r.at-int(size) : r.at]
+}
