@@ -15,27 +15,31 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/levada-streams/levada/actors/internal/deploy"
 	"github.com/levada-streams/levada/actors/internal/dirlock"
-	"github.com/levada-streams/levada/cluster"
+	"github.com/levada-streams/levada/actors/internal/observe"
+	"github.com/levada-streams/levada/actors/internal/registry"
+	"github.com/levada-streams/levada/actors/internal/routing"
+	"github.com/levada-streams/levada/changelog"
 	"github.com/levada-streams/levada/internal/kafka"
-	"github.com/levada-streams/levada/internal/kafka/control"
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/query"
-	"github.com/levada-streams/levada/internal/model/record"
-	"github.com/levada-streams/levada/internal/model/step"
+	"github.com/levada-streams/levada/partitions/supervisor"
 	"github.com/levada-streams/levada/streams"
 )
 
 // App is one node of a job, and a [streams.Host] for queries. Its methods may be called from any goroutine.
 type App struct {
 	host
-	graph   *graph.Graph
-	config  Config
-	started atomic.Bool
-	board   *board
-	metrics *metrics
-	recent  recentErrors
+	graph    *graph.Graph
+	config   Config
+	started  atomic.Bool
+	registry *registry.Registry
+	observed *observe.Node
 }
+
+// host is embedded under this name so that App exports nothing for it.
+type host = query.Hosting
 
 // New checks a topology and its configuration, and returns every mistake in them. It starts nothing.
 func New(t *streams.Topology, c Config) (*App, error) {
@@ -46,15 +50,27 @@ func New(t *streams.Topology, c Config) (*App, error) {
 	if err := errors.Join(g.CheckLateTopic(c.ID), g.CheckKept(c.ID)); err != nil {
 		return nil, err
 	}
-	a := &App{graph: g, config: c.withDefaults(), board: newBoard()}
-	a.host = query.HostOf(router{a.board})
-	a.metrics, a.config.Logger = newMetrics(a), a.recent.tap(a.config.Logger)
+	a := &App{graph: g, config: c.withDefaults(), registry: registry.New()}
+	a.host = query.HostOf(routing.Router{Registry: a.registry})
+	a.observed = &observe.Node{ID: c.ID, Zone: c.Cluster.Zone, Dir: a.dir(), Memory: a.config.Memory, UntilEnd: c.UntilEnd, Registry: a.registry}
+	a.config.Logger = a.observed.Start(a.config.Logger)
 	client, err := a.connect()
 	if err != nil {
 		return nil, err
 	}
 	client.Close()
 	return a, nil
+}
+
+func (a *App) dir() string { return filepath.Join(a.config.Dir, a.config.ID) }
+
+// job returns the job, not yet connected.
+func (a *App) job() *deploy.Job {
+	c := a.config
+	return &deploy.Job{
+		ID: c.ID, Graph: a.graph, Dir: a.dir(), Registry: a.registry, Logger: c.Logger, TopicSettings: c.TopicSettings,
+		UntilEnd: c.UntilEnd, CloseWindows: c.CloseWindows, AtEnd: c.AtEnd, SkipLostHistory: c.SkipLostHistory,
+	}
 }
 
 // connect returns a client that waits out any outage.
@@ -78,18 +94,18 @@ func (a *App) Run(ctx context.Context) (err error) {
 	if !a.started.CompareAndSwap(false, true) {
 		return errors.New("this App has already been run; make another with New")
 	}
-	defer func() { a.board.end(err) }()
-	r := &run{App: a, dir: filepath.Join(a.config.Dir, a.config.ID), system: a.config.System, misplaced: map[string]bool{}}
-	unlock, err := dirlock.Take(r.dir)
+	defer func() { a.registry.End(err) }()
+	r := &run{Job: a.job(), app: a, system: a.config.System}
+	unlock, err := dirlock.Take(r.Dir)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, unlock()) }()
 
-	if r.client, err = a.connect(); err != nil {
+	if r.Client, err = a.connect(); err != nil {
 		return err
 	}
-	defer r.client.Close()
+	defer r.Client.Close()
 	if r.system == nil {
 		r.system = privateSystem()
 		defer r.system.Shutdown()
@@ -97,7 +113,7 @@ func (a *App) Run(ctx context.Context) (err error) {
 	switch err = r.run(ctx); {
 	case ctx.Err() == nil || err != nil && !errors.Is(err, ctx.Err()):
 		return err
-	case a.config.UntilEnd && !r.reachedEnd.Load():
+	case a.config.UntilEnd && !r.ReachedEnd():
 		return fmt.Errorf("the run was stopped before the end of its input: %w", ctx.Err())
 	}
 	return nil
@@ -105,23 +121,12 @@ func (a *App) Run(ctx context.Context) (err error) {
 
 // run is what one call of Run holds.
 type run struct {
-	*App
-	dir      string
-	client   *kafka.Client
-	control  *control.Log
-	member   *cluster.Member
-	node     atomic.Pointer[node] // while a layout is running
-	system   *actor.ActorSystem
-	pace     pace
-	refusals record.Refusals
-	disk     disk // the node actor's alone
-	// lateTopic says that the topic for parked records is known to exist.
-	lateTopic atomic.Bool
-	// misplaced lists the topics in which a key has been found outside its task's partition.
-	misplaced map[string]bool
-	// ends is where a run to the end stops, unless the node joins one that others have begun.
-	ends       *step.Run
-	reachedEnd atomic.Bool
+	*deploy.Job
+	app    *App
+	system *actor.ActorSystem
+	node   atomic.Pointer[nodeActor] // while a layout is running
+	pace   changelog.Pace
+	disk   supervisor.Disk // the node actor's alone
 }
 
 // run lays the job out and runs it, again whenever its topics change shape.
@@ -131,40 +136,21 @@ func (r *run) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = cmp.Or(quit(), err) }()
-	if err := r.awaitAdmission(ctx); err != nil {
+	if err := r.AwaitAdmission(ctx); err != nil {
 		return err
 	}
-	var l *layout
+	var l *deploy.Layout
 	for {
-		if l, err = r.layOut(ctx, l); err != nil {
+		if l, err = r.LayOut(ctx, l); err != nil {
 			return err
 		}
 		end := r.supervise(ctx, l)
-		if end.err != nil || end.replan == "" || ctx.Err() != nil {
-			return end.err
+		if end.Err != nil || end.Replan == "" || ctx.Err() != nil {
+			return end.Err
 		}
-		if end.misplaced != "" {
-			r.misplaced[end.misplaced] = true
+		if end.Misplaced != "" {
+			r.Forward(end.Misplaced)
 		}
-		r.config.Logger.Info("laying the job out again", "reason", end.replan)
-	}
-}
-
-// WaitReady waits until this node is in the cluster and every task that it is to own is running.
-// If Run ends first, it returns why.
-func (a *App) WaitReady(ctx context.Context) error {
-	for {
-		changed, ready, err := a.board.ready()
-		if ready || err != nil {
-			return err
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			if why := a.Waiting(); why != "" {
-				return fmt.Errorf("%w: %s", ctx.Err(), why)
-			}
-			return ctx.Err()
-		}
+		r.Logger.Info("laying the job out again", "reason", end.Replan)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/IBM/sarama"
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/levada-streams/levada/actors/internal/deploy"
 	"github.com/levada-streams/levada/cluster"
 	"github.com/levada-streams/levada/sasl"
 )
@@ -94,7 +95,7 @@ func (c *Config) check() error {
 	refuse(c.CloseTimeout < 0, "the close timeout %v is negative", c.CloseTimeout)
 	refuse(c.Standbys < 0, "the number of standbys, %d, is negative", c.Standbys)
 	refuse(c.KeepMoved < 0, "the time to keep the state of moved tasks, %v, is negative", c.KeepMoved)
-	return errors.Join(append(errs, c.checkTopics(), c.Cluster.Validate())...)
+	return errors.Join(append(errs, deploy.CheckSettings(c.TopicSettings, c.Replication), c.Cluster.Validate())...)
 }
 
 func (c Config) withDefaults() Config {

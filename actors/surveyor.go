@@ -2,14 +2,13 @@ package actors
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/levada-streams/levada/actors/internal/deploy"
 	"github.com/levada-streams/levada/internal/model/graph"
-	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/model/step"
+	"github.com/levada-streams/levada/partitions/supervisor"
 )
 
 // surveyGap is the least time between two of a node's surveys.
@@ -17,9 +16,9 @@ const surveyGap = 4 * time.Millisecond
 
 // surveyor answers the tasks' step.Survey requests. All that are due share one set of requests to Kafka.
 type surveyor struct {
-	run  *run
-	plan *graph.Plan
-	wake chan struct{}
+	run    *run
+	layout *deploy.Layout
+	wake   chan struct{}
 
 	mu    sync.Mutex
 	asked map[graph.TaskID]surveyRequest // a task's last replaces any before it
@@ -31,8 +30,8 @@ type surveyRequest struct {
 	answer func(any, error)
 }
 
-func newSurveyor(r *run, plan *graph.Plan) *surveyor {
-	return &surveyor{run: r, plan: plan, wake: make(chan struct{}, 1), asked: map[graph.TaskID]surveyRequest{}}
+func newSurveyor(r *run, l *deploy.Layout) *surveyor {
+	return &surveyor{run: r, layout: l, wake: make(chan struct{}, 1), asked: map[graph.TaskID]surveyRequest{}}
 }
 
 func (s *surveyor) ask(task graph.TaskID, request step.Survey, answer func(any, error)) {
@@ -61,12 +60,16 @@ func (s *surveyor) serve(ctx context.Context) {
 		if timer.Reset(time.Until(next)); len(due) == 0 {
 			continue
 		}
-		found, err := s.survey(ctx, due)
+		var surveys []step.Survey
+		for _, request := range due {
+			surveys = append(surveys, request.Survey)
+		}
+		found, err := supervisor.Survey(&s.layout.Layout, surveys...).Run(s.run.Server(ctx, s.layout))
 		for _, request := range due {
 			found.ID = request.ID
 			request.answer(found, err)
 		}
-		sleep(ctx, surveyGap-time.Since(began))
+		time.Sleep(surveyGap - time.Since(began))
 	}
 }
 
@@ -88,37 +91,4 @@ func (s *surveyor) take(now time.Time) (due []surveyRequest, next time.Time) {
 		}
 	}
 	return due, next
-}
-
-func (s *surveyor) survey(ctx context.Context, requests []surveyRequest) (found step.Surveyed, err error) {
-	own, upstream := map[record.Partition]bool{}, map[record.Partition]bool{}
-	listed := map[*record.Partition]bool{}
-	for _, request := range requests {
-		for _, p := range request.Own {
-			own[p] = true
-		}
-		// The tasks of a stage share one list.
-		if all := request.Upstream; len(all) > 0 && !listed[&all[0]] {
-			listed[&all[0]] = true
-			for _, p := range all {
-				upstream[p] = true
-			}
-		}
-	}
-	both := maps.Clone(own)
-	maps.Copy(both, upstream)
-	if found.Before, err = s.ends(ctx, both); err != nil {
-		return found, err
-	}
-	offsets, err := s.run.client.LastCommitted(ctx, s.run.config.ID, slices.Collect(maps.Keys(upstream))...)
-	if err != nil {
-		return found, err
-	}
-	found.Progress = step.ProgressOf(offsets)
-	found.After, err = s.ends(ctx, own)
-	return found, err
-}
-
-func (s *surveyor) ends(ctx context.Context, partitions map[record.Partition]bool) (map[record.Partition]int64, error) {
-	return s.run.client.Ends(ctx, slices.Collect(maps.Keys(partitions)), func(p record.Partition) bool { return !s.plan.Internal(p.Topic) })
 }

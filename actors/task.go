@@ -14,14 +14,14 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/levada-streams/levada/actors/internal/deploy"
 	"github.com/levada-streams/levada/changelog"
 	"github.com/levada-streams/levada/internal/kafka"
-	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/kv"
-	"github.com/levada-streams/levada/internal/model/membership"
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/model/step"
 	"github.com/levada-streams/levada/partitions"
+	"github.com/levada-streams/levada/partitions/supervisor"
 	"github.com/levada-streams/levada/state"
 	"github.com/levada-streams/levada/streams"
 )
@@ -31,62 +31,46 @@ const fetchGap = 5 * time.Second
 
 var errGoexit = errors.New("user code called runtime.Goexit")
 
-// Messages to a task, beside the events of its core.
-type (
-	stop struct{ remove bool }
-	// promote makes a standby the owner.
-	promote struct{ claim int64 }
-	// workFailed says that Kafka did not do what the core asked, or that it is unknown whether it did.
-	workFailed struct{ err error }
-)
+// workFailed says that Kafka did not do what the core asked, or that it is unknown whether it did.
+type workFailed struct{ err error }
 
-// taskActor is one life of a task. It owns the stores and the producer, and performs the work that its core decides on.
-// Whatever goes wrong, it stops; its supervisor spawns another.
+// taskActor is one life of a task. It owns the bbolt stores and the changelog producer, and performs the work that its core
+// decides on. Whatever goes wrong, it stops; its supervisor spawns another, which replays the changelogs.
 type taskActor struct {
+	supervisor.Spawn
 	run    *run
-	node   *node
-	layout *layout
-	id     graph.TaskID
-	stage  *graph.Stage
-	token  string // tells this life from all others
+	node   *nodeActor
+	layout *deploy.Layout
+	token  string // tells this life from all others, on any node
 	logger *slog.Logger
-	memory int64
-	ends   *step.Run
-	claim  int64 // 0 for a standby
 
-	self, parent *actor.PID
-	ctx          context.Context
-	cancel       context.CancelFunc
-	workers      sync.WaitGroup
+	// The node reads pid, and the task self.
+	pid, self *actor.PID
+	ctx       context.Context
+	cancel    context.CancelFunc
+	workers   sync.WaitGroup
 
+	setup    step.Setup
 	core     *partitions.Task
 	stores   kv.Set
 	producer *changelog.Producer
 	feeds    map[int]*kafka.Feed
 	timer    *time.Timer
 	deadline int64
-	standing standing
+	phase    step.Phase
+	standing supervisor.Standing
 	remove   bool
 
-	// The supervisor reads these once the actor has terminated.
+	// These say how it ended.
 	err         error
 	kafkaFailed bool
-	progressed  bool
+	committed   bool
 	offsets     map[record.Partition]record.Offset // as last committed
 }
 
-// standing is the part of a task's status that its node acts on.
-type standing struct {
-	phase      step.Phase
-	settled    bool
-	diskFailed bool
-	staleness  membership.Staleness
-}
-
-func newTaskActor(n *node, s *slot, parent *actor.PID, claim, memory int64) *taskActor {
+func newTaskActor(n *nodeActor, w supervisor.Spawn) *taskActor {
 	t := &taskActor{
-		run: n.run, node: n, layout: n.layout, id: s.id, stage: s.stage, token: rand.Text(), parent: parent,
-		logger: n.run.config.Logger.With("task", s.id), memory: memory, ends: n.ends, claim: claim,
+		Spawn: w, run: n.run, node: n, layout: n.layout, token: rand.Text(), logger: n.run.Logger.With("task", w.Task),
 		feeds: map[int]*kafka.Feed{},
 	}
 	t.ctx, t.cancel = context.WithCancel(n.life)
@@ -133,10 +117,10 @@ func (t *taskActor) isolate(c actor.Context, f func()) {
 }
 
 func (t *taskActor) open() {
-	specs := t.layout.Specs(t.stage, t.id.Partition, t.run.dir)
-	limits := t.run.refusals.Limits()
+	specs := t.layout.Specs(t.Stage, t.Task.Partition, t.run.Dir)
+	limits := t.run.Refusals.Limits()
 	for i, spec := range specs {
-		if l, ok := limits[t.layout.Changelog(t.stage.Stores[i])]; ok {
+		if l, ok := limits[t.layout.Changelog(t.Stage.Stores[i])]; ok {
 			specs[i].MaxRecord = min(spec.MaxRecord, l.Size)
 		}
 		specs[i].Discarded = func(why error) {
@@ -148,12 +132,13 @@ func (t *taskActor) open() {
 		t.end(err)
 		return
 	}
-	t.core = partitions.New(step.Setup{
-		Plan: t.layout.Plan, Stage: t.stage, Partition: t.id.Partition, Stores: t.stores, Dir: t.run.dir, Global: t.run.board.global,
-		Context: t.ctx, Logger: t.logger, Memory: t.memory, CommitInterval: t.run.config.CommitInterval, Run: t.ends,
-		FetchGap: fetchGap, SkipLost: t.run.config.SkipLostHistory, Refusals: &t.run.refusals, Room: t.run.pace.room(),
-	})
-	if t.claim == 0 {
+	t.setup = step.Setup{
+		Plan: t.layout.Plan, Stage: t.Stage, Partition: t.Task.Partition, Stores: t.stores, Dir: t.run.Dir, Global: t.run.Registry.Global,
+		Context: t.ctx, Logger: t.logger, Memory: t.Memory, CommitInterval: t.run.app.config.CommitInterval, Run: t.Run,
+		FetchGap: fetchGap, SkipLost: t.run.app.config.SkipLostHistory, Refusals: &t.run.Refusals, Room: t.run.pace.Room(),
+	}
+	t.core = partitions.New(t.setup)
+	if t.Claim == 0 {
 		t.step(step.Stand{})
 	} else {
 		t.step(step.Own{})
@@ -162,11 +147,11 @@ func (t *taskActor) open() {
 
 func (t *taskActor) handle(message any) {
 	switch m := message.(type) {
-	case stop:
-		t.remove = m.remove
+	case supervisor.Stop:
+		t.remove = m.Remove
 		t.step(step.Stop{})
-	case promote:
-		t.claim = m.claim
+	case supervisor.Promote:
+		t.Claim = m.Claim
 		t.step(step.Own{})
 	case workFailed:
 		t.kafkaFailed = true
@@ -178,7 +163,7 @@ func (t *taskActor) handle(message any) {
 		t.offsets = m.Offsets
 		t.step(m)
 	case committed:
-		t.offsets, t.progressed = m.offsets, true
+		t.offsets, t.committed = m.offsets, true
 		t.step(m.Committed)
 	case step.Tick:
 		t.deadline = 0
@@ -208,28 +193,17 @@ func (t *taskActor) step(e step.Event) {
 	}
 }
 
-// announce posts the task's status, and wakes the node if that has to act on it.
+// announce publishes the task's status, and tells the supervisor if that has to act on it.
 func (t *taskActor) announce(status step.Status) {
-	t.run.board.post(t.id, t.claim, status, t.stores)
-	now := standing{phase: status.Phase, settled: status.Settled, diskFailed: status.DiskFailure != ""}
-	if status.Phase != step.Running {
-		now.staleness = membership.StalenessOf(status.Lag)
-	}
-	if now == t.standing {
+	t.run.Registry.Publish(t.Task, t.Claim, status, t.stores)
+	standing := supervisor.StandingOf(status)
+	if status.Phase != t.phase {
+		t.logger.Debug("the task is " + string(status.Phase))
+	} else if standing == t.standing {
 		return
 	}
-	if now.phase != t.standing.phase {
-		t.logger.Debug("the task is " + string(now.phase))
-	}
-	t.standing = now
-	t.progressed = t.progressed || t.claim == 0 && now.staleness == membership.Warm // it has no commits to show for that
-	t.node.nudge()
-}
-
-// recordFailed reports whether a record ended the task, as it would any owner.
-func (t *taskActor) recordFailed() bool {
-	_, failed := errors.AsType[*streams.RecordError](t.err)
-	return failed
+	t.phase, t.standing = status.Phase, standing
+	t.node.tell(supervisor.Reported{Task: t.Task, Life: t.Life, Standing: standing})
 }
 
 // tell sends the actor a message, from any goroutine.
@@ -250,7 +224,7 @@ func (t *taskActor) close() {
 		if p := recover(); p != nil {
 			t.err = errors.Join(t.err, fmt.Errorf("panic while closing: %v", p))
 		}
-		t.run.board.vacate(t.id, last, t.err)
+		t.run.Registry.Vacate(t.Task, last, t.err)
 	}()
 	t.cancel()
 	if t.timer != nil {
@@ -267,6 +241,24 @@ func (t *taskActor) close() {
 			t.logger.Warn("cannot close the local state", "error", err)
 		}
 	}
+}
+
+// exit says how the task ended. The node calls it once the actor has terminated.
+func (t *taskActor) exit() supervisor.Exited {
+	e := supervisor.Exited{
+		Task: t.Task, Err: t.err, Position: t.position(), Committed: t.committed, OnDisk: t.run.HasFiles(t.layout, t.Stage, t.Task.Partition),
+	}
+	switch _, badRecord := errors.AsType[*streams.RecordError](t.err); {
+	case badRecord:
+		e.Cause = supervisor.BadRecord
+	case kafka.Permanent(t.err):
+		e.Cause = supervisor.KafkaRefused
+	case errors.Is(t.err, kafka.ErrTopicGone):
+		e.Cause = supervisor.TopicGone
+	case t.kafkaFailed:
+		e.Cause = supervisor.KafkaFailed
+	}
+	return e
 }
 
 // position says how far the task had committed.

@@ -2,6 +2,8 @@
 // outputs, its changelog records and its input offsets, so all of them count or none does.
 // The transactional id is also the only fence between two nodes that both think they own a task.
 //
+// [Commit] has the order of a transaction's requests, and a [Producer] sends them to Kafka.
+//
 // This package is for Levada's own use, and may change.
 package changelog
 
@@ -15,6 +17,7 @@ import (
 
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // UsualTimeout is how long a dead task's open transaction holds up readers if nobody fences it.
@@ -74,38 +77,12 @@ func (p *Producer) Commit(ctx context.Context, t record.Transaction) ([]record.W
 	if p.spent != nil {
 		return nil, fmt.Errorf("an earlier transaction failed, so fence again: %w", p.spent)
 	}
-	written, err := p.commit(ctx, t)
+	written, err := Commit(t).Run(func(r step.Request) error { return p.answer(ctx, r) })
 	if err != nil {
 		p.spent = fmt.Errorf("commit %s: %w", p.coordinator.Key, p.explain(err))
 		return nil, p.spent
 	}
 	return written, nil
-}
-
-func (p *Producer) commit(ctx context.Context, t record.Transaction) (written []record.Written, err error) {
-	if len(t.Outputs) == 0 && len(t.Offsets) == 0 {
-		return nil, nil
-	}
-	if len(t.Outputs) > 0 {
-		if err := p.addPartitions(ctx, t.Outputs); err != nil {
-			return nil, err
-		}
-		if written, err = p.writer.Write(ctx, t.Outputs); err != nil {
-			return nil, err
-		}
-		if err := p.checkReplayed(ctx, t, written); err != nil {
-			return nil, err
-		}
-	}
-	if len(t.Offsets) > 0 {
-		if err := p.addGroup(ctx); err != nil {
-			return nil, err
-		}
-		if err := p.commitOffsets(ctx, t.Offsets); err != nil {
-			return nil, err
-		}
-	}
-	return written, p.end(ctx)
 }
 
 func (p *Producer) explain(err error) error {
@@ -114,22 +91,4 @@ func (p *Producer) explain(err error) error {
 	}
 	err = kafka.Needs(err, "Read", kafka.OnGroup, p.group)
 	return kafka.Needs(err, "Write", kafka.OnTransactionalID, p.coordinator.Key)
-}
-
-// checkReplayed refuses results that were made from part of a changelog. A leader that has been deposed, and does not
-// know it, gives readers an old end; only a write is sure to reach the true one.
-func (p *Producer) checkReplayed(ctx context.Context, t record.Transaction, written []record.Written) error {
-	for i, o := range t.Outputs {
-		end, first := t.Replayed[o.Partition]
-		if !first || written[i].First == end {
-			continue
-		}
-		// Redpanda puts a marker of its own before a producer's first write.
-		if missed, err := p.client.HoldsRecords(ctx, o.Partition, end, written[i].First); err != nil {
-			return err
-		} else if missed || written[i].First < end {
-			return fmt.Errorf("%v was replayed up to offset %d, but it ends at %d", o.Partition, end, written[i].First)
-		}
-	}
-	return nil
 }

@@ -8,11 +8,29 @@ import (
 
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
-// Every request here is sent kafka.Once. All of a producer's transactions share one epoch, so a
-// broker cannot tell which one a request belongs to: if an unanswered EndTxn were sent again,
-// its delayed first copy could commit half of the next transaction.
+// answer sends one request of a transaction. Those to a coordinator go kafka.Once, as package step requires.
+func (p *Producer) answer(ctx context.Context, request step.Request) (err error) {
+	switch r := request.(type) {
+	case *step.AddPartitions:
+		return p.addPartitions(ctx, r.Outputs)
+	case *step.Produce:
+		r.Written, err = p.writer.Write(ctx, r.Outputs)
+	case *step.FindRecords:
+		r.Found, err = p.client.HoldsRecords(ctx, r.Partition, r.From, r.To)
+	case *step.AddGroup:
+		return p.addGroup(ctx)
+	case *step.AddOffsets:
+		return p.commitOffsets(ctx, r.Offsets)
+	case *step.EndTransaction:
+		return p.end(ctx)
+	default:
+		return fmt.Errorf("%T is no part of a transaction", r)
+	}
+	return err
+}
 
 func (p *Producer) addPartitions(ctx context.Context, outputs []record.Output) error {
 	partitions := map[string][]int32{}

@@ -52,7 +52,7 @@ func TestPromisedRoutes(t *testing.T) {
 		{"code ", ".", "Code"},
 		{"value of stores[].kind: ", ".", "kind"},
 		{"value of tasks[].phase: ", "../model/step", "Phase"},
-		{"value of nodes[].state: ", "../../actors", "state"},
+		{"value of nodes[].state: ", "../../actors/internal/observe", "state"},
 	} {
 		for _, value := range promise.Constants(t, values.dir, values.family) {
 			lines = append(lines, values.prefix+value)

@@ -65,7 +65,7 @@ type Job struct {
 	offsets map[record.Partition]record.Offset
 	marks   map[record.Partition]step.Mark
 
-	manifest  graph.Manifest
+	layout    step.Layout
 	misplaced map[string]bool
 	plan      *graph.Plan
 	replan    bool
@@ -229,7 +229,7 @@ func (j *Job) layOut() {
 	for _, name := range j.graph.Sources() {
 		facts.Partitions[name] = j.Partitions(name)
 	}
-	manifest, err := j.graph.Reconcile(j.manifest, facts)
+	manifest, err := j.graph.Reconcile(j.layout.Manifest, facts)
 	if err = errors.Join(err, j.graph.CheckLateTopic(App)); err != nil {
 		j.err = errors.Join(j.err, err)
 		return
@@ -251,7 +251,10 @@ func (j *Job) layOut() {
 			}
 		}
 	}
-	j.manifest, j.plan, j.replan = manifest, plan, false
+	j.layout, j.plan, j.replan = step.Layout{Plan: plan, Manifest: manifest, Logs: map[string]step.Log{}}, plan, false
+	for _, s := range j.graph.Stores {
+		j.layout.Logs[plan.Changelog(s)] = step.Log{ID: record.TopicID{1}}
+	}
 }
 
 // Statuses returns each live task's account of itself.

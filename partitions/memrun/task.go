@@ -13,6 +13,7 @@ import (
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/model/step"
 	"github.com/levada-streams/levada/partitions"
+	"github.com/levada-streams/levada/partitions/supervisor"
 	"github.com/levada-streams/levada/state"
 )
 
@@ -22,6 +23,7 @@ type task struct {
 	stage     *graph.Stage
 	partition int32
 
+	setup  step.Setup
 	core   *partitions.Task // nil between a crash and the next start
 	stores kv.Set
 	todo   []step.Work  // asked for and not yet done
@@ -97,12 +99,13 @@ func (t *task) start() {
 		return
 	}
 	t.surveyed = -1
-	t.core = partitions.New(step.Setup{
+	t.setup = step.Setup{
 		Plan: j.plan, Stage: t.stage, Partition: t.partition, Stores: t.stores, Dir: j.options.Dir,
 		Global:  func(name string) kv.Reader { return j.reader(name, 0) },
 		Context: context.Background(), Logger: j.options.Logger, Run: j.run,
 		Memory: j.options.Memory, CommitInterval: j.options.CommitInterval, Eager: j.options.Chaos == nil,
-	})
+	}
+	t.core = partitions.New(t.setup)
 	if t.stage.Global != nil {
 		t.step(step.Stand{})
 	} else {
@@ -145,7 +148,8 @@ func (t *task) perform(work step.Work) {
 	case step.Fence:
 		t.inbox = append(t.inbox, step.Fenced{})
 	case step.Locate:
-		t.inbox = append(t.inbox, j.locate(w))
+		located, err := supervisor.Locate(&j.layout, &t.setup, w).Run(j.answer)
+		t.inbox, j.err = append(t.inbox, located), errors.Join(j.err, err)
 	case step.Commit:
 		t.inbox = append(t.inbox, step.Committed{Written: j.commit(w.Transaction)})
 	case step.WriteMarks:
@@ -157,46 +161,16 @@ func (t *task) perform(work step.Work) {
 		result, err := w.Run()
 		t.inbox = append(t.inbox, step.Called{ID: w.ID, Result: result, Err: err})
 	case step.Purge:
-		for p, before := range w.Before {
-			j.log(p).purge(before)
-		}
+		_, err := supervisor.Purge(&j.layout, w).Run(j.answer)
+		j.err = errors.Join(j.err, err)
 	}
 }
 
 func (t *task) makeSurvey() {
-	j, w := t.job, t.survey
-	ends, offsets := map[record.Partition]int64{}, map[record.Partition]record.Offset{}
-	for _, p := range slices.Concat(w.Own, w.Upstream) {
-		ends[p] = j.log(p).end
-	}
-	for _, p := range w.Upstream {
-		if offset, ok := j.offsets[p]; ok {
-			offsets[p] = offset
-		}
-	}
-	t.inbox = append(t.inbox, step.Surveyed{ID: w.ID, Before: ends, After: ends, Progress: step.ProgressOf(offsets)})
-	t.survey, t.surveyed = nil, j.changes
-}
-
-func (j *Job) locate(w step.Locate) step.Located {
-	l := step.Located{
-		ID: w.ID, Offsets: maps.Clone(j.offsets), Marks: maps.Clone(j.marks),
-		Starts: map[record.Partition]int64{}, Spans: map[record.Partition]record.Span{}, Logs: map[string]step.Log{},
-	}
-	for _, p := range w.Logs {
-		l.Spans[p], l.Logs[p.Topic] = j.log(p).span(), step.Log{ID: record.TopicID{1}}
-	}
-	for _, in := range w.Inputs {
-		p := j.log(in.Partition)
-		l.Spans[in.Partition] = p.span()
-		if at := in.Start.At; in.Start.Latest || !at.IsZero() {
-			l.Starts[in.Partition] = p.end
-			if i := slices.IndexFunc(p.entries, func(e Entry) bool { return e.Time >= at.UnixMilli() }); i >= 0 && !at.IsZero() {
-				l.Starts[in.Partition] = p.entries[i].Offset
-			}
-		}
-	}
-	return l
+	j := t.job
+	found, err := supervisor.Survey(&j.layout, *t.survey).Run(j.answer)
+	found.ID, j.err = t.survey.ID, errors.Join(j.err, err)
+	t.inbox, t.survey, t.surveyed = append(t.inbox, found), nil, j.changes
 }
 
 // announce tells the task where a feed's partition ends, with no records.

@@ -13,7 +13,7 @@ import (
 
 // reasonGivers are the functions and constants, of packages actors and partitions, that word a reason for waiting.
 var reasonGivers = []string{
-	"waiting", "slowestInput", "describe", "awaitedCall", "whyWaiting", "whyNotReady", "findSources", "describePeer", "addUnreported",
+	"waiting", "slowestInput", "describe", "awaitedCall", "whyWaiting", "WhyNotReady", "findSources", "describePeer", "addUnreported",
 	"outOfTouch", "carryingOn", "givenUp",
 }
 
@@ -46,7 +46,7 @@ func TestTheReasonsForWaitingAreThoseOfTheCode(t *testing.T) {
 
 	var code strings.Builder
 	given := map[string][]string{}
-	for path, text := range sources(t, "actors/*.go", "partitions/*.go") {
+	for path, text := range sources(t, "actors/internal/*/*.go", "partitions/*.go", "partitions/supervisor/*.go") {
 		if !strings.HasSuffix(path, "_test.go") {
 			code.WriteString(text)
 			collectPhrases(t, path, text, given)

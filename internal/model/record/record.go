@@ -3,6 +3,7 @@
 package record
 
 import (
+	"cmp"
 	"math"
 	"strconv"
 )
@@ -21,6 +22,11 @@ type Partition struct {
 }
 
 func (p Partition) String() string { return p.Topic + "/" + strconv.Itoa(int(p.Index)) }
+
+// Compare orders by topic and index.
+func (p Partition) Compare(q Partition) int {
+	return cmp.Or(cmp.Compare(p.Topic, q.Topic), cmp.Compare(p.Index, q.Index))
+}
 
 // TopicID tells a topic from an earlier one of the same name.
 type TopicID [16]byte

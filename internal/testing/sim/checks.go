@@ -16,13 +16,13 @@ import (
 
 // current reports whether a task may answer a query that allows no stale answer.
 func (t *task) current() bool {
-	return t != nil && t.standing.running && t.node.View.Holds(t.id, t.claim, t.world.Now)
+	return t.standing.Running && t.node.View.Holds(t.Task, t.Claim, t.world.Now)
 }
 
 // rows returns the task's committed part of a store, or nil if its stage does not have that.
 func (t *task) rows(name string) map[string]string {
 	store, stage := t.node.layout.StageOf(name)
-	if stage != t.stage {
+	if stage != t.Stage {
 		return nil
 	}
 	found, err := t.node.layout.Answerer(store)(t.stores.Store(name).Committed(), query.Everything())
@@ -44,18 +44,18 @@ func decodeCount(value string) uint64 {
 // answerQueries reads the counts that the node may answer for. None may be less than any node has answered before.
 func (n *node) answerQueries() {
 	w := n.world
-	for _, s := range n.slots {
-		if !s.task.current() {
+	for _, t := range n.tasks {
+		if !t.current() {
 			continue
 		}
-		rows := s.task.rows(seen)
+		rows := t.rows(seen)
 		for _, key := range keys {
-			if rows == nil || record.Place([]byte(key), s.stage.Tasks) != s.id.Partition {
+			if rows == nil || record.Place([]byte(key), t.Stage.Tasks) != t.Task.Partition {
 				continue
 			}
 			count := decodeCount(rows[key])
 			if count < w.answered[key] {
-				w.fail(fmt.Errorf("%w: %v counts %d for key %s, after an answer of %d", ErrPast, s.task, count, key, w.answered[key]))
+				w.fail(fmt.Errorf("%w: %v counts %d for key %s, after an answer of %d", ErrPast, t, count, key, w.answered[key]))
 			}
 			w.answered[key] = count
 		}
@@ -65,9 +65,9 @@ func (n *node) answerQueries() {
 // owners returns the tasks that may answer now, on the nodes that stay.
 func (w *world) owners() (tasks []*task) {
 	for _, n := range w.nodes {
-		for _, s := range n.slots {
-			if s.task.current() && n.layout == w.layout && n.leaveBy == 0 {
-				tasks = append(tasks, s.task)
+		for _, t := range n.tasks {
+			if t.current() && n.layout == w.layout && !n.leaving {
+				tasks = append(tasks, t)
 			}
 		}
 	}
@@ -140,11 +140,9 @@ func (w *world) describe() string {
 	var b strings.Builder
 	for _, n := range w.nodes {
 		fmt.Fprintf(&b, "\n%v: duties %v", n, n.View.Duties)
-		for _, s := range n.slots {
-			if s.task != nil {
-				status := s.task.core.Status()
-				fmt.Fprintf(&b, "\n\t%v: %s, lag %d, at %v. %s", s.id, status.Phase, status.Lag, s.task.committed, status.Waiting)
-			}
+		for _, t := range n.tasks {
+			status := t.core.Status()
+			fmt.Fprintf(&b, "\n\t%v: %s, lag %d, at %v. %s", t.Task, status.Phase, status.Lag, t.committed, status.Waiting)
 		}
 	}
 	return b.String()

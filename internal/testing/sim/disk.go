@@ -42,7 +42,7 @@ func (f *file) Write(c state.Change) error {
 	if !w.stormy() || !w.oneIn(4*w.lossOneIn) {
 		return f.Engine.Write(c)
 	}
-	w.note(f.node, "partial flush")
+	w.count(f.node, "partial flush")
 	return errors.Join(errTorn, f.Engine.Write(state.Change{Rows: c.Rows[:w.IntN(len(c.Rows)+1)]}))
 }
 

@@ -30,7 +30,11 @@ type settings struct {
 	memory         int64
 	commitInterval time.Duration
 	// eager purges with every commit, which a run is too short to see otherwise.
-	eager bool
+	eager     bool
+	keepMoved time.Duration
+
+	// These allow the faults that lie in wait for a task that opens.
+	deposedLeaders, lateFences, cutsHistory bool
 }
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
@@ -40,7 +44,8 @@ func chooseSettings(r *rand.Rand) settings {
 		storm: 3000 + r.Int64N(5000), slowOneIn: pick(r, 2, 5, 20), lossOneIn: pick(r, 25, 100, 1000),
 		transactionTimeout: pick[int64](r, 1000, 30_000), retention: pick[int64](r, 300, 2000, 3600_000),
 		memory: pick[int64](r, 4<<10, 16<<10, 1<<20), commitInterval: pick(r, 0, 0, 20*time.Millisecond, 400*time.Millisecond),
-		eager: r.IntN(3) == 0,
+		eager: r.IntN(3) == 0, keepMoved: pick(r, time.Second, time.Hour, time.Hour),
+		deposedLeaders: r.IntN(8) == 0, lateFences: r.IntN(8) == 0, cutsHistory: r.IntN(20) == 0,
 	}
 	if r.IntN(25) == 0 {
 		s.retention = longRetention
@@ -64,6 +69,9 @@ func (w *world) planFaults() {
 		w.After(instant+w.Int64N(w.storm), func() { w.faults.fuse = 1 + w.IntN(20) })
 	}
 	w.After(instant, w.clean)
+	if w.cutsHistory {
+		w.After(instant+w.Int64N(w.storm), w.cutHistory)
+	}
 }
 
 // effect comes before and after each thing that a node does to Kafka or to its disk, so a fault can fall between any two.
@@ -87,9 +95,9 @@ func (w *world) strike(n *node) {
 	case 0, 1:
 		w.crash(n)
 	case 2, 3:
-		for _, s := range n.slots {
-			if s.task != nil && !n.Frozen {
-				s.task.poll()
+		for _, t := range n.tasks {
+			if !n.Frozen {
+				t.poll()
 			}
 		}
 		w.lasting(n, "freeze", func(on bool) { n.Frozen = on })
@@ -107,7 +115,7 @@ func (w *world) strike(n *node) {
 			}
 		})
 	case 7:
-		w.note(n, "leave")
+		w.count(n, "leave")
 		n.leave()
 	default:
 		w.join()
@@ -122,7 +130,7 @@ func (w *world) lasting(n *node, what string, set func(on bool)) {
 	} else if w.oneIn(30) { // long enough to be replaced whatever gossip says
 		length += 10_000
 	}
-	w.note(n, what)
+	w.count(n, what)
 	set(true)
 	w.faults.until = max(w.faults.until, w.Now+length+instant)
 	w.After(length, func() {
@@ -134,10 +142,10 @@ func (w *world) lasting(n *node, what string, set func(on bool)) {
 func (w *world) crash(n *node) {
 	n.Crash()
 	if w.oneIn(3) {
-		w.note(n, "crash, disk lost")
+		w.count(n, "crash, disk lost")
 		n.machine = nil
 	} else {
-		w.note(n, "crash, disk kept")
+		w.count(n, "crash, disk kept")
 	}
 	if wait := w.Int64N(pick[int64](w.Rand, 100, 4000)); !w.oneIn(4) {
 		w.faults.until = max(w.faults.until, w.Now+wait+2*instant)
@@ -153,7 +161,7 @@ func (w *world) retreat() {
 	stays := pick(w.Rand, w.nodes...)
 	for _, n := range w.nodes {
 		if n != stays {
-			w.note(n, "leave")
+			w.count(n, "leave")
 			n.leave()
 		}
 	}
@@ -175,7 +183,7 @@ func (w *world) join() {
 	w.Start(&m.Machine)
 	n := w.nodes[len(w.nodes)-1]
 	n.machine = m
-	w.note(n, "join")
+	w.count(n, "join")
 }
 
 // reap frees the machines of the nodes that have ended.
@@ -213,13 +221,13 @@ func (w *world) clean() {
 func (w *world) deletable(p record.Partition) int64 {
 	offset := record.EndOfTime
 	for _, n := range w.nodes {
-		for _, s := range n.slots {
-			if s.task == nil || s.id.Partition != p.Index || w.retention == longRetention {
+		for _, t := range n.tasks {
+			if t.Task.Partition != p.Index || w.retention == longRetention {
 				continue
 			}
-			for _, store := range s.stage.Stores {
+			for _, store := range t.Stage.Stores {
 				if n.layout.Changelog(store) == p.Topic {
-					offset = min(offset, s.task.stores.Store(store.Name).Checkpoint().Next[p.Index])
+					offset = min(offset, t.stores.Store(store.Name).Checkpoint().Next[p.Index])
 				}
 			}
 		}

@@ -37,6 +37,8 @@ type stores map[string]map[string]string
 type job struct {
 	name  string
 	graph *graph.Graph
+	// upgraded, if not nil, is a later version with the same results and other stages.
+	upgraded *streams.Topology
 	// next makes the input record of that number, and last those that follow all others.
 	next  func(id int) event
 	last  []event
@@ -45,12 +47,20 @@ type job struct {
 	check func(input []event, output map[string][]string) (stores, error)
 }
 
-func chooseJob(w *world) (j *job, err error) {
+func newTopology() *streams.Topology {
 	top := streams.NewTopology()
 	top.ConfigureTime(streams.TimeOptions{IdleAfter: -1})
+	return top
+}
+
+func chooseJob(w *world) (j *job, err error) {
+	top, build := newTopology(), pick(w.Rand, ledger, ledger, windows, tableJoin)
+	if w.lateFences && w.oneIn(3) {
+		build = upgradedLedger
+	}
 	w.kafka.Grow(left.Name, 1+w.IntN(3))
 	w.kafka.Grow(graph.LateTopic("sim"), 1)
-	j = pick(w.Rand, ledger, ledger, windows, tableJoin)(w, top)
+	j = build(w, top)
 	j.graph, err = graph.Of(top)
 	return j, err
 }
@@ -120,6 +130,24 @@ func ledger(w *world, top *streams.Topology) *job {
 	} else {
 		entries = regrouped(w, top)
 	}
+	keepBalances(top, entries)
+
+	j.next = func(id int) event {
+		if w.oneIn(150) {
+			w.count(left.Name, "growth")
+			w.kafka.Grow(left.Name, len(w.kafka.Topic(left.Name))+1)
+		}
+		key := pick(w.Rand, keys...)
+		e := event{w.home(left.Name, key), key, key + strconv.Itoa(id), int64(id)}
+		if !direct || w.oneIn(150) {
+			e.to = w.anywhere(left.Name)
+		}
+		return e
+	}
+	return j
+}
+
+func keepBalances(top *streams.Topology, entries streams.Stream[string, string]) {
 	streams.Count(entries, seen)
 	balances := streams.NewStore[string, string](top, "balances")
 	type handler = streams.Handler[string, string]
@@ -140,20 +168,25 @@ func ledger(w *world, top *streams.Topology) *job {
 			return emit(r)
 		}, nil
 	}, balances).To(out)
+}
 
-	j.next = func(id int) event {
-		if w.oneIn(150) {
-			w.note(left.Name, "growth")
-			w.kafka.Grow(left.Name, len(w.kafka.Topic(left.Name))+1)
-		}
-		key := pick(w.Rand, keys...)
-		e := event{w.home(left.Name, key), key, key + strconv.Itoa(id), int64(id)}
-		if !direct || w.oneIn(150) {
-			e.to = w.anywhere(left.Name)
-		}
-		return e
+// upgradedLedger is a ledger beside an idle count. Its next version connects the two, which dissolves the ledger's stage.
+func upgradedLedger(w *world, top *streams.Topology) *job {
+	w.kafka.Grow(right.Name, len(w.kafka.Topic(left.Name)))
+	build := func(top *streams.Topology) (idle, entries streams.Stream[string, string]) {
+		idle, entries = streams.ReadStream(top, right), streams.ReadStream(top, left)
+		streams.Count(idle, "idle")
+		keepBalances(top, entries)
+		return idle, entries
 	}
-	return j
+	build(top)
+	next := newTopology()
+	idle, entries := build(next)
+	idle.Merge(entries).Filter(func(_, _ string) bool { return false }).To(out)
+	return &job{name: "ledger that is upgraded", check: checkLedger, upgraded: next, next: func(id int) event {
+		key := pick(w.Rand, keys...)
+		return event{w.home(left.Name, key), key, key + strconv.Itoa(id), int64(id)}
+	}}
 }
 
 // checkLedger wants each entry once, in the order of its account and partition, with the balance that follows.

@@ -7,15 +7,13 @@ import (
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/model/step"
 	"github.com/levada-streams/levada/internal/testing/sim/broker"
+	"github.com/levada-streams/levada/partitions/supervisor"
 )
 
 // maxWait is the longest that a task waits for an answer, in milliseconds. It is short so that much happens in a run.
 const maxWait = 200
 
 var errUnanswered = errors.New("no answer")
-
-// requestError says that Kafka did not do what a task asked, or that it is unknown whether it did.
-type requestError struct{ error }
 
 // resend says whether a request that got no answer is sent again.
 type resend bool
@@ -77,12 +75,12 @@ func (r *request[T]) send() {
 	}
 	switch w.IntN(4) {
 	case 0:
-		w.note(r.task, "request lost")
+		w.count(r.task, "request lost")
 	case 1:
-		w.note(r.task, "reply lost")
+		w.count(r.task, "reply lost")
 		w.After(0, unheard)
 	default:
-		w.note(r.task, "request late")
+		w.count(r.task, "request late")
 		late := wait + w.Int64N(pick[int64](w.Rand, 200, 200, 4000))
 		w.faults.until = max(w.faults.until, w.Now+late+instant)
 		w.After(late, unheard)
@@ -111,8 +109,8 @@ func (r *request[T]) refused(err error) {
 	case errors.Is(err, errUnanswered) && r.resend == repeatable:
 		r.after(instant, r.send)
 	default:
-		w.note(r.task, r.what+": "+err.Error())
-		r.end(requestError{err})
+		w.count(r.task, r.what+": "+err.Error())
+		r.end(err, supervisor.KafkaFailed)
 	}
 }
 

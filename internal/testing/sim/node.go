@@ -3,60 +3,46 @@ package sim
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/membership"
-	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/model/step"
+	"github.com/levada-streams/levada/internal/testing/sim/broker"
 	"github.com/levada-streams/levada/internal/testing/sim/coordinators"
+	"github.com/levada-streams/levada/partitions/supervisor"
 )
 
-// Times, in milliseconds.
-const (
-	closeTimeout = 5000
-	firstBackOff = 50
-	lastBackOff  = 10_000
-	// A node hears of a new manifest within about manifestPoll, and of new partitions within about topicPoll.
-	manifestPoll = 100
-	topicPoll    = 1500
-)
+// Times, in milliseconds. A node hears of a new manifest within about manifestPoll, and of new partitions within about topicPoll.
+const manifestPoll, topicPoll = 100, 1500
 
-// node supervises tasks as the node actor does.
+// node carries out what its supervisor decides, as the node actor does.
 type node struct {
 	*coordinators.Node
 	world   *world
 	machine *machine
+	graph   *graph.Graph // of the version that it runs
 	// offline keeps its tasks from Kafka.
 	offline bool
 	// held is what arrived while it was frozen.
 	held []func()
 
-	layout    *layout // nil between two
 	misplaced map[string]bool
-	slots     []*slot
-	copies    membership.Copies // as last said
+	disk      supervisor.Disk
+	// These are nil between two layouts.
+	layout     *step.Layout
+	supervisor *supervisor.Supervisor
+	tasks      []*task
 
-	leaveBy        int64
-	stopping, quit bool
-	// It looks at its tasks again when nudged, when the view or the lease changes, and at nextAt.
-	nudged, leased bool
-	version        int
-	nextAt         int64
-}
-
-// slot is one task's place on a node.
-type slot struct {
-	id    graph.TaskID
-	stage *graph.Stage
-	task  *task // or nil
-
-	yielded, startAt, backOff int64
+	leaving, quit, outdated bool
+	// The supervisor is stepped when it has events, when the view or the lease changes, and at its deadline.
+	events  []supervisor.Event
+	leased  bool
+	version int
 }
 
 func (w *world) host(coordinator *coordinators.Node) func() {
-	n := &node{Node: coordinator, world: w, misplaced: map[string]bool{}}
+	n := &node{Node: coordinator, world: w, graph: w.job.graph, misplaced: map[string]bool{}}
 	w.nodes = append(w.nodes, n)
 	return n.live
 }
@@ -76,145 +62,115 @@ func (n *node) live() {
 	if n.watch(); n.layout == nil {
 		return
 	}
-	for _, s := range n.slots {
-		if s.task != nil {
-			s.task.live()
-		}
+	for i := 0; i < len(n.tasks); i++ { // one may end meanwhile
+		n.tasks[i].live()
 	}
-	if leased := w.Now < n.View.Lease; n.nudged || leased != n.leased || n.View.Version != n.version || w.Now >= n.nextAt {
-		n.nudged, n.leased, n.version, n.nextAt = false, leased, n.View.Version, record.EndOfTime
-		n.proceed()
+	if leased := w.Now < n.View.Lease; n.events != nil || leased != n.leased || n.View.Version != n.version || w.Now >= n.supervisor.Deadline() {
+		events := n.events
+		n.events, n.leased, n.version = nil, leased, n.View.Version
+		for _, work := range n.supervisor.Step(w.Now, &n.View, events...) {
+			n.perform(work)
+		}
 	}
 }
 
 // watch lays the job out, and stops the tasks once their layout no longer fits.
 func (n *node) watch() {
 	switch w := n.world; {
-	case n.offline || n.quit || n.stopping:
+	case n.offline || n.quit:
+	case n.graph != w.job.graph:
+		if w.oneIn(manifestPoll / instant) { // it has been superseded, and someone stops it
+			w.crash(n)
+		}
+	case n.layout == nil && n.leaving:
+		n.finish(supervisor.Outcome{})
 	case n.layout == nil:
 		if n.View.Admitted && w.oneIn(5) {
 			n.layOut()
 		}
+	case n.outdated:
 	case n.layout != w.layout && w.oneIn(manifestPoll/instant), w.oneIn(topicPoll/instant) && w.outgrown(n.layout):
-		n.stopping, n.nudged = true, true
+		n.outdated = true
+		n.tell(supervisor.ShutDown{Outcome: supervisor.Outcome{Replan: "the layout no longer fits"}})
 	}
 }
 
 func (n *node) layOut() {
-	l, err := n.world.layOut(n.misplaced)
-	if err != nil {
-		n.world.fail(fmt.Errorf("%w: %w", ErrEnded, err))
+	w := n.world
+	l, err := w.layOut(n.misplaced)
+	if errors.Is(err, broker.ErrBusy) {
+		return
+	} else if err != nil {
+		w.fail(fmt.Errorf("%w: %w", ErrEnded, err))
 		return
 	}
-	n.world.tracef("%v: edition %d", n, l.edition)
-	n.layout, n.nudged = l, true
-	for _, stage := range l.Stages {
-		for i := range int32(stage.Tasks) {
-			n.slots = append(n.slots, &slot{id: graph.TaskID{Stage: stage.Name, Partition: i}, stage: stage})
-		}
-	}
-	n.Send(membership.LaidOut{Edition: l.edition, Stages: membership.StagesOf(l.Plan)})
+	w.tracef("%v: edition %d", n, l.Edition)
+	n.layout, n.outdated, n.events = l, false, nil
+	n.supervisor = supervisor.New(w.Now, supervisor.Setup{
+		Plan: l.Plan, Memory: w.memory * int64(len(w.Tasks())), CloseTimeout: closeTimeout, KeepMoved: w.keepMoved,
+		OnDisk: func(id graph.TaskID, _ *graph.Stage) bool { return n.machine.Disk[id] },
+		Disk:   &n.disk, Jitter: w.Int64N, Logger: silent,
+	})
+	n.Send(membership.LaidOut{Edition: l.Edition, Stages: membership.StagesOf(l.Plan)})
 }
+
+func (n *node) tell(e supervisor.Event) { n.events = append(n.events, e) }
 
 func (n *node) leave() {
-	if n.leaveBy == 0 {
-		n.leaveBy, n.nudged = n.world.Now+closeTimeout, true
-		n.Leave()
+	if !n.leaving {
+		n.leaving = true
+		n.tell(supervisor.HandOver{})
 	}
 }
 
-func (n *node) wakeAt(at int64) { n.nextAt = min(n.nextAt, at) }
-
-func (n *node) proceed() {
-	now := n.world.Now
-	if n.leaveBy != 0 {
-		n.stopping = n.stopping || n.View.Free || now >= n.leaveBy
-		n.wakeAt(n.leaveBy)
+// task returns the one that is running under an id.
+func (n *node) task(id graph.TaskID) *task {
+	if i := slices.IndexFunc(n.tasks, func(t *task) bool { return t.Task == id }); i >= 0 {
+		return n.tasks[i]
 	}
-	for _, s := range n.slots {
-		if !n.stopping {
-			n.follow(s)
-		} else if s.task != nil {
-			s.task.stop()
-		}
-		if t := s.task; t != nil && t.stopBy != 0 {
-			if n.wakeAt(t.stopBy); now >= t.stopBy {
-				t.end(nil)
-			}
-		}
-		n.yield(s)
-	}
-	if !n.stopping {
-		n.report()
-	} else if !slices.ContainsFunc(n.slots, func(s *slot) bool { return s.task != nil }) {
-		n.layout, n.slots, n.copies, n.stopping = nil, nil, nil, false
-		if n.quit = n.leaveBy != 0; n.quit {
-			n.Send(membership.Quit{})
-		}
-	}
+	return &task{ended: true, world: n.world, node: n} // whose supervisor has yet to hear of that
 }
 
-// follow starts, promotes or stops a task to match the node's duty.
-func (n *node) follow(s *slot) {
-	t, duty := s.task, n.View.Duties[s.id]
-	own := duty.Role == membership.Own && n.Holds(s.id)
-	switch {
-	case t == nil && !own && (duty.Role != membership.Stand || len(s.stage.Stores) == 0):
-	case t == nil && n.world.Now < s.startAt:
-		n.wakeAt(s.startAt)
-	case t == nil:
-		n.spawn(s, duty.Claim)
-	case t.stopBy != 0:
-	case duty.Role == 0 || t.claim != 0 && (duty.Role != membership.Own || duty.Claim != t.claim):
-		t.stop()
-	case t.claim == 0 && own:
-		n.world.note(t, "standby promoted")
-		t.claim = duty.Claim
+func (n *node) perform(work supervisor.Work) {
+	switch w := work.(type) {
+	case supervisor.Spawn:
+		n.spawn(w)
+	case supervisor.Promote:
+		t := n.task(w.Task)
+		n.world.count(t, "standby promoted")
+		t.Claim = w.Claim
 		t.step(step.Own{})
-	}
-}
-
-// yield lets go of a claim under which nothing more will be committed.
-func (n *node) yield(s *slot) {
-	t, duty := s.task, n.View.Duties[s.id]
-	if duty.Role == membership.Yield && s.yielded != duty.Claim && (t == nil || t.claim != duty.Claim || t.standing.settled) {
-		s.yielded = duty.Claim
-		n.Send(membership.Yielded{Task: s.id, Claim: duty.Claim})
-	}
-}
-
-// report tells the coordinator how fresh this node's copies are, if that has changed.
-func (n *node) report() {
-	copies := membership.Copies{}
-	for _, s := range n.slots {
-		switch {
-		case len(s.stage.Stores) == 0:
-		case s.task != nil:
-			copies[s.id] = s.task.standing.staleness
-		case n.View.Duties[s.id].Role != 0 || n.machine.Disk[s.id]:
-			copies[s.id] = membership.OnDisk
+	case supervisor.Resize:
+		n.task(w.Task).step(step.Resize{Memory: w.Memory})
+	case supervisor.Stop:
+		n.task(w.Task).step(step.Stop{})
+	case supervisor.Kill:
+		n.task(w.Task).end(nil, supervisor.Own)
+	case supervisor.RemoveFiles:
+		n.world.count(n, "files removed")
+		delete(n.machine.Disk, w.Task)
+		for _, spec := range n.layout.Specs(w.Stage, w.Task.Partition, "") {
+			delete(n.machine.files, spec.Path)
 		}
-	}
-	if n.copies == nil || !maps.Equal(copies, n.copies) {
-		n.copies = copies
-		n.Send(membership.Holds{Copies: copies})
+	case supervisor.ProbeDisk:
+		n.world.count(n, "disk has room again")
+		n.tell(supervisor.HasRoom{})
+	case supervisor.Tell:
+		n.Send(w.Event)
+	case supervisor.Done:
+		n.finish(w.Outcome)
 	}
 }
 
-// terminated decides what follows a task's end. No job here has a reason to fail, so only Kafka may make a task do so.
-func (n *node) terminated(t *task, err error) {
-	w, s := n.world, t.slot
-	s.task, n.nudged = nil, true
-	doubted := t.claim != 0 && !n.View.Holds(s.id, t.claim, w.Now)
-	_, kafkaFailed := errors.AsType[requestError](err)
-	switch {
-	case err != nil && !kafkaFailed && !doubted:
-		w.fail(fmt.Errorf("%w: %v: %w", ErrEnded, t, err))
-	case t.stopBy == 0:
-		if t.progressed {
-			s.backOff = 0
-		}
-		s.backOff = min(max(2*s.backOff, firstBackOff), lastBackOff)
-		s.startAt = w.Now + s.backOff/2 + w.Int64N(s.backOff/2)
+// finish follows the end of a layout's last task. No job here has a reason to end, but for history that has been deleted.
+func (n *node) finish(end supervisor.Outcome) {
+	n.layout, n.supervisor = nil, nil
+	if end.Misplaced != "" {
+		n.misplaced[end.Misplaced] = true
+	}
+	if end.Err != nil {
+		n.world.fail(fmt.Errorf("%w: %v: %w", ErrEnded, n, end.Err))
+	} else if n.quit = n.leaving; n.quit {
+		n.Send(membership.Quit{})
 	}
 }

@@ -3,16 +3,17 @@ package sim
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/levada-streams/levada/internal/model/kv"
-	"github.com/levada-streams/levada/internal/model/membership"
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/model/step"
 	"github.com/levada-streams/levada/internal/testing/sim/broker"
 	"github.com/levada-streams/levada/partitions"
+	"github.com/levada-streams/levada/partitions/supervisor"
 	"github.com/levada-streams/levada/state"
 )
 
@@ -21,11 +22,12 @@ const fetchWait = 1000
 
 // task is one life of a task. It performs its core's work as the task actor does.
 type task struct {
-	*slot
+	supervisor.Spawn
 	world *world
 	node  *node
-	claim int64 // 0 for a standby
 
+	layout   *step.Layout
+	setup    step.Setup
 	core     *partitions.Task
 	stores   kv.Set
 	producer producer
@@ -33,16 +35,14 @@ type task struct {
 	// committed holds the offsets that its state reflects, and located the last Locate to be answered.
 	located   int
 	committed map[record.Partition]record.Offset
+	// firstOffsets are those that the Locate under way read first.
+	firstOffsets map[record.Partition]record.Offset
+	// stale has the ends at which it sees those changelogs whose leader, unknown to it, has been deposed.
+	stale map[*broker.Log]int64
 
-	deadline, stopBy           int64
-	standing                   standing
+	deadline                   int64
+	standing                   supervisor.Standing
 	stepped, progressed, ended bool
-}
-
-// standing is the part of a task's status that its node acts on.
-type standing struct {
-	running, settled bool
-	staleness        membership.Staleness
 }
 
 type feed struct {
@@ -54,9 +54,9 @@ type feed struct {
 
 var silent = slog.New(slog.DiscardHandler)
 
-func (n *node) spawn(s *slot, claim int64) {
+func (n *node) spawn(spawn supervisor.Spawn) {
 	w := n.world
-	specs := n.layout.Specs(s.stage, s.id.Partition, "")
+	specs := n.layout.Specs(spawn.Stage, spawn.Task.Partition, "")
 	for i := range specs {
 		specs[i].Engine = state.Opener(n.open)
 	}
@@ -64,19 +64,20 @@ func (n *node) spawn(s *slot, claim int64) {
 	if w.fail(err); err != nil {
 		return
 	}
-	t := &task{slot: s, world: w, node: n, claim: claim, stores: stores, standing: standing{staleness: membership.StalenessOf(-1)}}
-	t.core = partitions.New(step.Setup{
-		Plan: n.layout.Plan, Stage: s.stage, Partition: s.id.Partition, Stores: stores, Context: context.Background(),
-		Logger: silent, Memory: w.memory, CommitInterval: w.commitInterval, Eager: w.eager, FetchGap: 5 * time.Second,
-	})
-	if s.task, n.machine.Disk[s.id] = t, true; claim == 0 {
+	t := &task{Spawn: spawn, world: w, node: n, layout: n.layout, stores: stores}
+	t.setup = step.Setup{
+		Plan: n.layout.Plan, Stage: t.Stage, Partition: t.Task.Partition, Stores: stores, Context: context.Background(),
+		Logger: silent, Memory: t.Memory, CommitInterval: w.commitInterval, Eager: w.eager, FetchGap: 5 * time.Second,
+	}
+	t.core = partitions.New(t.setup)
+	if n.tasks, n.machine.Disk[t.Task] = append(n.tasks, t), true; t.Claim == 0 {
 		t.step(step.Stand{})
 	} else {
 		t.step(step.Own{})
 	}
 }
 
-func (t *task) String() string { return t.node.Name + " " + t.id.String() }
+func (t *task) String() string { return t.node.Name + " " + t.Task.String() }
 
 func (t *task) gone() bool { return t.ended || t.node.Ended }
 
@@ -91,17 +92,14 @@ func (t *task) live() {
 			t.fetch(f)
 		}
 	}
-	if !t.stepped {
+	if !t.stepped || t.ended {
 		return
 	}
-	status := t.core.Status()
-	is := standing{status.Phase == step.Running, status.Settled, membership.Warm}
-	if !is.running {
-		is.staleness = membership.StalenessOf(status.Lag)
+	t.stepped = false
+	if is := supervisor.StandingOf(t.core.Status()); is != t.standing {
+		t.standing = is
+		t.node.tell(supervisor.Reported{Task: t.Task, Life: t.Life, Standing: is})
 	}
-	t.node.nudged = t.node.nudged || is != t.standing
-	t.progressed = t.progressed || t.claim == 0 && is.staleness == membership.Warm
-	t.standing, t.stepped = is, false
 }
 
 func (t *task) step(e step.Event) {
@@ -143,21 +141,21 @@ func (t *task) perform(work step.Work) {
 	case step.Commit:
 		t.commit(w.Transaction)
 	case step.WriteMarks:
-		t.note(w.Marks)
+		t.writeMarks(w.Marks)
 	case step.Flush:
 		t.flush(w.Run)
 	case step.Wipe:
-		t.world.note(t, "store rebuilt")
+		t.world.count(t, "store rebuilt")
 		for _, name := range w.Stores {
 			t.world.fail(t.stores.Wipe(name))
 		}
 		t.soon(func() { t.step(step.Wiped{}) })
 	case step.Purge:
-		t.purge(w.Before)
+		t.purge(w)
 	case step.Replan:
-		t.node.misplaced[w.Topic], t.node.stopping, t.node.nudged = true, true, true
+		t.node.tell(supervisor.ShutDown{Outcome: supervisor.Outcome{Replan: w.Reason, Misplaced: w.Topic}})
 	case step.Done:
-		t.end(w.Err)
+		t.end(w.Err, supervisor.Own)
 	}
 }
 
@@ -175,7 +173,7 @@ func (t *task) fetch(f *feed) {
 	w, from := t.world, f.From
 	f.fetching = true
 	r := request[record.Fetched]{t, "fetch", repeatable, func() (record.Fetched, error) {
-		fetched, err := f.log.Fetch(from, 1+w.IntN(1<<w.IntN(8)))
+		fetched, err := t.view(f.log).Fetch(from, 1+w.IntN(1<<w.IntN(8)))
 		if !slices.Contains(t.feeds, f) {
 			err = nil // nobody is listening
 		}
@@ -198,19 +196,19 @@ func (t *task) poll() {
 	}
 }
 
-// stop asks the task to commit and close.
-func (t *task) stop() {
-	if t.stopBy == 0 {
-		t.stopBy = t.world.Now + closeTimeout
-		t.step(step.Stop{})
-	}
-}
-
 // end drops the task. What it has sent to Kafka may still arrive.
-func (t *task) end(err error) {
-	t.world.tracef("%v ends: %v", t, err)
-	t.ended = true
+func (t *task) end(err error, cause supervisor.Cause) {
+	w, n := t.world, t.node
+	if t.ended {
+		return
+	}
+	w.tracef("%v ends: %v", t, err)
+	// The supervisor would give it three tries, but here only Kafka may make a task fail.
+	if err != nil && cause == supervisor.Own && (t.Claim == 0 || n.View.Holds(t.Task, t.Claim, w.Now)) {
+		w.fail(fmt.Errorf("%w: %v: %w", ErrEnded, t, err))
+	}
+	t.ended, n.tasks = true, slices.DeleteFunc(n.tasks, func(other *task) bool { return other == t })
 	t.core.Release()
-	t.world.fail(t.stores.Close(false))
-	t.node.terminated(t, err)
+	w.fail(t.stores.Close(false))
+	n.tell(supervisor.Exited{Task: t.Task, Err: err, Cause: cause, Position: fmt.Sprint(t.committed), Committed: t.progressed, OnDisk: true})
 }

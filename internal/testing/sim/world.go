@@ -1,6 +1,6 @@
-// Package sim simulates a cluster that runs a job: real coordinators decide who runs what, real task cores do the work,
-// and package broker stands for Kafka. The rest follows package actors, with each request an effect of its own that
-// may be slow, lost, unanswered or late. All chance comes from a seed.
+// Package sim simulates a cluster that runs a job. The coordinators, supervisors, exchanges and task cores are those that ship.
+// Package broker stands for Kafka, and each request to it is an effect of its own that may be slow, lost, unanswered or late.
+// All chance comes from a seed.
 package sim
 
 import (
@@ -8,10 +8,13 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"strings"
+	"time"
 
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/membership"
 	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 	"github.com/levada-streams/levada/internal/testing/sim/broker"
 	"github.com/levada-streams/levada/internal/testing/sim/coordinators"
 )
@@ -24,6 +27,8 @@ const (
 	// patience is how long a job may take to finish after the last fault has ended.
 	patience = 90_000
 )
+
+const closeTimeout = 5 * time.Second
 
 // The ways in which a run fails.
 var (
@@ -43,6 +48,12 @@ const (
 	ResendCommit
 	// CheckpointAhead tells a task that it has committed before EndTxn is sent.
 	CheckpointAhead
+	// These blind one check each, by what it is told: that of the first write against the replay's end, of the manifest after
+	// the fence, of offsets that a rival has moved on, and of a changelog's start.
+	NoReplayCheck
+	NoManifestCheck
+	NoOutdatedCheck
+	NoHistoryCheck
 )
 
 // Options choose a run.
@@ -64,9 +75,16 @@ type world struct {
 	kafka  *broker.Broker
 	agenda map[int64][]func() // by time
 
-	// These stand for the control topic's manifest and marks.
-	layout          *layout
+	// These stand for the control topic's manifest, marks and purges.
+	layout          *step.Layout
 	started, closed map[record.Partition]mark
+	purged          map[record.Partition]int64
+	// unfenced lists the tasks of dissolved stages that have yet to be fenced.
+	unfenced []graph.TaskID
+
+	// exchanges has what stops each one that is under way.
+	exchanges map[*func()]bool
+	delayed   []*lateFence
 
 	nodes    []*node
 	idle     []*machine
@@ -77,19 +95,18 @@ type world struct {
 	err      error
 }
 
-// layout is a plan whose topics exist.
-type layout struct {
-	*graph.Plan
-	manifest graph.Manifest
-	edition  int
-}
-
 // Run runs one job through one history of faults, and returns the first thing that was wrong.
 func Run(o Options) (err error) {
 	w := &world{
-		Options: o, agenda: map[int64][]func(){}, layout: &layout{}, answered: map[string]uint64{},
-		started: map[record.Partition]mark{}, closed: map[record.Partition]mark{},
+		Options: o, agenda: map[int64][]func(){}, layout: &step.Layout{}, answered: map[string]uint64{},
+		started: map[record.Partition]mark{}, closed: map[record.Partition]mark{}, purged: map[record.Partition]int64{},
+		exchanges: map[*func()]bool{},
 	}
+	defer func() {
+		for stop := range w.exchanges {
+			(*stop)()
+		}
+	}()
 	w.World = coordinators.New(coordinators.Options{Seed: o.Seed, Standbys: int(o.Seed % 3), Host: w.host})
 	w.settings = chooseSettings(w.Rand)
 	w.kafka = broker.New(w, w.transactionTimeout)
@@ -105,6 +122,9 @@ func Run(o Options) (err error) {
 	if w.finish(); w.oneIn(3) || w.retention == longRetention {
 		w.retreat()
 		w.finish()
+	}
+	if w.cutsHistory && errors.Is(w.err, ErrEnded) && strings.Contains(w.err.Error(), lostHistory) {
+		return nil
 	}
 	return w.err
 }
@@ -168,23 +188,27 @@ func (w *world) tracef(format string, args ...any) {
 	}
 }
 
-// note counts and traces something that happened to someone.
-func (w *world) note(who any, what string) {
+// count counts and traces something that happened to someone.
+func (w *world) count(who any, what string) {
 	if w.tracef("%v: %s", who, what); w.Tally != nil {
 		w.Tally[what]++
 	}
 }
 
 // layOut fits the job to its topics, and amends the manifest if that changes it.
-func (w *world) layOut(misplaced map[string]bool) (*layout, error) {
+func (w *world) layOut(misplaced map[string]bool) (*step.Layout, error) {
 	g := w.job.graph
 	facts := graph.Facts{Partitions: map[string]int{}, Misplaced: misplaced}
 	for _, topic := range g.Sources() {
 		facts.Partitions[topic] = len(w.kafka.Topic(topic))
 	}
-	manifest, err := g.Reconcile(w.layout.manifest, facts)
-	if err != nil || reflect.DeepEqual(manifest, w.layout.manifest) {
-		return w.layout, err
+	manifest, err := g.Reconcile(w.layout.Manifest, facts)
+	if err != nil {
+		return nil, err
+	} else if reflect.DeepEqual(manifest, w.layout.Manifest) {
+		return w.layout, w.fenceDissolved()
+	} else if len(manifest.Clashes(w.layout.Manifest)) > 0 {
+		w.unfenced = w.Tasks()
 	}
 	plan := g.Plan("sim", manifest, facts)
 	for _, t := range plan.Topics {
@@ -194,18 +218,31 @@ func (w *world) layOut(misplaced map[string]bool) (*layout, error) {
 		plan.Partitions[t.Name] = len(w.kafka.Topic(t.Name))
 	}
 	for topic, e := range manifest.Sources {
-		if e.Direct > w.layout.manifest.Sources[topic].Direct {
-			w.note(topic, "switch to forwarding")
+		if e.Direct > w.layout.Manifest.Sources[topic].Direct {
+			w.count(topic, "switch to forwarding")
 		}
 	}
-	w.layout = &layout{plan, manifest, w.layout.edition + 1}
+	w.layout = &step.Layout{Plan: plan, Manifest: manifest, Edition: w.layout.Edition + 1, Logs: map[string]step.Log{}}
+	for _, s := range g.Stores {
+		w.layout.Logs[plan.Changelog(s)] = step.Log{ID: record.TopicID{1}, Tombstones: time.Duration(w.retention) * time.Millisecond}
+	}
 	w.SetStages(membership.StagesOf(plan))
-	return w.layout, nil
+	return w.layout, w.fenceDissolved()
+}
+
+// fenceDissolved comes between a manifest that moves parts to other stages and the first task that follows it.
+func (w *world) fenceDissolved() error {
+	for ; len(w.unfenced) > 0; w.unfenced = w.unfenced[1:] {
+		if _, err := w.kafka.Fence(w.unfenced[0].String()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // outgrown reports whether a source has more partitions than a layout knows of.
-func (w *world) outgrown(l *layout) bool {
-	for topic, e := range l.manifest.Sources {
+func (w *world) outgrown(l *step.Layout) bool {
+	for topic, e := range l.Manifest.Sources {
 		if e.Partitions != len(w.kafka.Topic(topic)) {
 			return true
 		}

@@ -1,4 +1,4 @@
-// What the node sends the page. actors/statuspage.go and internal/web/page.go are the other side.
+// What the node sends the page. actors/internal/observe/page.go and internal/web/page.go are the other side.
 
 interface Overview {
   app: string;

@@ -101,6 +101,18 @@ func (l *Log) Fetch(from int64, limit int) (record.Fetched, error) {
 	return f, nil
 }
 
+// UpTo returns the log as a replica has it that ends at an offset. It is for reading.
+func (l *Log) UpTo(end int64) *Log {
+	end = max(min(end, l.end), l.start)
+	open := slices.DeleteFunc(slices.Clone(l.open), func(p *part) bool { return p.first >= end })
+	return &Log{entries: l.entries[:l.index(end)], start: l.start, end: end, open: open}
+}
+
+// HoldsRecords reports whether anything but markers lies between two offsets, committed or not.
+func (l *Log) HoldsRecords(from, to int64) bool {
+	return from < to && slices.ContainsFunc(l.entries[l.index(from):l.index(to)], func(e entry) bool { return !e.marker })
+}
+
 // Purge deletes the records before an offset.
 func (l *Log) Purge(before int64) {
 	l.start = max(l.start, before)

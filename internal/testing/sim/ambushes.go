@@ -1,0 +1,114 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/testing/sim/broker"
+)
+
+// The faults here strike at one step of a task's opening. Left to chance, they would hardly ever meet it.
+
+// lostHistory is in the error with which a job ends when a changelog has been cut.
+const lostHistory = "the job's state is restored from them"
+
+// meetDeposedLeaders now and then has an owner replay its changelogs from leaders that lack the latest records.
+// They have all that the task's own files were made from, or it would take them for lost.
+func (t *task) meetDeposedLeaders(partitions []record.Partition) {
+	w := t.world
+	if t.stale = nil; t.Claim == 0 || !w.stormy() || !w.deposedLeaders || !w.oneIn(3) {
+		return
+	}
+	w.count(t, "deposed leader")
+	t.stale = map[*broker.Log]int64{}
+	for _, store := range t.Stage.Stores {
+		if p := (record.Partition{Topic: t.layout.Changelog(store), Index: t.Task.Partition}); slices.Contains(partitions, p) && t.layout.Internal(p.Topic) {
+			log := w.kafka.Log(p)
+			t.stale[log] = max(log.Span().End-w.Int64N(10), log.Span().Start, t.stores.Store(store.Name).Checkpoint().Next[p.Index])
+		}
+	}
+}
+
+// view returns a log as the task's reads find it.
+func (t *task) view(log *broker.Log) *broker.Log {
+	if end, stale := t.stale[log]; stale {
+		return log.UpTo(end)
+	}
+	return log
+}
+
+// lateFence is a fence that is held back while its node is cut off, so that it makes a zombie the task's last owner.
+type lateFence struct {
+	task *task
+	send func()
+}
+
+// delayFence reports whether it has held a task's fence back. Meanwhile another node takes the task over, or, if the
+// node is the only one, perhaps another version of the job starts.
+func (w *world) delayFence(t *task, send func()) bool {
+	n := t.node
+	if !w.stormy() || !w.lateFences || n.Offline || !w.oneIn(4) {
+		return false
+	}
+	w.count(t, "late fence")
+	fence, length := &lateFence{t, send}, 4000+w.Int64N(4000)
+	n.Offline, n.Cut, w.delayed = true, true, append(w.delayed, fence)
+	w.faults.until = max(w.faults.until, w.Now+length+instant)
+	w.After(length, func() {
+		n.Offline, n.Cut = false, false
+		w.release(func(f *lateFence) bool { return f == fence })
+	})
+	if w.job.upgraded != nil && w.oneIn(2) {
+		w.upgrade(n)
+	}
+	w.After(instant, w.join)
+	return true
+}
+
+// releaseFences lets late fences go once a rival has read its offsets, and returns how long that one's next request is held up.
+func (w *world) releaseFences(rival *task) (millis int64) {
+	if rival.Claim != 0 && w.release(func(f *lateFence) bool { return f.task.Task == rival.Task || f.task.layout != rival.layout }) {
+		return w.Int64N(1000)
+	}
+	return 0
+}
+
+func (w *world) release(due func(*lateFence) bool) (some bool) {
+	w.delayed = slices.DeleteFunc(w.delayed, func(f *lateFence) bool {
+		if !due(f) {
+			return false
+		}
+		some = true
+		f.task.soon(f.send)
+		return true
+	})
+	return some
+}
+
+// upgrade replaces the job with a version whose stages differ. That is allowed once no node of the old one seems to be
+// alive, so all are stopped but for one that is cut off.
+func (w *world) upgrade(spared *node) {
+	w.count(spared, "upgrade")
+	next, err := graph.Of(w.job.upgraded)
+	w.fail(err)
+	w.job.graph, w.job.upgraded = next, nil
+	for _, n := range w.nodes {
+		if n != spared && !n.Ended {
+			w.crash(n)
+		}
+	}
+}
+
+// cutHistory deletes the start of a changelog, as someone might by hand. The job must then end, or else still be right.
+func (w *world) cutHistory() {
+	if w.layout.Plan == nil {
+		return
+	}
+	logs := w.kafka.Topic(w.layout.Changelog(pick(w.Rand, w.job.graph.Stores...)))
+	if len(logs) > 0 {
+		log := pick(w.Rand, logs...)
+		w.count("someone", "changelog cut")
+		log.Purge(w.Int64N(log.Span().Stable + 1))
+	}
+}

@@ -1,0 +1,89 @@
+package sim
+
+import (
+	"iter"
+	"maps"
+	"strings"
+
+	"github.com/levada-streams/levada/changelog"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
+	"github.com/levada-streams/levada/partitions/supervisor"
+)
+
+// drive steps through an exchange, with each of its requests on the simulated network, and then passes its result on.
+func drive[T any](t *task, e *step.Exchange[T], then func(T)) {
+	next, stop := iter.Pull(e.Requests)
+	t.world.exchanges[&stop] = true
+	var proceed func()
+	proceed = func() {
+		if request, more := next(); more {
+			t.send(request, proceed)
+			return
+		}
+		delete(t.world.exchanges, &stop)
+		if result, err := e.Result(); err != nil {
+			t.world.count(t, reasonOf(err))
+			t.end(err, supervisor.KafkaFailed)
+		} else {
+			then(result)
+		}
+	}
+	proceed()
+}
+
+// reasonOf names the check that has refused.
+func reasonOf(err error) string {
+	for _, phrase := range []string{"was replayed up to", "the manifest has changed", "another node has read on", lostHistory} {
+		if strings.Contains(err.Error(), phrase) {
+			return "refused: " + phrase
+		}
+	}
+	return err.Error()
+}
+
+func (t *task) locate(w step.Locate) {
+	drive(t, supervisor.Locate(t.layout, &t.setup, w), func(found step.Located) {
+		if w.ID > t.located {
+			t.located, t.committed = w.ID, maps.Clone(found.Offsets)
+		}
+		t.step(found)
+	})
+}
+
+func (t *task) survey(w step.Survey) {
+	drive(t, supervisor.Survey(t.layout, w), func(found step.Surveyed) {
+		found.ID = w.ID
+		t.step(found)
+	})
+}
+
+// purge goes on when the task has ended, since a close waits for it.
+func (t *task) purge(w step.Purge) {
+	drive(&task{Spawn: t.Spawn, world: t.world, node: t.node}, supervisor.Purge(t.layout, w), func(struct{}) {})
+}
+
+func (t *task) commit(tx record.Transaction) {
+	w, p := t.world, &t.producer
+	if w.Defect == NoReplayCheck {
+		tx.Replayed = nil
+	}
+	committed := func(written []record.Written) {
+		maps.Copy(t.committed, tx.Offsets)
+		t.step(step.Committed{Written: written})
+	}
+	switch {
+	case !p.fenced:
+		t.fence(func() { t.commit(tx) })
+	case p.committing:
+		t.after(instant, func() { t.commit(tx) })
+	case w.Defect == CheckpointAhead:
+		p.committing, p.early = true, committed
+		drive(t, changelog.Commit(tx), func([]record.Written) { p.committing = false })
+	default:
+		drive(t, changelog.Commit(tx), func(written []record.Written) {
+			t.progressed = true
+			committed(written)
+		})
+	}
+}

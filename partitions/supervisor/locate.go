@@ -1,0 +1,134 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
+)
+
+// Locate is the exchange that tells a task where things stand in Kafka, after its fence.
+//
+// It reads the marks, then the committed offsets, then the ends of the logs. That is the reverse of the order in
+// which a rival writes them, so a mark never seems to lack its offset, nor an offset its changelog records.
+func Locate(l *step.Layout, task *step.Setup, w step.Locate) *step.Exchange[step.Located] {
+	return step.NewExchange(func(ask step.Ask) (step.Located, error) {
+		o := &locating{ask: ask, layout: l, task: task, Locate: w, found: step.Located{ID: w.ID, Logs: l.Logs}}
+		for _, in := range w.Inputs {
+			o.inputs = append(o.inputs, in.Partition)
+		}
+		for _, next := range []func() error{o.readMarks, o.readOffsets, o.readSpans, o.refuseOutdated, o.checkHistory, o.findStarts} {
+			if err := next(); err != nil {
+				return step.Located{}, err
+			}
+		}
+		return o.found, nil
+	})
+}
+
+type locating struct {
+	step.Locate
+	ask    step.Ask
+	layout *step.Layout
+	task   *step.Setup
+	inputs []record.Partition
+	found  step.Located
+}
+
+func (o *locating) readMarks() error {
+	control := &step.ReadControl{Inputs: o.inputs}
+	if err := o.ask(control); err != nil {
+		return err
+	}
+	o.found.Marks = control.Marks
+	return o.refuseOvertaken(control)
+}
+
+// refuseOvertaken stops a task whose stage has been dissolved by another version of the job. If its own fence came after that,
+// nobody will fence it, and it would process its input beside the new stage.
+func (o *locating) refuseOvertaken(current *step.ReadControl) error {
+	if current.Edition == o.layout.Edition {
+		return nil
+	}
+	if clashes := current.Manifest.Clashes(o.layout.Manifest); len(clashes) > 0 {
+		return errors.New("the manifest has changed: " + strings.Join(clashes, ", "))
+	}
+	return nil
+}
+
+func (o *locating) readOffsets() (err error) {
+	if len(o.inputs) > 0 {
+		o.found.Offsets, err = committed(o.ask, o.layout.App, o.inputs...)
+	}
+	return err
+}
+
+func committed(ask step.Ask, group string, partitions ...record.Partition) (map[record.Partition]record.Offset, error) {
+	read := &step.ReadOffsets{Group: group, Partitions: partitions}
+	err := ask(read)
+	return read.Offsets, err
+}
+
+func (o *locating) readSpans() error {
+	read := &step.ReadSpans{Partitions: distinct(o.inputs, o.Logs)}
+	err := o.ask(read)
+	o.found.Spans = read.Spans
+	return err
+}
+
+func distinct(lists ...[]record.Partition) []record.Partition {
+	all := slices.Concat(lists...)
+	slices.SortFunc(all, record.Partition.Compare)
+	return slices.Compact(all)
+}
+
+// refuseOutdated keeps input that a rival has just committed and purged from being taken for lost. A zombie whose
+// fence came late can do that between the reading of the offsets and that of the spans.
+func (o *locating) refuseOutdated() error {
+	for _, p := range o.inputs {
+		was, ok := o.found.Offsets[p]
+		if !ok || was.Next >= o.found.Spans[p].Start {
+			continue
+		}
+		now, err := committed(o.ask, o.layout.App, p)
+		if err != nil {
+			return err
+		}
+		if now[p].Next != was.Next {
+			return fmt.Errorf("another node has read on in %v while this one was opening it", p)
+		}
+	}
+	return nil
+}
+
+// findStarts finds where the job begins in each partition that it has never read.
+func (o *locating) findStarts() (err error) {
+	o.found.Starts = map[record.Partition]int64{}
+	for _, in := range o.Inputs {
+		if _, read := o.found.Offsets[in.Partition]; !read && err == nil {
+			o.found.Starts[in.Partition], err = o.startOf(in, o.found.Spans[in.Partition])
+		}
+	}
+	return err
+}
+
+func (o *locating) startOf(in step.Input, span record.Span) (int64, error) {
+	switch start, p := in.Start, in.Partition; {
+	case start.Latest:
+		return span.Stable, nil
+	case !start.At.IsZero():
+		find := &step.FindTime{Partition: p, At: start.At}
+		err := o.ask(find)
+		return min(find.Offset, span.End), err
+	case start.Group != "":
+		offsets, err := committed(o.ask, start.Group, p)
+		if _, ok := offsets[p]; !ok && err == nil && span.End > span.Start {
+			err = step.FatalError{Err: fmt.Errorf("group %q has no offset on %v to start from", start.Group, p)}
+		}
+		return offsets[p].Next, err
+	}
+	return span.Start, nil
+}

@@ -1,0 +1,30 @@
+package supervisor
+
+import (
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
+)
+
+// Survey is the exchange that answers several tasks' surveys at once. It reads the ends of all their partitions, then
+// the offsets upstream, and then the ends of their own inputs again. The driver gives the result each survey's ID.
+func Survey(l *step.Layout, surveys ...step.Survey) *step.Exchange[step.Surveyed] {
+	var owns, upstreams [][]record.Partition
+	listed := map[*record.Partition]bool{}
+	for _, s := range surveys {
+		owns = append(owns, s.Own)
+		if len(s.Upstream) > 0 && !listed[&s.Upstream[0]] { // the tasks of a stage share one list
+			listed[&s.Upstream[0]], upstreams = true, append(upstreams, s.Upstream)
+		}
+	}
+	own, upstream := distinct(owns...), distinct(upstreams...)
+	return step.NewExchange(func(ask step.Ask) (step.Surveyed, error) {
+		before, after := &step.ReadEnds{Partitions: distinct(own, upstream)}, &step.ReadEnds{Partitions: own}
+		progress := &step.ReadOffsets{Group: l.App, Partitions: upstream, Unsettled: true}
+		for _, r := range []step.Request{before, progress, after} {
+			if err := ask(r); err != nil {
+				return step.Surveyed{}, err
+			}
+		}
+		return step.Surveyed{Before: before.Ends, After: after.Ends, Progress: step.ProgressOf(progress.Offsets)}, nil
+	})
+}
