@@ -46,7 +46,9 @@ func TestARestartedNodeGetsItsTasksBackAndReusesItsDisk(t *testing.T) {
 	j := newJob(t, 6)
 	top, counts := j.counting()
 	second := inFolder(t.TempDir())
-	a, b := j.start(top), j.start(top, second)
+	a := j.start(top)
+	awaitShares(t, 6, 0, a) // or b might come first, and keep files of all six
+	b := j.start(top, second)
 	awaitShares(t, 3, 0, a, b)
 	j.send(repeat(30, 10)...)
 	for key := range counted(30, 1) {
@@ -59,7 +61,7 @@ func TestARestartedNodeGetsItsTasksBackAndReusesItsDisk(t *testing.T) {
 	b = j.start(top, second)
 	awaitShares(t, 3, 0, a, b)
 	rig.Equal(t, b.partitionsIn("running"), had)
-	rig.Equal(t, b.Counters()["restored"], 0)
+	rig.Equal(t, b.Counters()["restored"], 3) // the record with which a opened each task
 	rig.Equal(t, j.output(), counted(30, 10))
 }
 

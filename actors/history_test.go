@@ -62,16 +62,16 @@ func TestAChangelogThatWasCutEndsTheRunUntilTheUserGoesOn(t *testing.T) {
 	j.finish(top, removeState)
 	j.send("kept=1")
 	j.finish(top, removeState)
-	j.cut(j.changelog(0), 2)
-	j.refuses(top, "offsets 0 to 1 of "+j.changelog(0).String(), "SkipLostHistory")
+	j.cut(j.changelog(0), 4) // a run writes a probe and then its row, each with a marker
+	j.refuses(top, "offsets 0 to 3 of "+j.changelog(0).String(), "SkipLostHistory")
 
 	j.finish(top, removeState, skipLostHistory)
 	j.send("lost=2", "kept=2")
 	j.finish(top, removeState)
 	rig.Equal(t, j.output(), map[string][]int64{"lost": {1, 1}, "kept": {1, 2}})
 
-	j.cut(j.changelog(0), 4)
-	j.refuses(top, "offsets 2 to 3 of "+j.changelog(0).String())
+	j.cut(j.changelog(0), 8)
+	j.refuses(top, "offsets 4 to 7 of "+j.changelog(0).String())
 }
 
 func TestTheJobsOwnPurgesAreNoLoss(t *testing.T) {

@@ -173,8 +173,10 @@ func TestRestoreEndsOnALogThatEndsWithoutRecords(t *testing.T) {
 	j.finish(top, removeState)
 
 	j.Put(j.changelog(0), rig.Numbers(0, 500)...)
-	rig.Must(t, j.Purge(j.Ctx, map[record.Partition]int64{j.changelog(0): 500}))
-	j.send("k0=empty at 500")
+	spans, err := j.Client.Spans(j.Ctx, j.changelog(0))
+	rig.Must(t, err)
+	j.cut(j.changelog(0), spans[j.changelog(0)].End)
+	j.send("k0=empty")
 	j.finish(top, removeState, skipLostHistory)
 
 	j.send("k0=ends with a marker")
@@ -204,7 +206,9 @@ func TestLostRepliesNeitherRepeatNorReorder(t *testing.T) {
 
 	n = j.start(top)
 	await(j, n, counts, "k0", 10_000)
-	rig.Equal(t, n.Counters()["restored"], 10_000)
+	if extra := n.Counters()["restored"] - 10_000; extra < 1 || extra > 6 {
+		t.Errorf("the changelog has %d records beside the changes, and should have one for each start of the task", extra)
+	}
 }
 
 func TestWaitsOutABrokerOutage(t *testing.T) {

@@ -1,11 +1,16 @@
 package actors_test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/IBM/sarama"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -117,4 +122,49 @@ func TestAnOpenTransactionUpstreamIsNamed(t *testing.T) {
 	})
 	abort()
 	await(j, n, counts, "a", 2)
+}
+
+// Some of the values fit their topic to the last byte, and some of the others' dead letters just fail to fit theirs.
+func TestRecordsAroundATopicsLimitAreJudgedAsTheBrokerDoes(t *testing.T) {
+	t.Parallel()
+	const limit, framing = 2000, 61 + 9 + 1 // of a batch, a record and its key
+	j, input := newJob(t, 1), new(record.Batch)
+	out, dead := j.Topic(1, "max.message.bytes", strconv.Itoa(limit))[0], j.Topic(1, "max.message.bytes", "2700")[0]
+	var fit []string
+	sizes := 0
+	for size := 2800; size > 1900; size-- {
+		value := strings.Repeat("v", size)
+		if sizes++; size+framing <= limit {
+			fit = append(fit, value)
+		}
+		input.Append(&record.Record{Key: []byte("k"), Value: []byte(value), Time: time.Now().UnixMilli()})
+	}
+	_, err := j.Append(j.Ctx, record.Output{Partition: j.input[0], Batch: input})
+	rig.Must(t, err)
+	top := streams.NewTopology()
+	streams.ReadStream(top, j.in).To(streams.Topic[string, string]{Name: out.Topic})
+	top.DeadLetter(dead.Topic)
+	j.finish(top)
+	rig.Equal(t, j.Values(out), fit)
+	rig.Equal(t, len(j.Values(dead)), sizes-len(fit))
+}
+
+func TestARowThatIsTooLargeEvenWhenCompressedFollowsTheErrorPolicy(t *testing.T) {
+	t.Parallel()
+	j := newJob(t, 1)
+	noise := ""
+	for len(noise) < 10_000 {
+		noise += rand.Text()
+	}
+	j.send("a=small", "b="+noise, "c=small")
+	out, dead := j.Topic(1)[0], j.Topic(1, "max.message.bytes", "3000")[0]
+	top := streams.NewTopology()
+	streams.ReadStream(top, j.in).Latest("last").To(streams.Topic[string, string]{Name: out.Topic})
+	top.DeadLetter(dead.Topic)
+	rig.Must(t, j.start(top, untilEnd, func(c *actors.Config) {
+		c.TopicSettings = map[string]string{"max.message.bytes": "3000"}
+		c.Sarama = func(s *sarama.Config) { s.Producer.Compression = sarama.CompressionGZIP }
+	}).wait())
+	rig.Equal(t, j.Values(out), []string{"small", "small"})
+	rig.Equal(t, len(j.Values(dead)), 1)
 }

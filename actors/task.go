@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -118,11 +119,8 @@ func (t *taskActor) isolate(c actor.Context, f func()) {
 
 func (t *taskActor) open() {
 	specs := t.layout.Specs(t.Stage, t.Task.Partition, t.run.Dir)
-	limits := t.run.Refusals.Limits()
 	for i, spec := range specs {
-		if l, ok := limits[t.layout.Changelog(t.Stage.Stores[i])]; ok {
-			specs[i].MaxRecord = min(spec.MaxRecord, l.Size)
-		}
+		specs[i].MaxRecord = min(spec.MaxRecord, t.run.Refusals.MaxRow(t.layout.Changelog(t.Stage.Stores[i])))
 		specs[i].Discarded = func(why error) {
 			t.logger.Warn("rebuilding a store from its changelog", "store", spec.Name, "reason", why)
 		}
@@ -160,10 +158,12 @@ func (t *taskActor) handle(message any) {
 		t.producer = m.producer
 		t.step(step.Fenced{})
 	case step.Located:
-		t.offsets = m.Offsets
+		t.offsets = map[record.Partition]record.Offset{}
+		maps.Copy(t.offsets, m.Offsets)
 		t.step(m)
 	case committed:
-		t.offsets, t.committed = m.offsets, true
+		maps.Copy(t.offsets, m.offsets)
+		t.committed = t.committed || t.standing.Running // the commit with which a task opens is no progress
 		t.step(m.Committed)
 	case step.Tick:
 		t.deadline = 0

@@ -144,32 +144,14 @@ func (t *Task) sealStores(c *commit) error {
 			return t.fatal(err)
 		}
 		t.flushes.logSize[s] = log.Size()
-		unchecked := slices.ContainsFunc(t.replays, func(r *replay) bool { return r.store == s && !r.vouched })
-		if log != nil && log.Len() == 0 && t.commits.worked && unchecked { // what the task has only read may be stale too
-			t.setup.Stores.Store(s.Name).Probe(log, t.now)
-		}
 		if log.Len() > 0 {
 			c.logs[s] = len(c.Outputs)
 			c.Outputs = append(c.Outputs, record.Output{Partition: t.logOf(s), Batch: log})
-			t.vouch(c, s)
 		} else if log != nil {
 			log.Release()
 		}
 	}
 	return t.stateFailure()
-}
-
-// vouch has the first commit to a store's changelog check that the replay reached its true end.
-func (t *Task) vouch(c *commit, s *graph.Store) {
-	for _, r := range t.replays {
-		if r.store != s || r.vouched {
-			continue
-		}
-		if c.Replayed == nil {
-			c.Replayed = map[record.Partition]int64{}
-		}
-		c.Replayed[t.logOf(s)], r.vouched = r.next[t.setup.Partition], true
-	}
 }
 
 func (t *Task) logOf(s *graph.Store) record.Partition {
@@ -181,9 +163,7 @@ func (t *Task) committed(e step.Committed) {
 	c := t.commits.inFlight
 	t.commits.inFlight, t.commits.pace, t.commits.room = nil, millis(e.Pace), e.Room
 	if !c.sealed {
-		if t.phase == enrolling {
-			t.writeMarks(false)
-		}
+		t.enrolled(c, e.Written)
 		return
 	}
 	t.counters[graph.Commits]++

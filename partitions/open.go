@@ -202,7 +202,7 @@ func (o *opening) remember(metadata step.Metadata) {
 }
 
 // open takes the steps towards running that wait for a condition rather than for an answer.
-func (t *Task) open() {
+func (t *Task) open() error {
 	o := &t.opening
 	switch {
 	case t.phase == locating && o.retryAt != 0 && t.now >= o.retryAt:
@@ -214,14 +214,45 @@ func (t *Task) open() {
 		t.poll()
 	case t.phase == replaying && t.owner && t.replayed():
 		t.unfollowAll()
-		t.phase = enrolling
-		if len(o.enrol) == 0 {
-			t.writeMarks(false)
-			break
+		return t.enrol()
+	}
+	return nil
+}
+
+// enrol commits what has to come before the first record. The starting offsets come before the mark, so that a marked
+// input without one can only have lost it. Each changelog gets a record that changes nothing, and has to land where the
+// replay ended: until then the stores may lack what a deposed leader did not have, and must not be used or queried.
+func (t *Task) enrol() error {
+	c := &commit{Transaction: record.Transaction{Offsets: t.opening.enrol, Replayed: map[record.Partition]int64{}}, logs: map[*graph.Store]int{}}
+	for _, r := range t.replays {
+		if s := r.store; s.Logging == graph.LogLast || s.Logging == graph.LogEvery {
+			probe := record.NewBatch(0)
+			if err := r.backed.Seal(probe, t.now); err != nil {
+				return err
+			}
+			r.backed.Probe(probe, t.now)
+			c.logs[s], c.Replayed[t.logOf(s)] = len(c.Outputs), r.next[t.setup.Partition]
+			c.Outputs = append(c.Outputs, record.Output{Partition: t.logOf(s), Batch: probe})
 		}
-		// The offsets come before the mark, so that a marked input without one can only have lost it.
-		t.commits.inFlight = &commit{Transaction: record.Transaction{Offsets: o.enrol}}
-		t.do(step.Commit{Transaction: t.commits.inFlight.Transaction})
+	}
+	if t.phase = enrolling; len(c.Offsets)+len(c.Outputs) == 0 {
+		t.writeMarks(false)
+		return nil
+	}
+	t.commits.inFlight, t.commits.last = c, t.now
+	t.do(step.Commit{Transaction: c.Transaction})
+	return nil
+}
+
+func (t *Task) enrolled(c *commit, written []record.Written) {
+	for _, r := range t.replays {
+		if i, probed := c.logs[r.store]; probed {
+			r.backed.Commit(t.checkpointAfter(c, r.store, written))
+			c.Outputs[i].Batch.Release()
+		}
+	}
+	if t.phase == enrolling {
+		t.writeMarks(false)
 	}
 }
 

@@ -139,6 +139,8 @@ func (s services) Weight() int {
 	return s.t.weight()
 }
 
+func (s services) Unit() int { return s.t.units }
+
 func (s services) Full() bool {
 	s.t.measure()
 	return s.t.full()

@@ -183,12 +183,14 @@ const lastMillisecond = 253402300799999
 func (t *Task) keep() {
 	t.setup.Stores.Keep()
 	t.outbox.keep()
+	t.units++
 	t.commits.worked = true
 }
 
 // undo takes back a failed unit, and returns nil if the job goes on without it. in has its record, if it had one.
 func (t *Task) undo(cause error, in *input) error {
 	t.outbox.undo()
+	t.units++
 	undone := t.setup.Stores.Undo()
 	if err := t.stateFailure(); err != nil {
 		return err // not the record's fault

@@ -34,10 +34,8 @@ type replay struct {
 	// capped says that the store must not pass its target: beyond it lies input that is yet to be processed.
 	capped bool
 	loaded bool // it has reached its first target
-	// vouched says that a commit has checked where the log ends.
-	vouched bool
-	loader  graph.Loader
-	expiry  sourceExpiry
+	loader graph.Loader
+	expiry sourceExpiry
 	// owed is the credit that each feed gets back once there is memory for it.
 	owed map[int]int
 }

@@ -64,30 +64,16 @@ func TestACopyThatStallsPastTheDeletionsIsRebuilt(t *testing.T) {
 	})
 }
 
-func TestATaskThatOnlyReadsAStoreChecksItsReplayToo(t *testing.T) {
+func TestATaskChecksWhereItsReplayEndedBeforeItRuns(t *testing.T) {
 	s := counting(t, t.TempDir())
-	feed := s.start()
-	keyless := fetched(feed, 0, 1, "a")
-	keyless.Batch = new(record.Batch)
-	keyless.Batch.Append(&record.Record{Value: []byte{}})
-	s.step(keyless)
-	s.now += 1000
-	s.expect(step.Tick{}, "Commit")
-	if c := last[step.Commit](s); len(c.Replayed) != 1 || len(c.Outputs) != 1 || c.Outputs[0].Partition != log {
+	s.locate()
+	s.expect(s.located(record.Span{Stable: 8, End: 8}, 0), "Follow")
+	s.expect(passed(last[step.Follow](s).Feed, 8, 8, 8), "Unfollow Commit")
+	if c := last[step.Commit](s); len(c.Replayed) != 1 || c.Replayed[log] != 8 || len(c.Outputs) != 1 || c.Outputs[0].Partition != log {
 		t.Fatalf("the commit checks %v and writes %v", c.Replayed, c.Outputs)
 	}
-}
-
-func TestOnlyTheFirstCommitSaysWhereTheReplayEnded(t *testing.T) {
-	s := counting(t, t.TempDir())
-	feed := s.start()
-	for i, want := range []int{1, 0} {
-		s.step(fetched(feed, int64(i), int64(i)+1, "a"))
-		s.now += 1000
-		s.expect(step.Tick{}, "Commit")
-		if got := last[step.Commit](s).Replayed; len(got) != want || got[log] != 0 {
-			t.Fatalf("commit %d says that the replays ended at %v", i, got)
-		}
-		s.step(s.committed())
+	if phase := s.task.Status().Phase; phase != step.Restoring {
+		t.Fatalf("the task is %s, and so answers queries", phase)
 	}
+	s.expect(s.committed(), "WriteMarks")
 }

@@ -183,7 +183,7 @@ func TestATaskIsSettledOnceNothingMoreCanBeWritten(t *testing.T) {
 		s.step(fetched(s.start(), 0, 1, "a"))
 		s.expect(step.Stop{}, "Commit")
 		s.settled(false)
-		s.expect(s.committed(), "Unfollow Note Flush")
+		s.expect(s.committed(), "Unfollow WriteMarks Flush")
 		s.settled(false)
 		s.expect(step.Marked{}, "")
 		s.settled(true)
@@ -193,16 +193,17 @@ func TestATaskIsSettledOnceNothingMoreCanBeWritten(t *testing.T) {
 		s.expect(s.locate(), "Commit")
 		s.expect(step.Stop{}, "")
 		s.settled(false)
-		s.expect(step.Committed{}, "Done")
+		s.expect(s.committed(), "Flush")
 		s.settled(true)
 	})
 	t.Run("withdrawing the last closing mark", func(t *testing.T) {
 		s := counting(t, t.TempDir())
 		s.expect(s.locate(), "Commit")
-		s.expect(step.Committed{}, "Note")
-		s.expect(step.Stop{}, "")
-		if s.expect(step.Marked{}, "Note"); last[step.WriteMarks](s).Marks[input].Closed == nil {
-			t.Errorf("it leaves the note %+v", s.work)
+		s.expect(s.committed(), "WriteMarks")
+		s.expect(step.Stop{}, "Flush")
+		s.expect(step.Flushed{Err: last[step.Flush](s).Run()}, "")
+		if s.expect(step.Marked{}, "WriteMarks"); last[step.WriteMarks](s).Marks[input].Closed == nil {
+			t.Errorf("it leaves the mark %+v", s.work)
 		}
 		s.settled(false)
 		s.expect(step.Marked{}, "Done")
@@ -243,7 +244,7 @@ func TestAStandbyOfASourceTableFollowsTheOwnersOffset(t *testing.T) {
 	s.expect(step.Own{}, "Fence")
 	s.expect(late, "")
 	s.expect(step.Fenced{}, "Locate")
-	s.expect(s.located(span, 2), "Note")
+	s.expect(s.located(span, 2), "WriteMarks")
 }
 
 func TestAStandbyOfASourceTableIsRebuiltIfTheTopicHasMovedOn(t *testing.T) {

@@ -51,6 +51,7 @@ type Task struct {
 	inputs  []*input
 	merged  []*input // the first of inputs: all but the redrive topics
 	feeds   map[int]*feed
+	units   int // how many have ended
 	lastID  int // of feeds, calls and Locate requests
 
 	awaited   obstacle // what holds the next record up
@@ -143,7 +144,9 @@ func (t *Task) proceed() error {
 		t.phase = closing
 	}
 	if t.phase < running {
-		t.open()
+		if err := t.open(); err != nil {
+			return err
+		}
 	}
 	if t.phase == running {
 		if err := t.run(); err != nil {

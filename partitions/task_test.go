@@ -101,7 +101,7 @@ func (s *script) locate() step.Located {
 func (s *script) start() int {
 	s.t.Helper()
 	s.expect(s.locate(), "Commit")
-	s.expect(step.Committed{}, "Note")
+	s.expect(s.committed(), "WriteMarks")
 	s.step(step.Marked{})
 	return s.work[0].(step.Follow).Feed
 }
@@ -175,7 +175,7 @@ func closeAfterOneRecord(t *testing.T, dir string) record.Offset {
 	s := counting(t, dir)
 	s.step(fetched(s.start(), 0, 1, "a"))
 	s.expect(step.Stop{}, "Commit")
-	s.expect(s.committed(), "Unfollow Note Flush")
+	s.expect(s.committed(), "Unfollow WriteMarks Flush")
 	closed, flush := *last[step.WriteMarks](s).Marks[input].Closed, last[step.Flush](s)
 	s.expect(step.Marked{}, "")
 	s.expect(step.Flushed{Err: flush.Run()}, "Done")

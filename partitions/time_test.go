@@ -109,7 +109,7 @@ func TestTheSwitchToForwardingKeepsTheOperatorsTimes(t *testing.T) {
 }
 
 func TestAJobWhoseTimeHasEndedReadsNoMore(t *testing.T) {
-	for end, want := range map[int64]string{5: "Note", 6: "Done"} {
+	for end, want := range map[int64]string{5: "Commit", 6: "Done"} {
 		s := windowing(t, 1<<20, func(setup *step.Setup) {
 			setup.Run = &step.Run{Ends: map[record.Partition]int64{input: end}, EndTime: true}
 		})

@@ -65,7 +65,7 @@ func TestCoalesceAddsNothingToALogOfEveryChange(t *testing.T) {
 	if err := job.Finish(false); err != nil {
 		t.Fatal(err)
 	}
-	if updates, logged := len(job.Read("out", 0)), len(job.Read(memrun.App+"-rows-changelog", 0)); updates != 5 || logged != 5 {
+	if updates, logged := len(job.Read("out", 0)), len(job.Read(memrun.App+"-rows-changelog", 0)); updates != 5 || logged != 1+5 { // the task opens with one
 		t.Errorf("5 changes gave %d updates and %d changelog records", updates, logged)
 	}
 }

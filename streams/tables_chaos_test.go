@@ -204,7 +204,7 @@ func TestCoalesceLogsNothingAndStaysWithinMemory(t *testing.T) {
 		}
 		return len(job.Read("out", 0)), len(job.Read(memrun.App+"-rows-changelog", 0))
 	}
-	if updates, logged := run(0); updates != 100 || logged != 100 {
+	if updates, logged := run(0); updates != 100 || logged != 1+100 { // the task opens with one
 		t.Errorf("100 keys gave %d updates and %d changelog records", updates, logged)
 	}
 	if updates, _ := run(1 << 20); updates != 200 {

@@ -321,15 +321,15 @@ func (e *expiry) expire(from *layout.Queue, due layout.Entry) error {
 
 // index queues the rows that were stored while there was no TTL.
 func (e *expiry) index() (done bool, err error) {
-	stored, err := e.store.Get(kv.Metadata, indexKey)
-	if err != nil || len(stored) > 0 && stored[0] == indexed {
+	progress, err := e.store.Get(kv.Metadata, indexKey)
+	if err != nil || len(progress) > 0 && progress[0] == indexed {
 		return err == nil, err
 	}
 	var from []byte
-	if len(stored) > 0 {
-		from = bytes.Clone(stored[1:])
+	if len(progress) > 0 {
+		from = bytes.Clone(progress[1:])
 	}
-	stored = []byte{indexed}
+	progress = []byte{indexed}
 	var bad error
 	err = e.store.Scan(kv.Range{Segment: kv.Plain, From: from}, func(key, stored []byte) bool {
 		var row layout.Row
@@ -337,9 +337,9 @@ func (e *expiry) index() (done bool, err error) {
 			bad = e.queue.Put(row.Time, key, nil)
 		}
 		if bad == nil && e.at.Full() {
-			stored = append([]byte{indexing}, layout.Successor(key)...)
+			progress = append([]byte{indexing}, layout.Successor(key)...)
 		}
-		return bad == nil && stored[0] == indexed
+		return bad == nil && progress[0] == indexed
 	})
 	if err != nil {
 		return false, err
@@ -347,7 +347,7 @@ func (e *expiry) index() (done bool, err error) {
 	if bad != nil {
 		return false, bad
 	}
-	return stored[0] == indexed, e.store.Put(kv.Metadata, indexKey, stored)
+	return progress[0] == indexed, e.store.Put(kv.Metadata, indexKey, progress)
 }
 
 // emitDeletion passes a table's expired rows on as deletions.

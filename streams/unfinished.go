@@ -26,8 +26,8 @@ type unfinished struct {
 	queue *layout.Queue
 	// resuming is the place in the queue of the record that is being worked on, if it came from there.
 	resuming []byte
-	// steps and weight are those of the current record in the current unit, and its weight after the first few.
-	steps, weight int
+	// steps counts the partners or windows of the current unit, and weight is the task's after the first few.
+	unit, steps, weight int
 }
 
 // rest is what is left to do for a record.
@@ -66,7 +66,9 @@ func openUnfinished(at scope, s *graph.Store, resume func(rest) error) *unfinish
 
 // busy is called as a record arrives, and reports whether that has to wait its turn.
 func (u *unfinished) busy() bool {
-	u.steps = 0
+	if unit := u.at.Unit(); unit != u.unit { // a step above may make many records in one
+		u.unit, u.steps = unit, 0
+	}
 	return u.queue.Earliest() != math.MaxInt64
 }
 

@@ -3,6 +3,7 @@ package streams_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -79,5 +80,25 @@ func TestARecordInManyWindowsIsAddedToEachOnce(t *testing.T) {
 	}
 	if diff := cmp.Diff(map[string]int{"a": 1000, "ab": 1000, "b": 1000}, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestTheManyLightRecordsThatOneBecomesAreDividedToo(t *testing.T) {
+	const parts, windows = 500, 100
+	top, updates, inTheUnit := streams.NewTopology(), 0, 0
+	in := streams.ReadStream(top, windowIn)
+	many := streams.FlatMapValues(in, func(_, v string) ([]string, error) { return slices.Repeat([]string{v}, parts), nil })
+	counts := streams.CountWindows(many, "w", streams.Hopping(windowMillis(windows), windowMillis(1)))
+	streams.MapValues(streams.Changes(counts), func(windowKey, streams.Maybe[int64]) (string, error) {
+		updates++
+		return "an update", nil
+	}).To(streams.Topic[windowKey, string]{Name: "updates"})
+	in.Peek(func(_, _ string) error {
+		inTheUnit = updates
+		return nil
+	})
+	sendAt(streamtest.New(t, top, &streamtest.Options{Partitions: 1}), windowIn, "k", "v", 10_000)
+	if updates != parts*windows || inTheUnit > updates/2 {
+		t.Errorf("%d updates, %d of them in the record's own unit", updates, inTheUnit)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -55,9 +56,10 @@ func nextBatch(data []byte) (b *kmsg.RecordBatch, rest []byte, err error) {
 	return b, data[size:], nil
 }
 
-// decode copies out the committed data records at or after from. It stops once compressed ones have grown to about room bytes.
-func decode(block *kmsg.FetchResponseTopicPartition, from int64, room int) (decoded, error) {
-	d, aborted := decoder{decoded: decoded{next: from}}, newAbortFilter(block.AbortedTransactions)
+// decode copies out the committed data records at or after from. It stops once compressed ones have grown to about room bytes,
+// or for the sake of a whole batch to what spare returns.
+func decode(block *kmsg.FetchResponseTopicPartition, from int64, room int, spare func() int) (decoded, error) {
+	d, aborted := decoder{decoded: decoded{next: from}, spare: sync.OnceValue(spare)}, newAbortFilter(block.AbortedTransactions)
 	for data := block.RecordBatches; len(data) > 0 && (!d.compressed || d.batch.Size() < room); {
 		b, rest, err := nextBatch(data)
 		if d.truncated = b == nil; d.truncated {
@@ -83,6 +85,7 @@ func decode(block *kmsg.FetchResponseTopicPartition, from int64, room int) (deco
 type decoder struct {
 	decoded
 	capacity int // a guess at the size of all that are left
+	spare    func() int
 	names    headerNames
 	out      record.Record
 }

@@ -226,7 +226,7 @@ func (fr *fetcher) receive(a ask, block *kmsg.FetchResponseTopicPartition, noRec
 	var d decoded
 	err := Needs(Refusal(sarama.KError(block.ErrorCode)), "Read", OnTopic, f.partition.Topic)
 	if err == nil {
-		d, err = decode(block, a.from, int(max(f.credit.Load(), 1)))
+		d, err = decode(block, a.from, int(max(f.credit.Load(), 1)), fr.spare)
 	}
 	if err != nil {
 		fr.setBack(f, err)

@@ -36,7 +36,7 @@ func FuzzFetchedBatches(f *testing.F) {
 	f.Fuzz(func(t *testing.T, batches []byte, from int64) {
 		d, err := decode(&kmsg.FetchResponseTopicPartition{
 			RecordBatches: withChecksums(batches), AbortedTransactions: []abortedTransaction{{ProducerID: 7, FirstOffset: 1}},
-		}, from, 1<<20)
+		}, from, 1<<20, func() int { return 0 })
 		if err == nil && d.next < from {
 			t.Fatalf("a read from %d went back to %d", from, d.next)
 		}

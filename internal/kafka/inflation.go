@@ -23,6 +23,20 @@ import (
 // and fetched again for each. So that this stays rare, a part may be usualGrowth times the batch's size, within these bounds.
 const usualGrowth, leastPart, mostPart = 10, 1 << 20, 8 << 20
 
+// overdraft is about how many bytes all of a client's feeds together may deliver beyond their credit, in such parts.
+const overdraft = 24 << 20
+
+// spare returns how large a part may be now. Every feed gets a little, so that none waits for another.
+func (fr *fetcher) spare() int {
+	fr.mu.Lock()
+	defer fr.mu.Unlock()
+	left := int64(overdraft)
+	for _, f := range fr.feeds {
+		left += min(f.credit.Load(), 0)
+	}
+	return max(int(left), overdraft/2/max(len(fr.feeds), 1))
+}
+
 // maxInflated is the most that a batch may grow to, unless the program has set sarama's own limit.
 func maxInflated() int64 { return cmp.Or(int64(sarama.MaxDecompressedBatchSize), 64<<20) }
 
@@ -54,7 +68,7 @@ func (d *decoder) addCompressed(b *kmsg.RecordBatch, codec sarama.CompressionCod
 	}
 	in.limited.N = maxInflated() + 1
 	in.records.Reset(&in.limited)
-	fresh, full := d.next <= b.FirstOffset, d.batch.Size()+max(room, min(max(usualGrowth*len(b.Records), leastPart), mostPart))
+	fresh, full := d.next <= b.FirstOffset, d.batch.Size()+max(room, min(max(usualGrowth*len(b.Records), leastPart), mostPart, d.spare()))
 	left := b.NumRecords
 	for ; left > 0 && err == nil && d.batch.Size() < full; left-- {
 		if err = in.next(); err == nil {

@@ -79,26 +79,10 @@ func TestACompressionBombEndsOnlyItsOwnFeed(t *testing.T) {
 func TestABatchThatGrowsALotIsDeliveredInParts(t *testing.T) {
 	t.Parallel()
 	for _, codec := range []sarama.CompressionCodec{sarama.CompressionZSTD, sarama.CompressionGZIP} {
-		brokers, config := kafkatest.Brokers(t), sarama.NewConfig()
+		brokers := kafkatest.Brokers(t)
 		c := rig.New(t, brokers)
 		p := c.Topic(1)[0]
-		batch := &sarama.RecordBatch{Version: 2, Codec: codec, CompressionLevel: sarama.CompressionLevelDefault, ProducerID: -1, FirstSequence: -1, LastOffsetDelta: 49}
-		var want []string
-		for i := range 50 {
-			want = append(want, strings.Repeat(strconv.Itoa(i%10), 200_000))
-			batch.Records = append(batch.Records, &sarama.Record{OffsetDelta: int64(i), Value: []byte(want[i])})
-		}
-		client, err := sarama.NewClient(brokers, config)
-		rig.Must(t, err)
-		defer client.Close()
-		leader, err := client.Leader(p.Topic, 0)
-		rig.Must(t, err)
-		request := &sarama.ProduceRequest{Version: 7, RequiredAcks: sarama.WaitForAll, Timeout: 30_000}
-		request.AddBatch(p.Topic, 0, batch)
-		response, err := leader.Produce(request)
-		rig.Must(t, err)
-		rig.Equal(t, response.GetBlock(p.Topic, 0).Err, sarama.ErrNoError)
-
+		want := writeInflating(t, brokers, p, codec)
 		f := follow(t, c, p, 0, 64<<10)
 		if first := f.reach(1); first.bytes > 2<<20 {
 			t.Errorf("a feed with 64 KiB of credit got %d bytes", first.bytes)
@@ -107,5 +91,42 @@ func TestABatchThatGrowsALotIsDeliveredInParts(t *testing.T) {
 		if !slices.Equal(f.reach(50).values, want) {
 			t.Error("the records differ")
 		}
+	}
+}
+
+// writeInflating writes one batch of 10 MB that compresses well, and returns its values.
+func writeInflating(t *testing.T, brokers []string, p record.Partition, codec sarama.CompressionCodec) []string {
+	batch := &sarama.RecordBatch{Version: 2, Codec: codec, CompressionLevel: sarama.CompressionLevelDefault, ProducerID: -1, FirstSequence: -1, LastOffsetDelta: 49}
+	var want []string
+	for i := range 50 {
+		want = append(want, strings.Repeat(strconv.Itoa(i%10), 200_000))
+		batch.Records = append(batch.Records, &sarama.Record{OffsetDelta: int64(i), Value: []byte(want[i])})
+	}
+	client, err := sarama.NewClient(brokers, sarama.NewConfig())
+	rig.Must(t, err)
+	defer client.Close()
+	leader, err := client.Leader(p.Topic, 0)
+	rig.Must(t, err)
+	request := &sarama.ProduceRequest{Version: 7, RequiredAcks: sarama.WaitForAll, Timeout: 30_000}
+	request.AddBatch(p.Topic, 0, batch)
+	response, err := leader.Produce(request)
+	rig.Must(t, err)
+	rig.Equal(t, response.GetBlock(p.Topic, 0).Err, sarama.ErrNoError)
+
+	return want
+}
+
+func TestManyFeedsShareWhatTheyMayTakeBeyondTheirCredit(t *testing.T) {
+	t.Parallel()
+	const feeds = 100
+	brokers := kafkatest.Brokers(t)
+	c := rig.New(t, brokers)
+	p, total := c.Topic(1)[0], 0
+	writeInflating(t, brokers, p, sarama.CompressionZSTD)
+	for range feeds {
+		total += follow(t, c, p, 0, 16<<10).reach(1).bytes
+	}
+	if total > 50<<20 {
+		t.Errorf("%d feeds with 16 KiB of credit each got %d MiB", feeds, total>>20)
 	}
 }

@@ -297,7 +297,7 @@ func (s *shipment) settle(p parcel, answer *sarama.ProduceResponseBlock) error {
 		err = fmt.Errorf("%s: %w", *answer.ErrorMessage, err)
 	}
 	if unfit && s.goesOn {
-		s.passOver(err)
+		s.passOver(tooLarge, err)
 		return nil
 	} else if unfit {
 		return permanent(err)
@@ -310,11 +310,11 @@ func (s *shipment) settle(p parcel, answer *sarama.ProduceResponseBlock) error {
 // mostRefused is how many refused records of one output are looked for, at a request each.
 const mostRefused = 200
 
-// passOver notes the record at the cursor as refused.
-func (s *shipment) passOver(why error) {
+// passOver lists the record at the cursor as refused.
+func (s *shipment) passOver(tooLarge bool, why error) {
 	var r record.Record
 	s.cursor.Next(&r)
-	s.refused = append(s.refused, record.Refused{Topic: s.partition.Topic, Hash: r.Hash(), Why: why})
+	s.refused = append(s.refused, record.Refuse(s.partition.Topic, &r, tooLarge, why))
 	if s.left--; len(s.refused) == mostRefused {
 		s.left = 0
 	}

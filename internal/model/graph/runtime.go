@@ -49,6 +49,8 @@ type Runtime interface {
 	Full() bool
 	// Weight returns about how many bytes of output and state the task has yet to commit.
 	Weight() int
+	// Unit returns a number that differs from one unit of work to the next.
+	Unit() int
 	// Skips reports whether a failed unit may be skipped.
 	Skips() bool
 

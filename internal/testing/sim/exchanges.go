@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"strings"
@@ -16,8 +17,17 @@ func drive[T any](t *task, e *step.Exchange[T], then func(T)) {
 	next, stop := iter.Pull(e.Requests)
 	t.world.exchanges[&stop] = true
 	var proceed func()
+	var first *step.ReadOffsets
 	proceed = func() {
-		if request, more := next(); more {
+		request, more := next()
+		if read, ok := request.(*step.ReadOffsets); ok && t.world.Defect == NoOutdatedCheck {
+			if first = cmp.Or(first, read); read != first {
+				read.Offsets = first.Offsets
+				proceed()
+				return
+			}
+		}
+		if more {
 			t.send(request, proceed)
 			return
 		}
@@ -82,7 +92,7 @@ func (t *task) commit(tx record.Transaction) {
 		drive(t, changelog.Commit(tx), func([]record.Written) { p.committing = false })
 	default:
 		drive(t, changelog.Commit(tx), func(written []record.Written) {
-			t.progressed = true
+			t.progressed = t.progressed || t.standing.Running
 			committed(written)
 		})
 	}

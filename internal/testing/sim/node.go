@@ -79,7 +79,7 @@ func (n *node) watch() {
 	switch w := n.world; {
 	case n.offline || n.quit:
 	case n.graph != w.job.graph:
-		if w.oneIn(manifestPoll / instant) { // it has been superseded, and someone stops it
+		if !n.Offline && w.oneIn(manifestPoll/instant) { // it has been superseded, and someone stops it
 			w.crash(n)
 		}
 	case n.layout == nil && n.leaving:

@@ -40,7 +40,6 @@ func (t *task) send(request step.Request, then func()) {
 	w, kafka, p := t.world, t.world.kafka, &t.producer
 	switch r := request.(type) {
 	case *step.ReadControl:
-		t.firstOffsets = nil
 		ask(t, "read control", repeatable, func() (step.ReadControl, error) {
 			return step.ReadControl{Edition: w.layout.Edition, Manifest: w.layout.Manifest, Marks: w.marks(r.Inputs)}, nil
 		}, func(answer step.ReadControl) {
@@ -124,14 +123,9 @@ func (t *task) readOffsets(r *step.ReadOffsets, then func()) {
 		}
 		return w.kafka.Committed(r.Partitions)
 	}, func(found offsets) {
-		switch r.Offsets = found; {
-		case r.Unsettled:
+		if r.Offsets = found; r.Unsettled {
 			then()
-		case w.Defect == NoOutdatedCheck && t.Claim != 0 && t.firstOffsets != nil:
-			r.Offsets = t.firstOffsets
-			then()
-		default:
-			t.firstOffsets = found
+		} else {
 			t.after(w.releaseFences(t), then)
 		}
 	})

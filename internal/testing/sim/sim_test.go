@@ -66,21 +66,21 @@ func TestSeeds(t *testing.T) {
 func TestTheChecksCatchABrokenProtocol(t *testing.T) {
 	for name, test := range map[string]struct {
 		defect sim.Defect
-		want   error
+		want   string
 	}{
-		"restore before fence":           {sim.RestoreBeforeFence, sim.ErrWrong},
-		"a resent commit":                {sim.ResendCommit, sim.ErrWrong},
-		"checkpoint ahead of the commit": {sim.CheckpointAhead, sim.ErrWrong},
-		"no check of the replay's end":   {sim.NoReplayCheck, sim.ErrWrong},
-		"no check of the manifest":       {sim.NoManifestCheck, sim.ErrWrong},
-		"no second look at offsets":      {sim.NoOutdatedCheck, sim.ErrEnded},
-		"no check of the history":        {sim.NoHistoryCheck, sim.ErrWrong},
+		"restore before fence":           {sim.RestoreBeforeFence, sim.ErrWrong.Error()},
+		"a resent commit":                {sim.ResendCommit, sim.ErrWrong.Error()},
+		"checkpoint ahead of the commit": {sim.CheckpointAhead, sim.ErrWrong.Error()},
+		"no check of the replay's end":   {sim.NoReplayCheck, sim.ErrWrong.Error()},
+		"no check of the manifest":       {sim.NoManifestCheck, sim.ErrWrong.Error()},
+		"no second look at offsets":      {sim.NoOutdatedCheck, "were deleted before the job read them"},
+		"no check of the history":        {sim.NoHistoryCheck, sim.ErrWrong.Error()},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			for seed := range uint64(3000) {
 				err := run(sim.Options{Seed: seed, Defect: test.defect})
-				if !errors.Is(err, test.want) {
+				if err == nil || !strings.Contains(err.Error(), test.want) {
 					continue
 				}
 				t.Logf("seed %d: %v", seed, err)

@@ -35,8 +35,6 @@ type task struct {
 	// committed holds the offsets that its state reflects, and located the last Locate to be answered.
 	located   int
 	committed map[record.Partition]record.Offset
-	// firstOffsets are those that the Locate under way read first.
-	firstOffsets map[record.Partition]record.Offset
 	// stale has the ends at which it sees those changelogs whose leader, unknown to it, has been deposed.
 	stale map[*broker.Log]int64
 

@@ -39,6 +39,7 @@ type Node struct {
 
 	// gossiping lists the nodes that gossip takes to be alive, and noticeAt when it will change its mind on one.
 	gossiping []string
+	reached   []string // room for gossip to work in
 	noticeAt  map[string]int64
 }
 
@@ -137,13 +138,13 @@ func (n *Node) reaches(other *Node) bool {
 // gossip notices, each after a while, the nodes that have come within reach or gone out of it.
 func (n *Node) gossip() {
 	w := n.world
-	reached := make([]string, 0, 8)
+	reached, known := n.reached[:0], true
 	for _, other := range w.Nodes {
 		if n.reaches(other) {
-			reached = append(reached, other.Name)
+			reached, known = append(reached, other.Name), known && slices.Contains(n.gossiping, other.Name)
 		}
 	}
-	if slices.Sort(reached); len(n.noticeAt) == 0 && slices.Equal(reached, n.gossiping) {
+	if n.reached = reached; known && len(n.noticeAt) == 0 && len(reached) == len(n.gossiping) {
 		return
 	}
 	var alive []string
