@@ -173,7 +173,7 @@ func TestRestoreEndsOnALogThatEndsWithoutRecords(t *testing.T) {
 	j.finish(top, removeState)
 
 	j.Put(j.changelog(0), rig.Numbers(0, 500)...)
-	spans, err := j.Client.Spans(j.Ctx, j.changelog(0))
+	spans, err := j.Spans(j.Ctx, j.changelog(0))
 	rig.Must(t, err)
 	j.cut(j.changelog(0), spans[j.changelog(0)].End)
 	j.send("k0=empty")

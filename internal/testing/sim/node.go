@@ -62,7 +62,7 @@ func (n *node) live() {
 	if n.watch(); n.layout == nil {
 		return
 	}
-	for i := 0; i < len(n.tasks); i++ { // one may end meanwhile
+	for i := 0; i < len(n.tasks); i++ { //nolint:intrange // one may end meanwhile
 		n.tasks[i].live()
 	}
 	if leased := w.Now < n.View.Lease; n.events != nil || leased != n.leased || n.View.Version != n.version || w.Now >= n.supervisor.Deadline() {

@@ -48,7 +48,7 @@ const (
 	ResendCommit
 	// CheckpointAhead tells a task that it has committed before EndTxn is sent.
 	CheckpointAhead
-	// These blind one check each, by what it is told: that of the first write against the replay's end, of the manifest after
+	// NoReplayCheck and the rest blind one check each: that of the first write against the replay's end, of the manifest after
 	// the fence, of offsets that a rival has moved on, and of a changelog's start.
 	NoReplayCheck
 	NoManifestCheck
