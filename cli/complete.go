@@ -16,7 +16,7 @@ import (
 
 // flagChoices are offered for the flags whose help does not list their values.
 var flagChoices = map[string][]string{
-	"encoding":    {"utf-8", "windows-1250", "windows-1251", "windows-1252", "shift_jis", "gbk", "euc-kr"},
+	"encoding":    {"utf-8", "utf-16le", "windows-1250", "windows-1251", "windows-1252", "shift_jis", "gbk", "euc-kr"},
 	"format":      {"json", "string", "avro", "protobuf", "json_schema"},
 	"key-format":  {"string", "long", "json", "avro", "protobuf", "json_schema"},
 	"log-format":  {"text", "json"},

@@ -10,9 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	textencoding "golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 
 	"github.com/levada-streams/levada/internal/lang/yamlfile"
 )
@@ -89,6 +87,8 @@ func TestFilesThatCannotBeWalked(t *testing.T) {
 		{bomb, "aliases expand the file to more than 8 MiB"},
 		{strings.Repeat("#", yamlfile.MaxSize+1), "larger than 1 MiB"},
 		{"\x1f\x8b\x08\x00\x00\x00\x00\x00", "not text"},
+		{"app: a\r\n# \xa3\xf3d\x9f\r\n", "job.yaml:2: the file is not text in UTF-8"},
+		{"a\x00p\x00p\x00:\x00\n\x00", "job.yaml:1: the file is not text in UTF-8"},
 	} {
 		if _, got := loadText(t, c.text); len(got) != 1 || !strings.Contains(got[0], c.want) {
 			t.Errorf("%.40q: got %q, want %q", c.text, got, c.want)
@@ -99,9 +99,7 @@ func TestFilesThatCannotBeWalked(t *testing.T) {
 func TestFilesAsEditorsSaveThem(t *testing.T) {
 	const text = "# café\napp: a\nsources:\n  in:\n    key: |\n      \"é\" +\n      value\nsteps:\n  - to: out\n"
 	encodings := []textencoding.Encoding{
-		textencoding.Nop, unicode.UTF8BOM, charmap.Windows1252, utf32.UTF32(utf32.LittleEndian, utf32.UseBOM),
-		unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
-		unicode.UTF16(unicode.BigEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+		textencoding.Nop, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
 	}
 	for _, e := range encodings {
 		for _, end := range []string{"\n", "\r\n", "\r"} {

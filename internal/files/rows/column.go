@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/levada-streams/levada/internal/lang/jsonval"
 )
 
 type kind int
@@ -181,26 +183,8 @@ func (c *column) appendCell(dst, cell []byte) ([]byte, bool) {
 		dst, s := appendNumber(dst, trimmed, c.mark)
 		return dst, s >= whole
 	}
-	return appendString(dst, composed(cell)), true
+	return jsonval.AppendQuote(dst, string(composed(cell))), true
 }
 
 // composed joins letters and their accents, so that text which looks the same is the same key.
 func composed(text []byte) []byte { return norm.NFC.Bytes(text) }
-
-// appendString quotes UTF-8 for JSON, escaping only what must be.
-func appendString(dst, text []byte) []byte {
-	dst = append(dst, '"')
-	for _, c := range text {
-		switch {
-		case c == '"' || c == '\\':
-			dst = append(dst, '\\', c)
-		case c == '\n':
-			dst = append(dst, `\n`...)
-		case c < ' ':
-			dst = fmt.Appendf(dst, `\u%04x`, c)
-		default:
-			dst = append(dst, c)
-		}
-	}
-	return append(dst, '"')
-}

@@ -4,12 +4,15 @@ package rows
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"golang.org/x/text/encoding"
 )
 
 // The limits of a file. Kafka's own default limit on a record is 1 MiB.
@@ -20,7 +23,7 @@ const (
 
 var errLongRow = fmt.Errorf("the row is longer than the limit of %d MiB", maxRow>>20)
 
-// Options settle what a file leaves open. The zero value detects everything.
+// Options settle what a file leaves open. The zero value suits most files in UTF-8.
 // Messages name each option by its flag: --encoding, --decimal and --text.
 type Options struct {
 	Encoding string   // a label such as windows-1251 or shift_jis
@@ -64,11 +67,14 @@ func (f *file) read(r io.Reader, visit Visit) error {
 	if err != nil {
 		return f.fault(0, err)
 	}
+	if head, _ := text.Peek(2); bytes.IndexByte(head, 0) >= 0 { // UTF-16 with no mark, and UTF-32, can be valid UTF-8
+		return f.fault(1, errEncoding)
+	}
 	first, err := firstByte(text)
 	if errors.Is(err, io.EOF) {
 		f.note(0, "the file is empty")
 		return nil
-	} else if err != nil {
+	} else if err != nil && !errors.Is(err, encoding.ErrInvalidUTF8) { // which the readers meet again, and know the line of
 		return f.fault(0, err)
 	}
 
@@ -103,13 +109,14 @@ func (f *file) read(r io.Reader, visit Visit) error {
 type file struct {
 	Options
 	name     string
-	guessed  bool // the guess of Windows-1252 has been noted
 	learning bool // it is read only for Kinds
 }
 
 func (f *file) fault(line int, err error) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("the gzip data ends too soon; was the file cut short?")
+	} else if errors.Is(err, encoding.ErrInvalidUTF8) {
+		err = errEncoding
 	}
 	return &Error{Name: f.name, Line: line, Err: err}
 }

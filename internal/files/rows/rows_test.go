@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
 
 	"github.com/levada-streams/levada/internal/files/rows"
 )
@@ -83,7 +84,7 @@ func TestFilesAsPeopleSaveThemReadLikeCleanOnes(t *testing.T) {
 		"CR":                {text: swap("\n", "\r")},
 		"no last line end":  {text: strings.TrimSpace(clean)},
 		"UTF-16":            {text: encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), swap(",", "\t"))},
-		"unmarked UTF-16":   {text: encoded(t, unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), clean)},
+		"big-endian UTF-16": {text: encoded(t, unicode.UTF16(unicode.BigEndian, unicode.UseBOM), clean)},
 		"separate accents":  {text: swap("é", "e\u0301")},
 		"gzip":              {text: zipped(t, clean)},
 		"semicolons":        {text: swap(",", ";")},
@@ -102,12 +103,43 @@ func TestFilesAsPeopleSaveThemReadLikeCleanOnes(t *testing.T) {
 		"joined files":      {swap("Mill", "shop,code,paid\nMill"), "f:3: " + noData},
 		"underlined header": {swap("Café", "----,,-\nCafé"), "f:2: " + noData},
 		"total":             {clean + "Total,,1248.50\n", "f:5: left out the last row, which totals the others"},
-		"Windows-1252": {encoded(t, charmap.Windows1252, clean),
-			`f: not UTF-8, so read as Windows-1252; if "é" is wrong, set --encoding`},
 	} {
 		got := read(t, "f", c.text, rows.Options{})
 		if !cmp.Equal(got.Rows, want) || got.Err != "" || strings.Join(got.Notes, "\n") != c.note {
 			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestAnEncodingIsNeverGuessed(t *testing.T) {
+	const table, lines = "city,n\nKonin,1\nŁódź,2\n", "{}\n{}\n{\"city\":\"Łódź\"}\n"
+	polish := func(text string) string { return encoded(t, charmap.Windows1250, text) }
+	unmarked := encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), table)
+	for _, c := range []struct {
+		text, encoding string
+		line           int
+	}{
+		{text: polish(table), line: 3},
+		{text: polish(table), encoding: "utf-8", line: 3},
+		{text: polish(strings.ReplaceAll(table, "\n", "\r")), line: 3},
+		{text: polish("Sales\r\n\r\ncity;n\r\nŁódź;2\r\n"), line: 4},
+		{text: polish("\nŁódź,n\n"), line: 2},
+		{text: polish("city,n\n" + strings.Repeat("Konin,1\n", 40_000) + "Łódź,2\n"), line: 40_002},
+		{text: "\uFEFF" + polish(table), line: 3},
+		{text: zipped(t, polish(table)), line: 3},
+		{text: polish(lines), line: 3},
+		{text: unmarked, line: 1},
+		{text: encoded(t, utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), table), line: 1},
+	} {
+		got := read(t, "f", c.text, rows.Options{Encoding: c.encoding})
+		if !strings.HasPrefix(got.Err, fmt.Sprintf("f:%d: the text is not UTF-8", c.line)) || !strings.Contains(got.Err, "--encoding") {
+			t.Errorf("%.40q: got %q, want line %d", c.text, got.Err, c.line)
+		}
+	}
+	want := result{Rows: []string{`{"city":"Konin","n":1}`, `{"city":"Łódź","n":2}`}, Lines: []int{2, 3}}
+	for text, name := range map[string]string{polish(table): "windows-1250", unmarked: "utf-16le", "\uFEFF" + table: "windows-1250"} {
+		if diff := cmp.Diff(want, read(t, "f", text, rows.Options{Encoding: name})); diff != "" {
+			t.Errorf("%q as %s:\n%s", text, name, diff)
 		}
 	}
 }
@@ -193,7 +225,6 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 		"a,b\nx,\"1\"2\n":              "f:2: text follows a cell's closing quote",
 		"a,b,a\n1,2,3\n":               `f:1: columns 1 and 3 are both named "a"`,
 		"1,2\n3,4\n":                   "f:1: the first row holds only numbers",
-		"a,b\nx,\xcc\xee\xf1\xf2\n":    "f:2: the text is neither UTF-8 nor Windows-1252",
 		"PK\x03\x04":                   "f: the file is a spreadsheet",
 		cut[:len(cut)-4]:               "f:3: the gzip data ends too soon",
 		"{}\n\n{'a':1}\n":              "f:3: the row that starts here is not JSON",

@@ -10,6 +10,10 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/encoding"
+
+	"github.com/levada-streams/levada/internal/lang/jsonval"
 )
 
 // table is a CSV or TSV file. A column's kind depends on all of its cells, so it is read twice.
@@ -28,12 +32,15 @@ var errChanged = errors.New("the file changed while it was read; try again when 
 
 func (f *file) readTable(text io.Reader, visit Visit, again func() (io.Reader, error)) error {
 	r := bufio.NewReaderSize(text, bufferSize)
-	head, _ := r.Peek(bufferSize) // the first pass meets any read error again, and knows its line
+	head, err := r.Peek(bufferSize)              // the first pass meets any other read error again, and knows its line
+	if errors.Is(err, encoding.ErrInvalidUTF8) { // what comes before it may be too little to show the layout
+		return f.fault(1+max(bytes.Count(head, []byte{'\n'}), bytes.Count(head, []byte{'\r'})), err)
+	}
 	t := &table{file: f, layout: findLayout(head)}
 	if err := t.survey(r); err != nil {
 		return err
 	}
-	text, err := again()
+	text, err = again()
 	if err != nil {
 		return f.fault(0, err)
 	}
@@ -181,7 +188,7 @@ func (t *table) emit(r *bufio.Reader, visit Visit) error {
 	labels := make([][]byte, len(t.columns))
 	for i, c := range t.columns {
 		if c.named || c.filled > 0 {
-			labels[i] = append(appendString([]byte{','}, []byte(c.name)), ':')
+			labels[i] = append(jsonval.AppendQuote([]byte{','}, c.name), ':')
 		}
 	}
 	var row []byte

@@ -3,7 +3,6 @@
 package yamlfile
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -11,13 +10,11 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
 )
 
 // The limits on a file.
@@ -55,7 +52,7 @@ func Read(path string) (*File, error) {
 	return f, f.Err()
 }
 
-// ReadText returns a file as UTF-8 with plain line ends, however an editor saved it. It suits any that starts in ASCII.
+// ReadText returns a file's text with plain line ends. The file is in UTF-8, or in UTF-16 with a byte order mark.
 func ReadText(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -69,33 +66,13 @@ func ReadText(path string) (string, error) {
 	if len(data) > MaxSize {
 		return "", fmt.Errorf("%s: the file is larger than %d MiB, the limit for a pipeline or a schema", path, MaxSize>>20)
 	}
-	if data, err = encodingOf(data).NewDecoder().Bytes(data); err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
-	}
-	if bytes.IndexByte(data, 0) >= 0 {
-		return "", fmt.Errorf("%s: the file is not text: save it as plain text", path)
+	data, _, err = transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
+	text := strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(string(data))
+	if good, _, hasZero := strings.Cut(text, "\x00"); err != nil || hasZero {
+		return "", fmt.Errorf("%s:%d: the file is not text in UTF-8: save it as plain text in that encoding", path, 1+strings.Count(good, "\n"))
 	}
 	// Some editors end a file with Ctrl-Z.
-	text := strings.TrimRight(strings.TrimLeft(string(data), "\uFEFF"), "\x1a")
-	return strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(text), nil
-}
-
-// encodingOf goes by the byte order mark or, as YAML starts in ASCII, by where the zeros are.
-func encodingOf(data []byte) encoding.Encoding {
-	head := string(data[:min(4, len(data))]) + "...."
-	switch {
-	case head[2:4] == "\x00\x00":
-		return utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)
-	case head[:2] == "\x00\x00":
-		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)
-	case head[:2] == "\xff\xfe" || head[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case head[:2] == "\xfe\xff" || head[0] == 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	case utf8.Valid(data):
-		return encoding.Nop
-	}
-	return charmap.Windows1252
+	return strings.TrimRight(text, "\x1a"), nil
 }
 
 func (f *File) parse(text string) {
