@@ -44,7 +44,7 @@ func TestPromisedFields(t *testing.T) {
 	}
 	walk(&root, "")
 	// These fields take free text too, so the schema has no list for them. Each word in the code that reads them is tried.
-	for field, dir := range map[string]string{"start": ".", "time_format": "eventtime"} {
+	for field, dir := range map[string]string{"start": ".", "time_format": "../../internal/lang/eventtime"} {
 		for _, word := range promise.Texts(t, dir, `^[a-z][a-z0-9_]*$`) {
 			if p, _ := loadText(t, "{app: a, sources: {in: {time: value, "+field+": '"+word+"'}}}"); p != nil {
 				lines = append(lines, "sources.NAME."+field+": "+word)
