@@ -69,7 +69,7 @@ var keyFields = []string{"key", "key_by", "group_by", "on", "by"}
 
 // expression compiles n, if it exists, and checks the fields that it names. in has its variables for each way.
 func (c *compiler) expression(n yamlfile.Node, names []expression.Variable, in []variables) *expression.Expression {
-	e := compileExpression(n, names)
+	e := c.compileExpression(n, names)
 	if e != nil {
 		checkFields(n, in, e)
 		addColumns(c.Columns, in, e, n.Where(), slices.Contains(keyFields, n.Name))

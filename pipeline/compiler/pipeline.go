@@ -7,11 +7,14 @@
 package compiler
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 
 	"github.com/levada-streams/levada/internal/files/rows"
+	"github.com/levada-streams/levada/internal/lang/expression"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
+	"github.com/levada-streams/levada/internal/lang/userfunc"
 	"github.com/levada-streams/levada/internal/lang/yamlfile"
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/pipeline/internal/aggregate"
@@ -54,13 +57,21 @@ type Pipeline struct {
 }
 
 // Load compiles the file at path. Its error lists every mistake, one a line, as "path:line: what".
-func Load(path string) (*Pipeline, error) { return load(path, false) }
+func Load(path string, functions ...userfunc.Definition) (*Pipeline, error) {
+	return load(path, false, functions)
+}
 
 // LoadForFiles is Load for a run on files, which are read from their first row whatever start says.
 // A table without a time is read before any stream.
-func LoadForFiles(path string) (*Pipeline, error) { return load(path, true) }
+func LoadForFiles(path string, functions ...userfunc.Definition) (*Pipeline, error) {
+	return load(path, true, functions)
+}
 
-func load(path string, onFiles bool) (*Pipeline, error) {
+func load(path string, onFiles bool, definitions []userfunc.Definition) (*Pipeline, error) {
+	functions, err := expression.NewFunctions(definitions...)
+	if err != nil {
+		return nil, err
+	}
 	file, err := yamlfile.Read(path)
 	if err != nil {
 		return nil, err
@@ -70,7 +81,7 @@ func load(path string, onFiles bool) (*Pipeline, error) {
 			Topology: streams.NewTopology(), Tables: map[string]streams.Queryable[Key, jsonval.Value]{}, Windows: map[string]Windows{},
 			Columns: map[string][]rows.Wanted{}, needsTime: map[string]error{},
 		},
-		onFiles: onFiles, flows: map[string]*flow{}, unnamed: map[string]yamlfile.Node{},
+		onFiles: onFiles, functions: functions, flows: map[string]*flow{}, unnamed: map[string]yamlfile.Node{},
 	}
 	c.compile(file.Root().Fields("app", "sources", "steps", "on_error", "idle_after", "advance_when_idle", "max_future", "retire"))
 	if err := file.Err(); err != nil {
@@ -104,6 +115,7 @@ type compiler struct {
 	ahead []string         // the names of all steps, to explain a reference to a later one
 
 	onFiles     bool
+	functions   expression.Functions
 	stores      []*store
 	expressions []string
 	unnamed     map[string]yamlfile.Node // the joins that have no name, by the one that they were given
@@ -160,9 +172,17 @@ func checkedName(n yamlfile.Node) string {
 }
 
 func checkName(at yamlfile.Node, name string) {
-	if !namePattern.MatchString(name) {
-		at.Mistake("%q cannot be a name: use 1 to 120 letters, digits, '.', '_' and '-', starting with a letter or digit", name)
+	if err := CheckName(name); err != nil {
+		at.Mistake("%v", err)
 	}
+}
+
+// CheckName returns an error for what cannot be the name of a job or a step.
+func CheckName(name string) error {
+	if !namePattern.MatchString(name) {
+		return fmt.Errorf("%q cannot be a name: use 1 to 120 letters, digits, '.', '_' and '-', starting with a letter or digit", name)
+	}
+	return nil
 }
 
 func checkedTopic(n yamlfile.Node) string {

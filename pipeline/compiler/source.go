@@ -8,6 +8,7 @@ import (
 	"github.com/levada-streams/levada/internal/lang/eventtime"
 	"github.com/levada-streams/levada/internal/lang/expression"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
+	"github.com/levada-streams/levada/internal/lang/userfunc"
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/streams"
 )
@@ -27,14 +28,18 @@ type Source struct {
 
 // NewSource returns a source of JSON values that belongs to no pipeline, for loading
 // a file into the topic called name. Any other argument may be empty.
-func NewSource(name, keyExpr, timeExpr, timeFormat, timeZone string) (Source, error) {
+func NewSource(name, keyExpr, timeExpr, timeFormat, timeZone string, definitions ...userfunc.Definition) (Source, error) {
+	functions, err := expression.NewFunctions(definitions...)
+	if err != nil {
+		return Source{}, err
+	}
 	s := Source{Name: name, Topics: []string{name}, Keyed: keyExpr != "", Timed: timeExpr != "", encoding: defaultEncoding}
 	var keyErr, timeErr error
 	if s.Keyed {
-		s.key, keyErr = expression.Compile(keyExpr, expression.Value)
+		s.key, keyErr = functions.Compile(keyExpr, expression.Value)
 	}
 	if s.Timed {
-		s.time, timeErr = expression.Compile(timeExpr, expression.Key, expression.Value)
+		s.time, timeErr = functions.Compile(timeExpr, expression.Key, expression.Value)
 	}
 	zone, err := eventtime.Zone(timeZone)
 	if err == nil {

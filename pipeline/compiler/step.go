@@ -176,7 +176,7 @@ func (s *step) onInput(n yamlfile.Node, variables []expression.Variable) *expres
 }
 
 // compileExpression returns nil if n does not exist or has a mistake.
-func compileExpression(n yamlfile.Node, variables []expression.Variable) *expression.Expression {
+func (c *compiler) compileExpression(n yamlfile.Node, variables []expression.Variable) *expression.Expression {
 	if n.IsMapping() || n.IsList() {
 		n.Mistake("%s takes an expression: put it in 'single quotes', as in %[1]s: '{a: value.a}', so that YAML leaves it whole", n.Name)
 		return nil
@@ -185,7 +185,7 @@ func compileExpression(n yamlfile.Node, variables []expression.Variable) *expres
 	if !ok {
 		return nil
 	}
-	e, err := expression.Compile(text, variables...)
+	e, err := c.functions.Compile(text, variables...)
 	if err != nil && n.Comment() != "" {
 		n.Mistake("%s: %v (YAML took %q for a comment; 'single quotes' prevent that)", n.Name, err, n.Comment())
 	} else if err != nil {

@@ -34,7 +34,7 @@ func (r release) goFor(ctx context.Context, platform string, args ...string) (st
 
 func (r release) build(ctx context.Context, platform string) error {
 	if platform == windows { // these import the other public packages
-		_, err := r.goFor(ctx, platform, "build", "./cmd/levada", "./serde/...", "./state/...", "./streams/...")
+		_, err := r.goFor(ctx, platform, "build", "./cmd/levada", "./pipeline", "./serde/...", "./state/...", "./streams/...")
 		return err
 	}
 	temp, err := os.MkdirTemp("", "levada-release-")

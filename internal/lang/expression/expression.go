@@ -6,15 +6,17 @@
 package expression
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/ast"
-	"github.com/expr-lang/expr/builtin"
 	"github.com/expr-lang/expr/checker"
 	"github.com/expr-lang/expr/compiler"
 	"github.com/expr-lang/expr/conf"
@@ -54,18 +56,23 @@ type Expression struct {
 
 // Compile checks text, which may name the given variables.
 func Compile(text string, variables ...Variable) (*Expression, error) {
+	return Functions(nil).Compile(text, variables...)
+}
+
+// Compile checks text, which may name the given variables and call these functions.
+func (fs Functions) Compile(text string, variables ...Variable) (*Expression, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, errors.New("the expression is empty")
 	}
 	e := &Expression{source: text, text: strings.Join(strings.Fields(text), " ")}
-	if err := e.compile(text, variables); err != nil {
-		return nil, e.explain(err, variables)
+	if err := e.compile(text, variables, fs); err != nil {
+		return nil, e.explain(err, variables, fs)
 	}
 	return e, nil
 }
 
-func (e *Expression) compile(text string, variables []Variable) error {
-	if _, err := checker.ParseCheck(text, configure(variables)); err != nil {
+func (e *Expression) compile(text string, variables []Variable, fs Functions) error {
+	if _, err := checker.ParseCheck(text, fs.declare(configure(variables))); err != nil {
 		return err
 	}
 	// A second tree, free of the types that the check noted on the first.
@@ -81,7 +88,7 @@ func (e *Expression) compile(text string, variables []Variable) error {
 	case *ast.MapNode, *ast.ArrayNode:
 		e.compound = true
 	}
-	r := newRewriter(config, variables)
+	r := newRewriter(config, variables, fs)
 	if err := r.rewrite(&tree.Node); err != nil {
 		return err
 	}
@@ -111,33 +118,47 @@ func configure(variables []Variable) *conf.Config {
 }
 
 // explain puts a mistake in an expression on one line, with the cure where there is a usual one.
-func (e *Expression) explain(err error, variables []Variable) error {
+func (e *Expression) explain(err error, variables []Variable, fs Functions) error {
 	at, ok := errors.AsType[*file.Error](err)
 	if !ok {
 		return fmt.Errorf("`%.200s`: %w", e.text, err)
 	}
 	message := at.Message
-	if name, unknown := strings.CutPrefix(message, "unknown name "); unknown {
-		message += hint(name, variables)
+	if name, unknown := strings.CutPrefix(message, "unknown name "); unknown && fs[name] != nil {
+		message = fmt.Sprintf("%s is a function: call it, as in %[1]s(…)", name)
+	} else if unknown {
+		message += e.hint(name, variables, fs)
 	}
 	return fmt.Errorf("`%.200s`, character %d: %s", e.text, at.From+1, message)
 }
 
-func hint(name string, variables []Variable) string {
+func (e *Expression) hint(name string, variables []Variable, fs Functions) string {
 	var names []string
 	for _, v := range variables {
 		names = append(names, string(v))
 	}
-	switch {
+	own := slices.Sorted(maps.Keys(fs))
+	switch called := regexp.MustCompile(`\b` + regexp.QuoteMeta(name) + `\s*\(`).MatchString(e.source); {
 	case name == "now":
 		return ": a replay must give the same answer, so there is no clock; use time"
+	case called:
+		return functionHint(name, own)
 	case slices.Contains(OfRecord, Variable(name)) || !slices.Contains(variables, Value):
 		return ": here an expression sees only " + strings.Join(names, ", ")
 	}
-	if nearest, ok := suggest.Nearest(name, append(names, builtin.Names...)); ok {
+	if nearest, ok := suggest.Nearest(name, slices.Concat(names, own, builtIn)); ok {
 		return fmt.Sprintf(": did you mean %s, or the field value.%s?", nearest, name)
 	}
 	return fmt.Sprintf(": write value.%s for a field, or '\"%s\"' for fixed text", name, name)
+}
+
+func functionHint(name string, own []string) string {
+	if nearest, ok := suggest.Nearest(name, slices.Concat(own, builtIn)); ok {
+		return ": did you mean " + nearest + "?"
+	} else if len(own) > 0 {
+		return ": no function has that name; this program adds " + strings.Join(own, ", ")
+	}
+	return ": no function has that name; one of your own needs a program that is built with pipeline.Func"
 }
 
 func (e *Expression) String() string { return e.text }
@@ -190,8 +211,8 @@ func (e *Expression) eval(s *Scope) (jsonval.Value, error) {
 	if err == nil {
 		return jsonval.Encode(result)
 	}
-	if at, ok := errors.AsType[*file.Error](err); ok {
-		return "", errors.New(at.Message) // without the drawing of the place, which takes three lines
+	if at, ok := errors.AsType[*file.Error](err); ok { // its own text has a drawing of the place, which takes three lines
+		return "", cmp.Or(at.Unwrap(), errors.New(at.Message))
 	}
 	return "", err
 }

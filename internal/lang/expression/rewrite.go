@@ -21,6 +21,7 @@ import (
 type rewriter struct {
 	config    *conf.Config
 	variables []Variable
+	functions Functions
 
 	reads   []Variable
 	all     []*lookup // by slot
@@ -32,9 +33,9 @@ type rewriter struct {
 	whole     *shortcut // of the root
 }
 
-func newRewriter(config *conf.Config, variables []Variable) *rewriter {
+func newRewriter(config *conf.Config, variables []Variable, functions Functions) *rewriter {
 	return &rewriter{
-		config: config, variables: variables,
+		config: config, variables: variables, functions: functions,
 		lookups: map[ast.Node]*lookup{}, exact: map[ast.Node]*bool{}, shortcuts: map[ast.Node]*shortcut{},
 	}
 }
@@ -88,6 +89,9 @@ func machineNode() ast.Node { return &ast.IdentifierNode{Value: "$env"} }
 
 // Visit sees a node after its children.
 func (r *rewriter) Visit(node *ast.Node) {
+	if r.userCall(node) {
+		return
+	}
 	short := r.shortcutFor(*node)
 	r.weighOperands(*node)
 	r.roundOperands(*node)

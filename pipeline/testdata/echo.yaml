@@ -1,0 +1,6 @@
+app: echo
+sources:
+  words: {}
+steps:
+  - map: '{echo: twice(value.s)}'
+  - to: echoes
