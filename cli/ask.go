@@ -31,7 +31,7 @@ type asker struct {
 func (o *httpOptions) asker() (*asker, error) {
 	text := o.address
 	if text == "" {
-		return nil, mistakef("say which node to ask: --http HOST:PORT, as it was given to levada run")
+		return nil, mistakef("say which node to ask: --http HOST:PORT, as it was given to the run command")
 	} else if !strings.Contains(text, "://") {
 		if err := checkAddress(text); err != nil {
 			return nil, mistakef("--http: %w", err)

@@ -10,7 +10,7 @@ import (
 	"github.com/levada-streams/levada/devbroker"
 )
 
-func newBroker() *cobra.Command {
+func (p *program) newBroker() *cobra.Command {
 	var options devbroker.Options
 	var registry string
 	cmd := &cobra.Command{
@@ -18,7 +18,7 @@ func newBroker() *cobra.Command {
 		Short: "Start the embedded broker, for trying things out",
 		Long: `Broker speaks Kafka's protocol until SIGINT or SIGTERM.
 It keeps nothing once it stops, and has no authentication.`,
-		Example: "  levada broker --listen localhost:9092",
+		Example: p.examples("broker --listen localhost:9092"),
 		Args:    takes(0, 0),
 		RunE: action(func(ctx context.Context, _ []string) (err error) {
 			if err := checkAddress(options.Listen); err != nil {

@@ -8,27 +8,28 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/levada-streams/levada/actors"
-	"github.com/levada-streams/levada/pipeline/compiler"
 	"github.com/levada-streams/levada/streams"
 )
 
 var graphForms = map[string]func(*streams.Topology) string{"text": (*streams.Topology).String, "mermaid": (*streams.Topology).Mermaid}
 
-func newCheck() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "check FILE",
+func (p *program) newCheck() *cobra.Command {
+	cmd := p.onJob(&cobra.Command{
+		Use:   "check",
 		Short: "List every mistake in a pipeline file, with its line",
 		Long: `Check lists every mistake in a pipeline file, with its line. With --brokers it also says whether
 the job's stored state fits the file, and which topics a run would create. It writes nothing.`,
-		Example: `  levada check clicks.yaml
-  levada check clicks.yaml --graph mermaid
-  levada check clicks.yaml --brokers localhost:9092`,
-		Args: takes(1, 1),
+		Example: p.examples("check FILE", "check FILE --graph mermaid", "check FILE --brokers localhost:9092"),
+	})
+	if p.job != nil {
+		cmd.Short = "List every mistake in the job's topology, with its line"
+		cmd.Long = `Check lists every mistake in the job's topology, with its line. With --brokers it also says whether
+the job's stored state fits the topology, and which topics a run would create. It writes nothing.`
 	}
 	form := cmd.Flags().String("graph", "", "also print the stages, operators, stores and topics, as `text|mermaid`")
 	var reach kafkaOptions
 	cmd.Flags().SortFlags = false
-	reach.addFlags(cmd.Flags(), "also check the file against what the job has stored on these brokers")
+	reach.addFlags(cmd.Flags(), "also check the job against what it has stored on these brokers")
 	var keep []string
 	addKeepFlag(cmd.Flags(), &keep)
 	cmd.RunE = action(func(ctx context.Context, args []string) error {
@@ -36,20 +37,20 @@ the job's stored state fits the file, and which topics a run would create. It wr
 		if draw == nil && *form != "" {
 			return mistakef("--graph cannot be %q: give text or mermaid", *form)
 		}
-		p, err := loadPipeline(args[0], compiler.Load)
+		j, err := p.loadJob(args)
 		if err != nil {
 			return err
 		}
 		say("%s: no mistakes; app %s reads %s and writes %s",
-			args[0], p.App, count(len(p.Sources), "source"), count(len(p.Sinks), "topic"))
+			j.origin, j.name, count(j.sources, "source"), count(j.sinks, "topic"))
 		if draw != nil {
-			_, err = fmt.Println(strings.TrimSuffix(draw(p.Topology), "\n"))
+			_, err = fmt.Println(strings.TrimSuffix(draw(j.topology), "\n"))
 		}
 		if err != nil || len(reach.brokers) == 0 {
 			return err
 		}
-		p.Topology.Keep(keep...)
-		return withApp(p, &reach, actors.Config{}, func(app *actors.App) error { return checkStored(ctx, p.App, app) })
+		j.topology.Keep(keep...)
+		return withApp(j, &reach, actors.Config{}, func(app *actors.App) error { return checkStored(ctx, j.name, app) })
 	})
 	return cmd
 }

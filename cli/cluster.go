@@ -46,7 +46,7 @@ func (o *clusterOptions) applyTo(c *actors.Config) (err error) {
 		return err
 	}
 	if err := c.Cluster.Validate(); err != nil {
-		return mistakef("%w; see --gossip, --advertise and --secret-file in levada run --help", err)
+		return mistakef("%w; see --gossip, --advertise and --secret-file in the help of run", err)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,18 +27,18 @@ var flagChoices = map[string][]string{
 }
 
 // addCompletion has the shell offer what each argument and flag takes, going by its name in the help.
-func addCompletion(root *cobra.Command) {
-	root.PersistentFlags().VisitAll(func(f *pflag.Flag) { completeFlag(root, f) })
+func (p *program) addCompletion(root *cobra.Command) {
+	root.PersistentFlags().VisitAll(func(f *pflag.Flag) { p.completeFlag(root, f) })
 	for _, cmd := range root.Commands() {
-		cmd.Flags().VisitAll(func(f *pflag.Flag) { completeFlag(cmd, f) })
+		cmd.Flags().VisitAll(func(f *pflag.Flag) { p.completeFlag(cmd, f) })
 		if cmd.ValidArgsFunction == nil {
 			cmd.ValidArgsFunction = completeArgument
 		}
 	}
 	root.InitDefaultCompletionCmd()
 	if cmd, _, err := root.Find([]string{"completion"}); err == nil {
-		cmd.Example = `  source <(levada completion bash)
-  levada completion fish > ~/.config/fish/completions/levada.fish`
+		cmd.Example = fmt.Sprintf(`  source <(%s completion bash)
+  %[1]s completion fish > ~/.config/fish/completions/%[1]s.fish`, p.name)
 	}
 }
 
@@ -51,7 +52,7 @@ func completeArgument(cmd *cobra.Command, args []string, _ string) ([]cobra.Comp
 	return nil, cobra.ShellCompDirectiveNoFileComp
 }
 
-func completeFlag(cmd *cobra.Command, f *pflag.Flag) {
+func (p *program) completeFlag(cmd *cobra.Command, f *pflag.Flag) {
 	complete := cobra.NoFileCompletions
 	switch takes, _ := pflag.UnquoteUsage(f); {
 	case takes == "", takes == "PATH", takes == "FILE":
@@ -59,7 +60,7 @@ func completeFlag(cmd *cobra.Command, f *pflag.Flag) {
 	case takes == "DIR":
 		complete = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
 	case takes == "SOURCE=PATH":
-		complete = completeInput
+		complete = p.completeInput
 	case strings.Contains(takes, "|"):
 		complete = cobra.FixedCompletions(strings.Split(takes, "|"), cobra.ShellCompDirectiveNoFileComp)
 	case flagChoices[f.Name] != nil:
@@ -69,15 +70,15 @@ func completeFlag(cmd *cobra.Command, f *pflag.Flag) {
 }
 
 // completeInput offers the pipeline's sources, and after the = the paths that go on from there.
-func completeInput(_ *cobra.Command, args []string, typed string) (offers []cobra.Completion, _ cobra.ShellCompDirective) {
+func (p *program) completeInput(_ *cobra.Command, args []string, typed string) (offers []cobra.Completion, _ cobra.ShellCompDirective) {
 	if source, start, ok := strings.Cut(typed, "="); ok {
 		paths, _ := filepath.Glob(start + "*")
 		for _, path := range paths {
 			offers = append(offers, source+"="+path)
 		}
 	} else if len(args) > 0 {
-		if p, err := compiler.LoadForFiles(args[0]); err == nil {
-			for _, source := range p.Sources {
+		if file, err := compiler.LoadForFiles(args[0], p.functions...); err == nil {
+			for _, source := range file.Sources {
 				offers = append(offers, source.Name+"=")
 			}
 		}

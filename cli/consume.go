@@ -17,7 +17,7 @@ import (
 	"github.com/levada-streams/levada/internal/schemaregistry"
 )
 
-func newConsume() *cobra.Command {
+func (p *program) newConsume() *cobra.Command {
 	var reach kafkaOptions
 	var registry registryOptions
 	var untilEnd bool
@@ -28,7 +28,7 @@ func newConsume() *cobra.Command {
 		Long: `Consume prints a topic's committed records from its start, and follows it until SIGINT or SIGTERM.
 A key prints as text, and a value as JSON if it is JSON or else as text. Other bytes print as {"base64":…}.
 Those in JSON Schema print as JSON, and with --registry so do those in Avro and Protobuf.`,
-		Example: "  levada consume page-totals --brokers localhost:9092 --until-end",
+		Example: p.examples("consume page-totals --brokers localhost:9092 --until-end"),
 		Args:    takes(1, 1),
 		RunE: action(func(ctx context.Context, args []string) error {
 			show, err := registry.show(ctx, args[0])
@@ -59,7 +59,7 @@ Those in JSON Schema print as JSON, and with --registry so do those in Avro and 
 	return cmd
 }
 
-var errNoBrokers = mistakef("--brokers HOST:PORT is needed; levada broker starts one for trying")
+var errNoBrokers = mistakef("--brokers HOST:PORT is needed; the broker command starts one for trying")
 
 const (
 	followCredit = 256 << 10 // bytes fetched ahead for each partition

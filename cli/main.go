@@ -1,4 +1,8 @@
 // Package cli is the levada command, for a program of your own to build.
+//
+// With pipeline.Func, the program runs pipeline files that call your functions. With [Job], it runs your topology:
+//
+//	func main() { cli.Main(cli.Job("clicks", topology())) }
 package cli
 
 import (
@@ -17,20 +21,24 @@ const (
 	exitMissing = 3 // a query found no such key
 )
 
-// Main runs the command that the program's arguments name, and exits.
-func Main() { os.Exit(execute()) }
+// Main runs the command that the program's arguments name, and exits. It takes over SIGINT and SIGTERM.
+// With options, help and messages call the program by the name of its file. A mistake in one ends any command with exit code 2.
+func Main(options ...Option) { os.Exit(execute(options)) }
 
-func execute() int {
-	ctx, stop := watchSignals()
+func execute(options []Option) int {
+	p, err := newProgram(options...)
+	ctx, stop := watchSignals(p.name)
 	defer stop()
-	err := newRoot().ExecuteContext(ctx)
+	if err == nil {
+		err = p.newRoot().ExecuteContext(ctx)
+	}
 	switch {
 	case err == nil, outputClosed(err):
 		return exitSuccess
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		err = failure{errInterrupted}
 	}
-	sayAt(slog.LevelError, "levada: "+err.Error())
+	sayAt(slog.LevelError, p.name+": "+err.Error())
 	if errors.As(err, new(missing)) {
 		return exitMissing
 	}

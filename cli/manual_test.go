@@ -25,7 +25,7 @@ var notRun = map[string]string{
 	"openssl":             "it is not Levada's",
 	"scrape_configs:":     "it is for Prometheus",
 	"go run ./bench":      "it takes minutes; the tests of bench run short ones",
-	"go run ./internal":   "it is a test run itself",
+	"go run ./tools":      "it makes a release; the tests of tools/release do so",
 	"go test":             "it is a test run itself",
 }
 
@@ -108,6 +108,7 @@ func save(sh *shell, b manual.Block) {
 func loadYAML(sh *shell, b manual.Block) {
 	switch {
 	case isNotRun(b.Text):
+	case strings.HasPrefix(b.File, "examples/functions/"): // only that program can load it, and the page has it do so
 	case strings.HasPrefix(b.Text, "apiVersion:"):
 		checkManifest(sh.t, b.Text)
 	case strings.HasSuffix(b.File, ".test.yaml"):

@@ -3,6 +3,7 @@ package cli
 import (
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -12,12 +13,14 @@ import (
 	"github.com/levada-streams/levada/internal/testing/kafkatest"
 )
 
-// shell runs a page's commands in a folder of its own. It knows export, levada, curl and a final &, and no quoting.
+// shell runs a page's commands in a folder of its own. It knows export, levada, curl, a final &, and
+// go build of an example, which ./NAME then runs. It knows no quoting.
 // A real shell would not do: each address on the page must become that of a free port, so that nothing else is reached.
 type shell struct {
 	t         *testing.T
 	dir       string
 	env       []string
+	binary    string            // of the command under way, unless that is levada
 	addresses map[string]string // the real ones, by the page's
 }
 
@@ -41,7 +44,9 @@ func newShell(t *testing.T) *shell {
 	return sh
 }
 
-func (sh *shell) levada(args ...string) call { return call{args: args, env: sh.env, dir: sh.dir} }
+func (sh *shell) levada(args ...string) call {
+	return call{args: args, env: sh.env, dir: sh.dir, binary: sh.binary}
+}
 
 // script runs a block's commands. The last must print output, unless that is empty.
 func (sh *shell) script(text, output string) {
@@ -55,8 +60,19 @@ func (sh *shell) script(text, output string) {
 func (sh *shell) command(line, output string) {
 	line, _, _ = strings.Cut(line, " #")
 	line = strings.Replace(strings.TrimSpace(line), "go run ./cmd/levada", "levada", 1)
-	switch words := strings.Fields(line); {
+	words := strings.Fields(line)
+	if len(words) > 0 && strings.HasPrefix(words[0], "./") {
+		sh.binary, words[0] = filepath.Join(sh.dir, words[0]), "levada"
+		defer func() { sh.binary = "" }()
+	}
+	switch {
 	case len(words) == 0:
+	case strings.HasPrefix(line, "go build ./examples/"):
+		build := exec.CommandContext(sh.t.Context(), "go", "build", "-ldflags=-s -w", "-o", sh.dir, words[2])
+		build.Dir = ".."
+		if out, err := build.CombinedOutput(); err != nil {
+			sh.t.Fatalf("%s: %v\n%s", line, err, out)
+		}
 	case isNotRun(line):
 		if words[0] == "levada" {
 			checkFlags(sh.t, words[1:])

@@ -136,7 +136,7 @@ func TestABarGivesWayToMessagesAndIsNeverInAPipe(t *testing.T) {
 }
 
 func TestEveryCommandHasAnExample(t *testing.T) {
-	for _, cmd := range newRoot().Commands() {
+	for _, cmd := range (&program{name: "levada"}).newRoot().Commands() {
 		if !strings.Contains(cmd.Example, "levada "+cmd.Name()) {
 			t.Errorf("%s has no example", cmd.Name())
 		}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"io"
 	"os"
@@ -21,19 +22,21 @@ const asBinary = "TEST_AS_LEVADA"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asBinary) != "" {
-		Main()
+		Main(usersOptions(filepath.Base(os.Args[0]))...)
 	}
 	os.Exit(m.Run())
 }
 
 // call is one command line.
 type call struct {
-	args   []string
-	env    []string
-	dir    string
-	stdin  io.Reader
-	stdout io.Writer // nil keeps it in the process's transcript
-	stderr io.Writer // likewise
+	program string // one of usersOptions, or empty for levada
+	binary  string // empty for the test's own
+	args    []string
+	env     []string
+	dir     string
+	stdin   io.Reader
+	stdout  io.Writer // nil keeps it in the process's transcript
+	stderr  io.Writer // likewise
 }
 
 func levada(args ...string) call { return call{args: args} }
@@ -62,7 +65,8 @@ func (c call) start(t *testing.T) *process {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := &process{t: t, cmd: exec.Command(self, c.args...), temp: t.TempDir()}
+	p := &process{t: t, cmd: exec.Command(cmp.Or(c.binary, self), c.args...), temp: t.TempDir()}
+	p.cmd.Args[0] = cmp.Or(c.program, c.binary, "levada")
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "LEVADA_") })
 	// The race detector would otherwise sleep for a second at each exit.
 	p.cmd.Env = slices.Concat(env, c.env, []string{asBinary + "=1", "TMPDIR=" + p.temp, "GORACE=atexit_sleep_ms=0 halt_on_error=1"})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/levada-streams/levada/internal/lang/userfunc"
 	"github.com/levada-streams/levada/internal/model/outage"
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/pipeline/compiler"
@@ -19,16 +20,17 @@ type produceOptions struct {
 	registry                        registryOptions
 	formats                         compiler.Formats
 	key, time, timeFormat, timeZone string
+	functions                       []userfunc.Definition
 }
 
-func newProduce() *cobra.Command {
-	var o produceOptions
+func (p *program) newProduce() *cobra.Command {
+	o := produceOptions{functions: p.functions}
 	cmd := &cobra.Command{
 		Use:   "produce TOPIC [PATH]",
 		Short: "Load a file into a topic, one record a row",
 		Long: `Produce loads a CSV, TSV, JSON Lines or JSON file into a topic, which it creates if needed.
 With no PATH, or with -, it reads standard input.`,
-		Example: "  levada produce clicks clicks.csv --brokers localhost:9092 --key value.user --time value.at",
+		Example: p.examples("produce clicks clicks.csv --brokers localhost:9092 --key value.user --time value.at"),
 		Args:    takes(1, 2),
 		RunE: action(func(ctx context.Context, args []string) error {
 			return o.produce(ctx, args[0], append(args, "-")[1])
@@ -58,7 +60,7 @@ func (o *produceOptions) produce(ctx context.Context, topic, path string) error 
 	if o.load.sortByTime && o.time == "" {
 		return mistakef("--sort-by-time needs --time EXPR")
 	}
-	source, err := compiler.NewSource(topic, o.key, o.time, o.timeFormat, o.timeZone)
+	source, err := compiler.NewSource(topic, o.key, o.time, o.timeFormat, o.timeZone, o.functions...)
 	if err != nil {
 		return mistake{err}
 	}

@@ -39,7 +39,7 @@ func TestPromisedCommands(t *testing.T) {
 			walk(sub)
 		}
 	}
-	walk(newRoot())
+	walk((&program{name: "levada"}).newRoot())
 	for name, code := range promise.Constants(t, ".", "exit") {
 		lines = append(lines, "exit code "+code+": "+strings.ToLower(strings.TrimPrefix(name, "exit")))
 	}

@@ -27,7 +27,7 @@ var queryFlags = [][2]string{
 	{"max-lag", "let a standby answer that is at most `N` offsets behind"},
 }
 
-func newQuery() *cobra.Command {
+func (p *program) newQuery() *cobra.Command {
 	var node httpOptions
 	var reverse, encoded bool
 	var limit int
@@ -39,8 +39,7 @@ func newQuery() *cobra.Command {
 With no NAME it lists the tables. A TIME is epoch milliseconds, 2026-03-02 or 2026-03-02T09:00:00Z.
 
 The exit code is 3 if there is no such key, and 1 if no answer could be had.`,
-		Example: `  levada query totals /home --http localhost:8080
-  levada query totals --prefix /docs/ --limit 20 --http localhost:8080`,
+		Example:           p.examples("query totals /home --http localhost:8080", "query totals --prefix /docs/ --limit 20 --http localhost:8080"),
 		Args:              takes(0, 2),
 		ValidArgsFunction: node.completeTable,
 	}

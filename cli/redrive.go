@@ -6,18 +6,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/levada-streams/levada/actors"
-	"github.com/levada-streams/levada/pipeline/compiler"
 )
 
-func newRedrive() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "redrive FILE",
+func (p *program) newRedrive() *cobra.Command {
+	cmd := p.onJob(&cobra.Command{
+		Use:   "redrive",
 		Short: "Feed a job's dead letters back, once each",
 		Long: `Redrive feeds the job's dead letters back to the stages where they failed, not through its source topics.
-Run the mended pipeline first, or stop the job: a record that fails again becomes a new dead letter.
+Run the mended job first, or stop the job: a record that fails again becomes a new dead letter.
 No dead letter is fed twice, however often redrive is run or interrupted.`,
-		Example: "  levada redrive payments.yaml --brokers localhost:9092",
-		Args:    takes(1, 1),
+		Example: p.examples("redrive FILE --brokers localhost:9092"),
+	})
+	if p.job != nil {
+		if j, err := p.loadJob(nil); err == nil && j.deadLetters == "" {
+			return withheld(cmd, "the job has no dead letters: its topology does not call DeadLetter")
+		}
 	}
 	var reach kafkaOptions
 	cmd.Flags().SortFlags = false
@@ -26,17 +29,17 @@ No dead letter is fed twice, however often redrive is run or interrupted.`,
 		if len(reach.brokers) == 0 {
 			return errNoBrokers
 		}
-		p, err := loadPipeline(args[0], compiler.Load)
+		j, err := p.loadJob(args)
 		if err != nil {
 			return err
 		}
-		if p.DeadLetters == "" {
-			return mistakef("%s has no dead letters: it lacks on_error: {dead_letter: TOPIC}", args[0])
+		if j.deadLetters == "" {
+			return mistakef("%s has no dead letters: it lacks on_error: {dead_letter: TOPIC}", j.origin)
 		}
-		return withApp(p, &reach, actors.Config{}, func(app *actors.App) error {
+		return withApp(j, &reach, actors.Config{}, func(app *actors.App) error {
 			done, err := app.Redrive(ctx)
 			if err == nil || done != (actors.Redriven{}) {
-				say("%s: %s fed back, %d that cannot be", p.App, count(done.Fed, "dead letter"), done.Left)
+				say("%s: %s fed back, %d that cannot be", j.name, count(done.Fed, "dead letter"), done.Left)
 			}
 			return err
 		})

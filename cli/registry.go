@@ -74,8 +74,11 @@ func (o *registryOptions) readTLS() (*tls.Config, error) {
 	return config, nil
 }
 
-// applyTo gives a pipeline the registry that its formats need, and returns that. It returns nil if they need none.
+// applyTo gives a pipeline the registry that its formats need, and returns that. It returns nil if they need none, or p is nil.
 func (o *registryOptions) applyTo(p *compiler.Pipeline) (*schemaregistry.Client, error) {
+	if p == nil {
+		return nil, nil
+	}
 	client, err := o.connect(context.Background()) // a node that is closing may still need a schema
 	if err != nil {
 		return nil, err
@@ -83,7 +86,7 @@ func (o *registryOptions) applyTo(p *compiler.Pipeline) (*schemaregistry.Client,
 	if needed := p.UseRegistry(nil); needed == nil {
 		return nil, nil
 	} else if client == nil {
-		return nil, mistakef("%w: give --registry URL; levada broker --registry-listen starts one for trying", needed)
+		return nil, mistakef("%w: give --registry URL; the broker command with --registry-listen starts one for trying", needed)
 	}
 	return client, p.UseRegistry(client)
 }

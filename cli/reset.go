@@ -12,19 +12,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/levada-streams/levada/actors"
-	"github.com/levada-streams/levada/pipeline/compiler"
 )
 
-func newReset() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "reset FILE",
+func (p *program) newReset() *cobra.Command {
+	cmd := p.onJob(&cobra.Command{
+		Use:   "reset",
 		Short: "Delete a job's state and offsets, so that it starts over",
 		Long: `Reset lists the job's internal topics, offsets and local state, and with --yes deletes them.
 It leaves sources, sinks and whatever another program wrote. It refuses while a node is alive.`,
-		Example: `  levada reset clicks.yaml --brokers localhost:9092
-  levada reset clicks.yaml --brokers localhost:9092 --state-dir state --yes`,
-		Args: takes(1, 1),
-	}
+		Example: p.examples("reset FILE --brokers localhost:9092", "reset FILE --brokers localhost:9092 --state-dir state --yes"),
+	})
 	var config actors.Config
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -36,14 +33,14 @@ It leaves sources, sinks and whatever another program wrote. It refuses while a 
 		if len(reach.brokers) == 0 {
 			return mistakef("say where the job runs: --brokers HOST:PORT")
 		}
-		p, err := loadPipeline(args[0], compiler.Load)
+		j, err := p.loadJob(args)
 		if err != nil {
 			return err
 		}
-		return withApp(p, &reach, config, func(app *actors.App) error {
+		return withApp(j, &reach, config, func(app *actors.App) error {
 			d, err := app.Reset(ctx, actors.ResetOptions{DryRun: !*yes})
 			if err == nil {
-				sayDeletions(p.App, d, *yes)
+				sayDeletions(j.name, d, *yes)
 			}
 			return err
 		})
@@ -52,7 +49,7 @@ It leaves sources, sinks and whatever another program wrote. It refuses while a 
 }
 
 // withApp lends an App that is not going to run. If config names no folder, it gets an empty one.
-func withApp(p *compiler.Pipeline, reach *kafkaOptions, config actors.Config, use func(*actors.App) error) (err error) {
+func withApp(j *loadedJob, reach *kafkaOptions, config actors.Config, use func(*actors.App) error) (err error) {
 	if err := reach.applyTo(&config); err != nil {
 		return err
 	}
@@ -63,8 +60,8 @@ func withApp(p *compiler.Pipeline, reach *kafkaOptions, config actors.Config, us
 		}
 		defer func() { err = errors.Join(err, os.Remove(config.Dir)) }()
 	}
-	config.ID, config.Logger = p.App, newLogger(slog.LevelWarn)
-	app, err := actors.New(p.Topology, config)
+	config.ID, config.Logger = j.name, newLogger(slog.LevelWarn)
+	app, err := actors.New(j.topology, config)
 	if err != nil {
 		return mistake{err}
 	}

@@ -11,19 +11,20 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/levada-streams/levada/internal/suggest"
-	"github.com/levada-streams/levada/pipeline/compiler"
 )
 
-func newRoot() *cobra.Command {
-	root := &cobra.Command{
-		Use:   "levada",
-		Short: "Stateful stream processing on Kafka, exactly once",
-		Long: `Levada runs the job that a pipeline file describes, on Kafka or on local files.
+const conventions = `
 
 Records go to standard output as JSON Lines, and all else to standard error.
 Every flag has a variable: LEVADA_STATE_DIR stands for --state-dir.
-The exit code is 0 for success, 1 for a failed job, 2 for a wrong call or file.`,
-		Example:           "  levada run clicks.yaml --input clicks=clicks.csv",
+The exit code is 0 for success, 1 for a failed job, 2 for a wrong call or file.`
+
+func (p *program) newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:               p.name,
+		Short:             "Stateful stream processing on Kafka, exactly once",
+		Long:              p.name + " runs the job that a pipeline file describes, on Kafka or on local files." + conventions,
+		Example:           p.examples("run FILE --input clicks=clicks.csv"),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readVariables(cmd.Flags()) },
@@ -32,9 +33,25 @@ The exit code is 0 for success, 1 for a failed job, 2 for a wrong call or file.`
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w%s; see %s --help", err, flagMeant(cmd, err), cmd.CommandPath())
 	})
-	root.AddCommand(newRun(), newStatus(), newQuery(), newCheck(), newTest(), newSchema(), newReset(), newRedrive(), newProduce(), newConsume(), newBroker(), newVersion())
-	addCompletion(root)
+	test, schema := p.newTest(), p.newSchema()
+	if p.job != nil {
+		root.Long = fmt.Sprintf("%s runs the job %q on Kafka, exactly once.", p.name, p.job.name) + conventions
+		root.Example = p.examples(runOnKafka)
+		test = withheld(test, "test is for pipeline files, and this job is written in Go: test it with go test and package streamtest")
+		schema = withheld(schema, "schema is for pipeline files, and this job is written in Go")
+	}
+	root.AddCommand(p.newRun(), p.newStatus(), p.newQuery(), p.newCheck(), test, schema, p.newReset(), p.newRedrive(),
+		p.newProduce(), p.newConsume(), p.newBroker(), p.newVersion())
+	p.addCompletion(root)
 	return root
+}
+
+// withheld replaces a command with one that the help does not list, and that only says why.
+func withheld(cmd *cobra.Command, why string) *cobra.Command {
+	return &cobra.Command{
+		Use: cmd.Name(), Short: why, Hidden: true, DisableFlagParsing: true,
+		RunE: func(*cobra.Command, []string) error { return errors.New(why) },
+	}
 }
 
 // flagMeant ends the message about an unknown flag with the one that is a slip away, if there is one.
@@ -90,17 +107,6 @@ func readVariables(flags *pflag.FlagSet) error {
 		}
 	})
 	return errors.Join(errs...)
-}
-
-func loadPipeline(path string, load func(string) (*compiler.Pipeline, error)) (*compiler.Pipeline, error) {
-	p, err := load(path)
-	if err != nil {
-		return nil, mistakef("the pipeline file cannot be run:\n%w", err)
-	}
-	for _, warning := range p.Warnings {
-		say("%s", warning)
-	}
-	return p, nil
 }
 
 func count[N int | int64](n N, noun string) string {

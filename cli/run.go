@@ -16,7 +16,6 @@ import (
 	"github.com/levada-streams/levada/internal/collector"
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/schemaregistry"
-	"github.com/levada-streams/levada/pipeline/compiler"
 )
 
 // The flags that belong to only one way of running.
@@ -40,22 +39,23 @@ type runOptions struct {
 
 const defaultMemory = 128 << 20
 
-func newRun() *cobra.Command {
-	o := runOptions{config: actors.Config{Memory: defaultMemory}, load: loadOptions{sortByTime: true}}
-	cmd := &cobra.Command{
-		Use:   "run FILE",
-		Short: "Run a pipeline on local files, or on Kafka",
-		Long: `With --input, run loads files into an embedded broker, runs the job to their end,
-closes all windows, and prints what the sinks received. It keeps nothing.
-
-With --brokers, it runs the job on Kafka until SIGINT or SIGTERM, or with --until-end until
+const (
+	helpOnFiles = `With --input, run loads files into an embedded broker, runs the job to their end,
+closes all windows, and prints what the sinks received. It keeps nothing.`
+	helpOnKafka = `With --brokers, run works on Kafka until SIGINT or SIGTERM, or with --until-end until
 it has processed what the input holds now. A later run goes on from there.
-Start the same command again, with another --state-dir, and the nodes share the work.`,
-		Example: `  levada run clicks.yaml --input clicks=clicks.csv
-  levada run clicks.yaml --input clicks=clicks.csv --output table
-  levada run clicks.yaml --brokers localhost:9092 --state-dir state`,
-		Args: takes(1, 1),
-	}
+Start the same command again, with another --state-dir, and the nodes share the work.`
+	runOnKafka = "run FILE --brokers localhost:9092 --state-dir state"
+)
+
+func (p *program) newRun() *cobra.Command {
+	o := runOptions{config: actors.Config{Memory: defaultMemory}, load: loadOptions{sortByTime: true}}
+	cmd := p.onJob(&cobra.Command{
+		Use:     "run",
+		Short:   "Run a pipeline on local files, or on Kafka",
+		Long:    helpOnFiles + "\n\n" + helpOnKafka,
+		Example: p.examples("run FILE --input clicks=clicks.csv", "run FILE --input clicks=clicks.csv --output table", runOnKafka),
+	})
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringArrayVar(&o.inputs, "input", nil, "load a CSV, TSV or JSON file as `SOURCE=PATH`; - is standard input; may be repeated")
@@ -77,32 +77,62 @@ Start the same command again, with another --state-dir, and the nodes share the 
 	o.cluster.addFlags(flags)
 	o.registry.addFlags(flags)
 
-	cmd.RunE = action(func(ctx context.Context, args []string) error {
-		onFiles, err := o.check(flags)
-		if err != nil {
-			return err
+	if p.job != nil {
+		cmd.Short, cmd.Long, cmd.Example = "Run the job on Kafka", helpOnKafka, p.examples(runOnKafka)
+		for _, name := range slices.Concat(fileFlags, registryFlags) {
+			flags.Lookup(name).Hidden = true
 		}
-		load := compiler.Load
-		if onFiles {
-			load = compiler.LoadForFiles
-		}
-		p, err := loadPipeline(args[0], load)
-		if err != nil {
-			return err
-		}
-		o.config.ID = p.App
-		p.Topology.Keep(o.keep...)
-		defer collector.Fit(o.config.Memory)()
-		if onFiles {
-			return runOnFiles(ctx, p, o)
-		}
-		return runOnBrokers(ctx, p, o)
-	})
+	}
+	cmd.RunE = action(func(ctx context.Context, args []string) error { return p.run(ctx, args, flags, o) })
 	return cmd
+}
+
+func (p *program) run(ctx context.Context, args []string, flags *pflag.FlagSet, o runOptions) error {
+	if p.job != nil {
+		if err := o.checkForGo(flags, p.name); err != nil {
+			return err
+		}
+	}
+	onFiles, err := o.check(flags)
+	if err != nil {
+		return err
+	}
+	defer collector.Fit(o.config.Memory)()
+	if onFiles {
+		file, err := p.loadPipeline(args[0], true)
+		if err != nil {
+			return err
+		}
+		o.config.ID = file.App
+		file.Topology.Keep(o.keep...)
+		return runOnFiles(ctx, file, o)
+	}
+	j, err := p.loadJob(args)
+	if err != nil {
+		return err
+	}
+	o.config.ID = j.name
+	j.topology.Keep(o.keep...)
+	return runOnBrokers(ctx, j, o)
 }
 
 func addKeepFlag(flags *pflag.FlagSet, names *[]string) {
 	flags.StringSliceVar(names, "keep", nil, "go on with the state of this `NAME`, which means the same although the job has changed; may be repeated")
+}
+
+// checkForGo refuses the flags that only a pipeline file can use. Their variables are ignored.
+func (o *runOptions) checkForGo(flags *pflag.FlagSet, program string) error {
+	if i := slices.IndexFunc(fileFlags, flags.Changed); i >= 0 {
+		return mistakef("--%s is for pipeline files, which say how a row becomes a record. To try this job on a file, "+
+			"start %s broker, load the file with %[2]s produce, and run with --brokers", fileFlags[i], program)
+	}
+	if i := slices.IndexFunc(registryFlags, flags.Changed); i >= 0 {
+		return mistakef("--%s is for pipeline files: a job in Go names its registry where it makes its serdes", registryFlags[i])
+	}
+	if o.inputs = nil; len(o.kafka.brokers) == 0 {
+		return errNoBrokers
+	}
+	return nil
 }
 
 // check picks the way to run. Variables for the other way are ignored, but not flags.
@@ -135,12 +165,12 @@ func (o *runOptions) check(flags *pflag.FlagSet) (onFiles bool, err error) {
 	return onFiles, err
 }
 
-func runOnBrokers(ctx context.Context, p *compiler.Pipeline, o runOptions) error {
+func runOnBrokers(ctx context.Context, j *loadedJob, o runOptions) error {
 	config := o.config
 	if err := o.kafka.applyTo(&config); err != nil {
 		return err
 	}
-	registry, err := o.registry.applyTo(p)
+	registry, err := o.registry.applyTo(j.file)
 	if err != nil {
 		return err
 	}
@@ -148,7 +178,7 @@ func runOnBrokers(ctx context.Context, p *compiler.Pipeline, o runOptions) error
 		return err
 	}
 	config.Logger = newLogger(slog.LevelInfo)
-	app, err := actors.New(p.Topology, config)
+	app, err := actors.New(j.topology, config)
 	if err != nil {
 		return mistake{err}
 	}
@@ -169,9 +199,9 @@ func runOnBrokers(ctx context.Context, p *compiler.Pipeline, o runOptions) error
 	counters := app.Counters()
 	var parked string
 	if counters["parked"] > 0 {
-		parked = "; late records are parked in " + graph.LateTopic(p.App)
+		parked = "; late records are parked in " + graph.LateTopic(j.name)
 	}
-	say("%s: closed; %s%s", p.App, leftOut(counters), parked)
+	say("%s: closed; %s%s", j.name, leftOut(counters), parked)
 	return nil
 }
 

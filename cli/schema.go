@@ -9,7 +9,7 @@ import (
 	"github.com/levada-streams/levada/pipeline/compiler"
 )
 
-func newSchema() *cobra.Command {
+func (p *program) newSchema() *cobra.Command {
 	return &cobra.Command{
 		Use:   "schema",
 		Short: "Print the JSON Schema of a pipeline file, for editors",
@@ -17,7 +17,7 @@ func newSchema() *cobra.Command {
 Save it, and start the pipeline with this line:
 
   # yaml-language-server: $schema=pipeline.schema.json`,
-		Example: "  levada schema > pipeline.schema.json",
+		Example: p.examples("schema > pipeline.schema.json"),
 		Args:    takes(0, 0),
 		RunE: action(func(context.Context, []string) error {
 			_, err := os.Stdout.WriteString(compiler.Schema)

@@ -24,7 +24,7 @@ func closeOnSignal() { closesItself.Store(true) }
 
 // watchSignals returns a context that the first SIGINT or SIGTERM cancels. A second ends
 // the process, which is safe: the next start recovers as it does from a crash.
-func watchSignals() (_ context.Context, stop func()) {
+func watchSignals(program string) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
@@ -33,7 +33,7 @@ func watchSignals() (_ context.Context, stop func()) {
 	signalled, noteSignal := context.WithCancel(ctx)
 	console.w = &stoppableWriter{ctx: signalled, w: os.Stderr}
 	exit := func(why string) {
-		sayAt(slog.LevelError, "levada: "+why)
+		sayAt(slog.LevelError, program+": "+why)
 		os.Exit(exitFailed)
 	}
 	var watcher sync.WaitGroup
@@ -48,7 +48,7 @@ func watchSignals() (_ context.Context, stop func()) {
 					exit("ended by a second signal, without closing")
 				}
 				noteSignal()
-				say("levada: closing; a second signal ends it at once")
+				say("%s: closing; a second signal ends it at once", program)
 				cancel()
 				overdue = time.After(blockedAfter)
 			case <-overdue:

@@ -16,14 +16,14 @@ import (
 	"github.com/levada-streams/levada/actors"
 )
 
-func newStatus() *cobra.Command {
+func (p *program) newStatus() *cobra.Command {
 	var node httpOptions
 	form := output("table")
 	cmd := &cobra.Command{
 		Use:     "status",
 		Short:   "Show a running job's nodes and tasks",
 		Long:    "Status asks any node about the whole cluster: where each task is, how far behind, and why it waits.",
-		Example: "  levada status --http localhost:8080",
+		Example: p.examples("status --http localhost:8080"),
 		Args:    takes(0, 0),
 		RunE: action(func(ctx context.Context, _ []string) error {
 			asker, err := node.asker()

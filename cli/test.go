@@ -11,10 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/levada-streams/levada/cli/internal/cases"
-	"github.com/levada-streams/levada/pipeline/compiler"
 )
 
-func newTest() *cobra.Command {
+func (p *program) newTest() *cobra.Command {
 	var only string
 	cmd := &cobra.Command{
 		Use:   "test [FILE|FOLDER]...",
@@ -30,10 +29,9 @@ Name either file, or a folder to search; the default is the current one. A file 
       expect:
         page-totals:             # all that a topic receives, in order
           - {key: /home, value: {clicks: 1}}`,
-		Example: `  levada test clicks.yaml
-  levada test pipelines/ --case crawler`,
+		Example: p.examples("test FILE", "test pipelines/ --case crawler"),
 		RunE: action(func(ctx context.Context, args []string) error {
-			all, err := readCases(args)
+			all, err := p.readCases(args)
 			if err != nil {
 				return err
 			}
@@ -52,7 +50,7 @@ func casePaths(path string) (pipelinePath, casesPath string, isCases bool) {
 }
 
 // findCases replaces each folder with the files of cases in it, leaving out hidden folders.
-func findCases(args []string) (paths []string, err error) {
+func (p *program) findCases(args []string) (paths []string, err error) {
 	if len(args) == 0 {
 		args = []string{"."}
 	}
@@ -75,26 +73,26 @@ func findCases(args []string) (paths []string, err error) {
 		if err != nil {
 			return nil, mistakef("%s: %w", arg, err)
 		} else if len(paths) == before {
-			return nil, mistakef("the folder %s has no file NAME.test.yaml; see levada test --help", arg)
+			return nil, mistakef("the folder %s has no file NAME.test.yaml; see %s test --help", arg, p.name)
 		}
 	}
 	return paths, nil
 }
 
-func readCases(args []string) (all []cases.Case, err error) {
-	paths, err := findCases(args)
+func (p *program) readCases(args []string) (all []cases.Case, err error) {
+	paths, err := p.findCases(args)
 	if err != nil {
 		return nil, err
 	}
 	for _, path := range paths {
 		pipelinePath, casesPath, _ := casePaths(path)
-		p, err := loadPipeline(pipelinePath, compiler.LoadForFiles)
+		file, err := p.loadPipeline(pipelinePath, true)
 		if err != nil {
 			return nil, err
 		}
-		more, err := cases.Read(casesPath, p)
+		more, err := cases.Read(casesPath, file)
 		if os.IsNotExist(err) {
-			return nil, mistakef("%s has no cases: write them in %s; see levada test --help", pipelinePath, casesPath)
+			return nil, mistakef("%s has no cases: write them in %s; see %s test --help", pipelinePath, casesPath, p.name)
 		} else if err != nil {
 			return nil, mistakef("the cases cannot be run:\n%w", err)
 		}
