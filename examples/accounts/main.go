@@ -6,9 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
+	"log/slog"
+	"os"
 
 	"github.com/levada-streams/levada/actors"
-	"github.com/levada-streams/levada/examples/internal/demo"
+	"github.com/levada-streams/levada/devbroker"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -45,31 +48,56 @@ func topology() *streams.Topology {
 	return t
 }
 
-func main() { demo.Main(run, payments.Name, balances.Name, refusals.Name) }
+func main() {
+	slog.SetLogLoggerLevel(slog.LevelWarn)
+	if err := run(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+}
 
-func run(ctx context.Context, kafka *demo.Kafka) error {
-	err := serve(ctx, kafka, func(ctx context.Context) error {
-		if err := demo.Send(kafka, payments, "ana", 1000, -300); err != nil {
-			return err
-		}
-		return demo.Print(ctx, kafka, balances, 2)
-	})
+// run tries the job on a broker and a state folder that last for this call.
+func run(ctx context.Context) error {
+	broker, err := devbroker.Start(devbroker.Options{})
 	if err != nil {
 		return err
 	}
+	defer broker.Close()
+	dir, err := os.MkdirTemp("", "accounts-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
+	config := actors.Config{ID: "accounts", Brokers: broker.Addrs(), Dir: dir}
+	pay := func(cents int64) error { return devbroker.Send(ctx, broker, payments, "ana", cents) }
+	if err := errors.Join(pay(1000), pay(-300)); err != nil {
+		return err
+	}
+	if err := serve(ctx, config, func(ctx context.Context) error { return show(ctx, broker, balances, 2) }); err != nil {
+		return err
+	}
 	fmt.Println("stopped; starting again")
-	return serve(ctx, kafka, func(ctx context.Context) error {
-		if err := demo.Send(kafka, payments, "ana", -900, -200); err != nil {
-			return err
-		}
-		return errors.Join(demo.Print(ctx, kafka, balances, 3), demo.Print(ctx, kafka, refusals, 1))
+	if err := errors.Join(pay(-900), pay(-200)); err != nil {
+		return err
+	}
+	return serve(ctx, config, func(ctx context.Context) error {
+		return errors.Join(show(ctx, broker, balances, 3), show(ctx, broker, refusals, 1))
 	})
+}
+
+// show waits until a topic has n records, and prints all that it has.
+func show[V any](ctx context.Context, broker *devbroker.Broker, topic streams.Topic[string, V], n int) error {
+	records, err := devbroker.Read(ctx, broker, topic, n)
+	for _, r := range records {
+		fmt.Printf("%s: %s = %v\n", topic.Name, r.Key, r.Value)
+	}
+	return err
 }
 
 // serve runs the job for as long as work lasts. To shut a job down cleanly, cancel its context
 // and wait for Run, which commits what is done, writes the state to disk and returns nil.
-func serve(ctx context.Context, kafka *demo.Kafka, work func(context.Context) error) error {
-	app, err := actors.New(topology(), kafka.Config("accounts"))
+func serve(ctx context.Context, config actors.Config, work func(context.Context) error) error {
+	app, err := actors.New(topology(), config)
 	if err != nil {
 		return err
 	}

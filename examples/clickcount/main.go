@@ -4,8 +4,13 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+	"os"
 
-	"github.com/levada-streams/levada/examples/internal/demo"
+	"github.com/levada-streams/levada/actors"
+	"github.com/levada-streams/levada/devbroker"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -23,17 +28,44 @@ func topology() *streams.Topology {
 	return t
 }
 
-func main() { demo.Main(run, clicks.Name) }
+func main() {
+	slog.SetLogLoggerLevel(slog.LevelWarn)
+	if err := run(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+}
 
-func run(ctx context.Context, kafka *demo.Kafka) error {
+// run tries the job on a broker and a state folder that last for this call.
+func run(ctx context.Context) error {
+	broker, err := devbroker.Start(devbroker.Options{})
+	if err != nil {
+		return err
+	}
+	defer broker.Close()
+	dir, err := os.MkdirTemp("", "clickcount-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
 	if err := errors.Join(
-		demo.Send(kafka, clicks, "ana", click{"/home"}, click{"/shop"}),
-		demo.Send(kafka, clicks, "ben", click{"/home"}, click{"/home"}),
+		devbroker.Send(ctx, broker, clicks, "ana", click{"/home"}),
+		devbroker.Send(ctx, broker, clicks, "ben", click{"/home"}),
+		devbroker.Send(ctx, broker, clicks, "ben", click{"/home"}),
+		devbroker.Send(ctx, broker, clicks, "ana", click{"/shop"}),
 	); err != nil {
 		return err
 	}
-	if err := kafka.RunToEnd(ctx, "clickcount", topology()); err != nil {
+	app, err := actors.New(topology(), actors.Config{ID: "clickcount", Brokers: broker.Addrs(), Dir: dir, UntilEnd: true})
+	if err != nil {
 		return err
 	}
-	return demo.Print(ctx, kafka, totals, 4)
+	if err := app.Run(ctx); err != nil {
+		return err
+	}
+	results, err := devbroker.Read(ctx, broker, totals, 4)
+	for _, r := range results {
+		fmt.Printf("%s: %s = %v\n", totals.Name, r.Key, r.Value)
+	}
+	return err
 }

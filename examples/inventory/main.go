@@ -5,9 +5,14 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+	"os"
 	"time"
 
-	"github.com/levada-streams/levada/examples/internal/demo"
+	"github.com/levada-streams/levada/actors"
+	"github.com/levada-streams/levada/devbroker"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -35,17 +40,51 @@ func topology() *streams.Topology {
 	return t
 }
 
-func main() { demo.Main(run, movements.Name) }
+func main() {
+	slog.SetLogLoggerLevel(slog.LevelWarn)
+	if err := run(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+}
 
-func run(ctx context.Context, kafka *demo.Kafka) error {
+// run tries the job on a broker and a state folder that last for this call.
+func run(ctx context.Context) error {
+	broker, err := devbroker.Start(devbroker.Options{})
+	if err != nil {
+		return err
+	}
+	defer broker.Close()
+	dir, err := os.MkdirTemp("", "inventory-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
 	if err := errors.Join(
-		demo.Send(kafka, movements, "kettle", movement{"d1", 10}, movement{"s1", -4}, movement{"s1", -4}, movement{"s2", -3}),
-		demo.Send(kafka, movements, "lamp", movement{"d2", 20}, movement{"s3", -1}),
+		devbroker.Send(ctx, broker, movements, "kettle", movement{"d1", 10}),
+		devbroker.Send(ctx, broker, movements, "kettle", movement{"s1", -4}),
+		devbroker.Send(ctx, broker, movements, "kettle", movement{"s1", -4}),
+		devbroker.Send(ctx, broker, movements, "kettle", movement{"s2", -3}),
+		devbroker.Send(ctx, broker, movements, "lamp", movement{"d2", 20}),
+		devbroker.Send(ctx, broker, movements, "lamp", movement{"s3", -1}),
 	); err != nil {
 		return err
 	}
-	if err := kafka.RunToEnd(ctx, "inventory", topology()); err != nil {
+	app, err := actors.New(topology(), actors.Config{ID: "inventory", Brokers: broker.Addrs(), Dir: dir, UntilEnd: true})
+	if err != nil {
 		return err
 	}
-	return errors.Join(demo.Print(ctx, kafka, levels, 5), demo.Print(ctx, kafka, shortages, 1))
+	if err := app.Run(ctx); err != nil {
+		return err
+	}
+	return errors.Join(show(ctx, broker, levels, 5), show(ctx, broker, shortages, 1))
+}
+
+// show waits until a topic has n records, and prints all that it has.
+func show[V any](ctx context.Context, broker *devbroker.Broker, topic streams.Topic[string, V], n int) error {
+	records, err := devbroker.Read(ctx, broker, topic, n)
+	for _, r := range records {
+		fmt.Printf("%s: %s = %v\n", topic.Name, r.Key, r.Value)
+	}
+	return err
 }

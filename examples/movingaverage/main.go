@@ -4,8 +4,13 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+	"os"
 
-	"github.com/levada-streams/levada/examples/internal/demo"
+	"github.com/levada-streams/levada/actors"
+	"github.com/levada-streams/levada/devbroker"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -36,17 +41,46 @@ func mean(_ string, recent []float64) (float64, error) {
 	return sum / float64(len(recent)), nil
 }
 
-func main() { demo.Main(run, readings.Name) }
+func main() {
+	slog.SetLogLoggerLevel(slog.LevelWarn)
+	if err := run(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+}
 
-func run(ctx context.Context, kafka *demo.Kafka) error {
+// run tries the job on a broker and a state folder that last for this call.
+func run(ctx context.Context) error {
+	broker, err := devbroker.Start(devbroker.Options{})
+	if err != nil {
+		return err
+	}
+	defer broker.Close()
+	dir, err := os.MkdirTemp("", "movingaverage-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
 	if err := errors.Join(
-		demo.Send(kafka, readings, "attic", 20, 22, 27, 32),
-		demo.Send(kafka, readings, "cellar", 11, 12),
+		devbroker.Send(ctx, broker, readings, "attic", 20),
+		devbroker.Send(ctx, broker, readings, "attic", 22),
+		devbroker.Send(ctx, broker, readings, "attic", 27),
+		devbroker.Send(ctx, broker, readings, "attic", 32),
+		devbroker.Send(ctx, broker, readings, "cellar", 11),
+		devbroker.Send(ctx, broker, readings, "cellar", 12),
 	); err != nil {
 		return err
 	}
-	if err := kafka.RunToEnd(ctx, "movingaverage", topology()); err != nil {
+	app, err := actors.New(topology(), actors.Config{ID: "movingaverage", Brokers: broker.Addrs(), Dir: dir, UntilEnd: true})
+	if err != nil {
 		return err
 	}
-	return demo.Print(ctx, kafka, averages, 6)
+	if err := app.Run(ctx); err != nil {
+		return err
+	}
+	results, err := devbroker.Read(ctx, broker, averages, 6)
+	for _, r := range results {
+		fmt.Printf("%s: %s = %v\n", averages.Name, r.Key, r.Value)
+	}
+	return err
 }

@@ -4,8 +4,13 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+	"os"
 
-	"github.com/levada-streams/levada/examples/internal/demo"
+	"github.com/levada-streams/levada/actors"
+	"github.com/levada-streams/levada/devbroker"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -37,20 +42,46 @@ func address(o order, p streams.Maybe[profile]) (shipment, error) {
 	return shipment{o.ID, o.Item, p.Value.Name + ", " + p.Value.City}, nil
 }
 
-func main() { demo.Main(run, orders.Name, profiles.Name) }
+func main() {
+	slog.SetLogLoggerLevel(slog.LevelWarn)
+	if err := run(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+}
 
-func run(ctx context.Context, kafka *demo.Kafka) error {
+// run tries the job on a broker and a state folder that last for this call.
+func run(ctx context.Context) error {
+	broker, err := devbroker.Start(devbroker.Options{})
+	if err != nil {
+		return err
+	}
+	defer broker.Close()
+	dir, err := os.MkdirTemp("", "orders-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
 	if err := errors.Join(
-		demo.Send(kafka, profiles, "ana", profile{"Ana", "Porto"}, profile{"Ana", "Funchal"}),
-		demo.Send(kafka, profiles, "ben", profile{"Ben", "Leeds"}),
-		demo.Send(kafka, orders, "o1", order{"o1", "ana", "kettle"}),
-		demo.Send(kafka, orders, "o2", order{"o2", "ben", "lamp"}),
-		demo.Send(kafka, orders, "o3", order{"o3", "cy", "rug"}),
+		devbroker.Send(ctx, broker, profiles, "ana", profile{"Ana", "Porto"}),
+		devbroker.Send(ctx, broker, profiles, "ana", profile{"Ana", "Funchal"}),
+		devbroker.Send(ctx, broker, profiles, "ben", profile{"Ben", "Leeds"}),
+		devbroker.Send(ctx, broker, orders, "o1", order{"o1", "ana", "kettle"}),
+		devbroker.Send(ctx, broker, orders, "o2", order{"o2", "ben", "lamp"}),
+		devbroker.Send(ctx, broker, orders, "o3", order{"o3", "cy", "rug"}),
 	); err != nil {
 		return err
 	}
-	if err := kafka.RunToEnd(ctx, "orders", topology()); err != nil {
+	app, err := actors.New(topology(), actors.Config{ID: "orders", Brokers: broker.Addrs(), Dir: dir, UntilEnd: true})
+	if err != nil {
 		return err
 	}
-	return demo.Print(ctx, kafka, shipments, 3)
+	if err := app.Run(ctx); err != nil {
+		return err
+	}
+	results, err := devbroker.Read(ctx, broker, shipments, 3)
+	for _, r := range results {
+		fmt.Printf("%s: %s = %+v\n", shipments.Name, r.Key, r.Value)
+	}
+	return err
 }

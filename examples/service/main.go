@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -20,13 +21,33 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/levada-streams/levada/actors"
-	"github.com/levada-streams/levada/examples/internal/demo"
+	"github.com/levada-streams/levada/devbroker"
 	"github.com/levada-streams/levada/streams"
 )
 
-func main() { demo.Main(run, orders.Name, charges.Name) }
+func main() {
+	if err := run(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+}
 
-func run(ctx context.Context, kafka *demo.Kafka) error {
+// run tries the jobs on a broker and a state folder that last for this call.
+func run(ctx context.Context) error {
+	broker, err := devbroker.Start(devbroker.Options{})
+	if err != nil {
+		return err
+	}
+	defer broker.Close()
+	dir, err := os.MkdirTemp("", "service-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
+	if err := errors.Join(broker.CreateTopic(ctx, orders.Name, 3), broker.CreateTopic(ctx, charges.Name, 3)); err != nil {
+		return err
+	}
+
 	// What the service has anyway.
 	logger := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return logger }))
@@ -37,7 +58,7 @@ func run(ctx context.Context, kafka *demo.Kafka) error {
 
 	var apps []*actors.App
 	for id, topology := range map[string]*streams.Topology{"pricing": pricing(), "billing": billing(system, till)} {
-		config := kafka.Config(id)
+		config := actors.Config{ID: id, Brokers: broker.Addrs(), Dir: dir}
 		config.System, config.Logger = system, logger
 		app, err := actors.New(topology, config)
 		if err != nil {
@@ -56,18 +77,20 @@ func run(ctx context.Context, kafka *demo.Kafka) error {
 	for _, app := range apps {
 		group.Go(func() error { return app.Run(ctx) })
 	}
-	err := tryOut(ctx, kafka, system, till, server.URL)
+	err = tryOut(ctx, broker, system, till, server.URL)
 	stop()
 	return errors.Join(group.Wait(), err)
 }
 
 // tryOut plays the customer, and then the operator.
-func tryOut(ctx context.Context, kafka *demo.Kafka, system *actor.ActorSystem, till *actor.PID, url string) error {
-	if err := demo.Send(kafka, orders, "ana", "tea", "cake", "tea"); err != nil {
-		return err
+func tryOut(ctx context.Context, broker *devbroker.Broker, system *actor.ActorSystem, till *actor.PID, url string) error {
+	for _, product := range []string{"tea", "cake", "tea"} {
+		if err := devbroker.Send(ctx, broker, orders, "ana", product); err != nil {
+			return err
+		}
 	}
 	var owed any
-	if err := demo.Await(ctx, func() (_ bool, err error) {
+	if err := await(ctx, func() (_ bool, err error) {
 		owed, err = system.Root.RequestFuture(till, owes("ana"), time.Minute).Result()
 		return owed == int64(350+420+350), err
 	}); err != nil {
@@ -84,7 +107,7 @@ func tryOut(ctx context.Context, kafka *demo.Kafka, system *actor.ActorSystem, t
 
 // show waits until one of the service's routes gives some text.
 func show(ctx context.Context, url, route, text string) error {
-	return demo.Await(ctx, func() (bool, error) {
+	return await(ctx, func() (bool, error) {
 		response, err := http.Get(url + route)
 		if err != nil {
 			return false, err
@@ -97,4 +120,14 @@ func show(ctx context.Context, url, route, text string) error {
 		}
 		return found, err
 	})
+}
+
+// await asks until the answer is yes, or an error.
+func await(ctx context.Context, done func() (bool, error)) error {
+	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
 }

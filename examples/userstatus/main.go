@@ -5,21 +5,45 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
+	"log/slog"
+	"os"
+	"time"
 
 	"github.com/levada-streams/levada/actors"
-	"github.com/levada-streams/levada/examples/internal/demo"
+	"github.com/levada-streams/levada/devbroker"
 	"github.com/levada-streams/levada/streams"
 )
 
 var statuses = streams.Topic[string, string]{Name: "statuses"}
 
-func main() { demo.Main(run, statuses.Name) }
+func main() {
+	slog.SetLogLoggerLevel(slog.LevelWarn)
+	if err := run(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+}
 
-func run(ctx context.Context, kafka *demo.Kafka) (err error) {
+// run tries the job on a broker and a state folder that last for this call.
+func run(ctx context.Context) (err error) {
+	broker, err := devbroker.Start(devbroker.Options{})
+	if err != nil {
+		return err
+	}
+	defer broker.Close()
+	dir, err := os.MkdirTemp("", "userstatus-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
+	if err := broker.CreateTopic(ctx, statuses.Name, 3); err != nil {
+		return err
+	}
 	t := streams.NewTopology()
 	table := streams.ReadTable(t, "status", statuses)
 
-	app, err := actors.New(t, kafka.Config("userstatus"))
+	app, err := actors.New(t, actors.Config{ID: "userstatus", Brokers: broker.Addrs(), Dir: dir})
 	if err != nil {
 		return err
 	}
@@ -36,10 +60,11 @@ func run(ctx context.Context, kafka *demo.Kafka) (err error) {
 
 	view := streams.Query(app, table)
 	if err := errors.Join(
-		demo.Send(kafka, statuses, "ana", "online", "away"), await(ctx, view, "ana", "away"),
-		demo.Send(kafka, statuses, "ben", "online"), await(ctx, view, "ben", "online"),
+		devbroker.Send(ctx, broker, statuses, "ana", "online"),
+		devbroker.Send(ctx, broker, statuses, "ana", "away"), await(ctx, view, "ana", "away"),
+		devbroker.Send(ctx, broker, statuses, "ben", "online"), await(ctx, view, "ben", "online"),
 		show(ctx, view),
-		demo.Delete(kafka, statuses, "ben"), await(ctx, view, "ben", ""),
+		devbroker.Delete(ctx, broker, statuses, "ben"), await(ctx, view, "ben", ""),
 	); err != nil {
 		return err
 	}
@@ -49,10 +74,12 @@ func run(ctx context.Context, kafka *demo.Kafka) (err error) {
 
 // await waits for a user's status, or for none: a query sees only what the job has committed.
 func await(ctx context.Context, view streams.View[string, string], user, want string) error {
-	return demo.Await(ctx, func() (bool, error) {
-		status, _, err := view.Get(ctx, user)
-		return status == want, err
-	})
+	for {
+		if status, _, err := view.Get(ctx, user); status == want || err != nil {
+			return err
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 func show(ctx context.Context, view streams.View[string, string]) error {
