@@ -128,7 +128,15 @@ func (d describer) typ(t types.Type) string {
 	if s, ok := t.(*types.Signature); ok {
 		return "func" + d.signature(s)
 	}
-	return types.TypeString(t, func(p *types.Package) string { return d.qualify(p, false) })
+	text := types.TypeString(t, func(p *types.Package) string { return d.qualify(p, false) })
+	for _, name := range d.own.Scope().Names() { // callers know an internal type by its public alias
+		if alias, ok := d.own.Scope().Lookup(name).Type().(*types.Alias); ok && alias.Obj().Exported() {
+			if target := strings.TrimPrefix(alias.Rhs().String(), module); strings.Contains(target, "internal/") {
+				text = strings.ReplaceAll(text, target, name)
+			}
+		}
+	}
+	return text
 }
 
 func TestADescriptionHasAllThatCallersSeeAndNoMore(t *testing.T) {
