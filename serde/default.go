@@ -19,10 +19,17 @@ func Default[T any]() (Serde[T], error) {
 		// T and its underlying type have one layout and are passed alike, so their Serdes are too.
 		return *(*Serde[T])(s), nil
 	}
-	if loss := survey(t).loss; loss != "" {
-		return Serde[T]{}, fmt.Errorf("serde: JSON would lose part of %v: %s; change the type, or give it a Serde of its own", t, loss)
+	if err := checkLossless(t); err != nil {
+		return Serde[T]{}, err
 	}
 	return JSON[T](), nil
+}
+
+func checkLossless(t reflect.Type) error {
+	if loss := survey(t).loss; loss != "" {
+		return fmt.Errorf("serde: JSON would lose part of %v: %s; change the type, or give it a Serde of its own", t, loss)
+	}
+	return nil
 }
 
 // forUnderlying points to a Serde for t's underlying type, or is nil if that gets JSON.

@@ -27,28 +27,38 @@ const maxDepth = 10_000
 //
 // Unlike [Default], JSON takes any type, and leaves out unexported fields.
 func JSON[T any]() Serde[T] {
-	c := new(jsonEncoder[T])
-	c.scratch.New = func() any {
-		s := new(jsonScratch[T])
-		s.encoder = fastjson.NewEncoder(s)
-		s.encoder.SetEscapeHTML(false)
-		return s
-	}
-	return New("json", c.encode, jsonDecoder[T]())
-}
-
-type jsonEncoder[T any] struct {
-	scratch sync.Pool // of *jsonScratch[T]
+	scratches := newScratches(func() any { return new(T) })
+	return New("json", func(dst []byte, v T) ([]byte, error) {
+		s := scratches.Get().(*jsonScratch)
+		value := s.value.(*T)
+		*value = v
+		dst, err := s.encode(dst)
+		*value = *new(T)
+		scratches.Put(s)
+		return dst, err
+	}, jsonDecoder[T]())
 }
 
 // jsonScratch holds what encoding would otherwise allocate for every record.
-type jsonScratch[T any] struct {
-	value   T
+type jsonScratch struct {
+	value   any // points to the value
 	out     []byte
 	encoder *fastjson.Encoder
 }
 
-func (s *jsonScratch[T]) Write(p []byte) (int, error) {
+// newScratches returns a pool of *jsonScratch.
+//
+//go:noinline
+func newScratches(newValue func() any) *sync.Pool {
+	return &sync.Pool{New: func() any {
+		s := &jsonScratch{value: newValue()}
+		s.encoder = fastjson.NewEncoder(s)
+		s.encoder.SetEscapeHTML(false)
+		return s
+	}}
+}
+
+func (s *jsonScratch) Write(p []byte) (int, error) {
 	s.out = append(s.out, p...)
 	return len(p), nil
 }
@@ -63,24 +73,19 @@ func hasSeparator(text []byte) bool {
 	return bytes.Contains(text, separatorStart) && (bytes.ContainsRune(text, '\u2028') || bytes.ContainsRune(text, '\u2029'))
 }
 
-func (c *jsonEncoder[T]) encode(dst []byte, v T) ([]byte, error) {
-	s := c.scratch.Get().(*jsonScratch[T])
-	s.value, s.out = v, dst
-	err := s.encoder.EncodeWithOption(&s.value, keepInvalidUTF8...)
+func (s *jsonScratch) encode(dst []byte) ([]byte, error) {
+	s.out = dst
+	err := s.encoder.EncodeWithOption(s.value, keepInvalidUTF8...)
 	if err == nil {
 		err = readable(s.out[len(dst):])
 	}
 	if err == nil && hasSeparator(s.out[len(dst):]) {
 		s.out = dst
-		err = s.encoder.Encode(&s.value)
+		err = s.encoder.Encode(s.value)
 	}
 	out := s.out
-	var zero T
-	s.value, s.out = zero, nil
-	c.scratch.Put(s)
-
-	if err != nil {
-		return nil, fmt.Errorf("serde: encoding %v as JSON: %w", reflect.TypeFor[T](), err)
+	if s.out = nil; err != nil {
+		return nil, fmt.Errorf("serde: encoding %v as JSON: %w", reflect.TypeOf(s.value).Elem(), err)
 	}
 	return out[:len(out)-1], nil // The encoder ends each value with a newline.
 }

@@ -61,8 +61,13 @@ func (s Serde[T]) Format() string { return s.format }
 
 // Same reports whether two Serdes are known to give the same bytes: their formats have the same name, or one is a copy of the other.
 func (s Serde[T]) Same(other Serde[T]) bool {
-	words := strings.FieldsFunc(s.format, func(c rune) bool { return strings.ContainsRune(" ,?", c) }) // one may wrap another
-	return s.format == other.format && (s.made == other.made || !slices.Contains(words, unnamed))
+	return s.format == other.format && (s.made == other.made || isNamed(s.format))
+}
+
+//go:noinline
+func isNamed(format string) bool {
+	words := strings.FieldsFunc(format, func(c rune) bool { return strings.ContainsRune(" ,?", c) }) // one may wrap another
+	return !slices.Contains(words, unnamed)
 }
 
 // Encode appends v to dst and returns the result, which the caller owns.
@@ -70,7 +75,7 @@ func (s Serde[T]) Same(other Serde[T]) bool {
 // On failure it is dst, with nothing appended.
 func (s Serde[T]) Encode(dst []byte, v T) ([]byte, error) {
 	if s.enc == nil {
-		return dst, s.lacks("an encoder")
+		return dst, lacks((*T)(nil), "an encoder")
 	}
 	out, err := s.enc(dst, v)
 	if err != nil {
@@ -87,11 +92,12 @@ func (s Serde[T]) Encode(dst []byte, v T) ([]byte, error) {
 func (s Serde[T]) Decode(data []byte) (T, error) {
 	if s.dec == nil {
 		var zero T
-		return zero, s.lacks("a decoder")
+		return zero, lacks((*T)(nil), "a decoder")
 	}
 	return s.dec(data)
 }
 
-func (s Serde[T]) lacks(part string) error {
-	return fmt.Errorf("serde: the Serde for %v lacks %s: give one to serde.New, or use serde.Default", reflect.TypeFor[T](), part)
+//go:noinline
+func lacks(pointer any, part string) error {
+	return fmt.Errorf("serde: the Serde for %v lacks %s: give one to serde.New, or use serde.Default", reflect.TypeOf(pointer).Elem(), part)
 }
