@@ -1,8 +1,6 @@
 package streams
 
 import (
-	"reflect"
-
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/kv"
 	"github.com/levada-streams/levada/internal/model/layout"
@@ -11,112 +9,157 @@ import (
 
 // Count returns the table of how many records each key has had.
 func Count[K, V any](s Stream[K, V], name string) Table[K, int64] {
-	return aggregate(valueless(s, s.flow.topology().slackOfTTL(name)), "Count", name, serde.Int64(), countOne[K])
+	return Table[K, int64]{table: count(s.erased(), name)}
+}
+
+func count(s *flow, name string) *table {
+	return aggregate(valueless(s, s.topology().slackOfTTL(name)), "Count", name, counting(uncount))
 }
 
 // Aggregate folds each key's records into a value that starts as the zero A. add may change the
 // aggregate in place. An update has the time of the key's latest record.
 func Aggregate[K, V, A any](s Stream[K, V], name string, add func(K, A, V) (A, error)) Table[K, A] {
-	s.flow.topology().need("Aggregate", add == nil)
-	return aggregate(s, "Aggregate", name, serde.Serde[A]{}, adding(add))
+	return Table[K, A]{table: aggregate(s.erased().need("Aggregate", add == nil), "Aggregate", name, adding(add))}
 }
 
 // Reduce combines each key's values. The first is taken as it is.
 func (s Stream[K, V]) Reduce(name string, f func(V, V) (V, error)) Table[K, V] {
-	s.flow.topology().need("Reduce", f == nil)
-	return aggregate(s, "Reduce", name, s.value, reducing[K](f))
+	in := s.erased().need("Reduce", f == nil)
+	return Table[K, V]{table: aggregate(in, "Reduce", name, reducing(in.value, merging(f)))}
 }
 
-// fold adds a value to an aggregate, which is absent for a key's first record.
-type fold[K, V, A any] func(K, Maybe[A], V) (A, error)
+// fold adds a value to an aggregate, which is nil for a key's first record, and writes the result to into. That may be sum itself.
+type fold func(into, key, sum, value ref) error
 
-func countOne[K any](_ K, n Maybe[int64], _ counted) (int64, error) { return n.Value + 1, nil }
+// merge writes the combination of two aggregates to into, which may be a.
+type merge func(into, a, b ref) error
 
-func adding[K, V, A any](add func(K, A, V) (A, error)) fold[K, V, A] {
-	return func(key K, sum Maybe[A], value V) (A, error) { return add(key, sum.Value, value) }
+// folding is what an aggregation does with its records.
+type folding struct {
+	sums  *codec
+	add   fold
+	merge merge // needed for sessions
+	// replace is set if the values are graph.Replaceable. It changes sum in place, and with is nil if old has no successor.
+	replace func(sum, old, with ref) bool
 }
 
-func reducing[K, V any](f func(V, V) (V, error)) fold[K, V, V] {
-	return func(_ K, sum Maybe[V], value V) (V, error) {
-		if !sum.OK {
-			return value, nil
-		}
-		return f(sum.Value, value)
+func counting(replace func(sum, old, with ref) bool) *folding {
+	add := func(into, _, n, _ ref) error {
+		*into.(*int64) = maybeOf[int64](n).Value + 1
+		return nil
 	}
+	sum := func(a, b int64) (int64, error) { return a + b, nil }
+	return &folding{codecOf(serde.Int64()), add, merging(sum), replace}
+}
+
+func uncount(n, _, with ref) bool {
+	if with == nil {
+		*n.(*int64)--
+	}
+	return true
+}
+
+//go:noinline
+func adding[K, V, A any](add func(K, A, V) (A, error)) *folding {
+	f := &folding{sums: unchosen[A](), add: func(into, key, sum, value ref) (err error) {
+		*into.(*A), err = add(*key.(*K), maybeOf[A](sum).Value, *value.(*V))
+		return err
+	}}
+	if _, ok := any((*V)(nil)).(graph.Replaceable[V, A]); ok {
+		f.replace = func(sum, old, with ref) (ok bool) {
+			successor, _ := with.(*V)
+			*sum.(*A), ok = old.(graph.Replaceable[V, A]).Replace(*sum.(*A), successor, graph.Replacing{})
+			return ok
+		}
+	}
+	return f
+}
+
+//go:noinline
+func merging[A any](f func(A, A) (A, error)) merge {
+	return func(into, a, b ref) (err error) {
+		*into.(*A), err = f(*a.(*A), *b.(*A))
+		return err
+	}
+}
+
+//go:noinline
+func reducing(values *codec, f merge) *folding {
+	return &folding{sums: values, merge: f, add: func(into, _, sum, value ref) error {
+		if sum == nil {
+			values.copy(into, value)
+			return nil
+		}
+		return f(into, sum, value)
+	}}
 }
 
 // counted stands for a value that is only counted.
 type counted struct{}
 
-// Replace implements graph.Replaceable.
-func (counted) Replace(n int64, with *counted, _ graph.Replacing) (int64, bool) {
-	if with == nil {
-		n--
-	}
-	return n, true
-}
-
 // valueless drops the values, so that a count does not send them through a repartition topic. slack is as for placedWithInput.
-func valueless[K, V any](s Stream[K, V], slack func() int64) Stream[K, counted] {
+func valueless(s *flow, slack func() int64) *flow {
 	nothing := serde.New("none",
 		func(dst []byte, _ counted) ([]byte, error) { return dst, nil },
 		func([]byte) (counted, error) { return counted{}, nil })
-	keys := thenKeyed(s.flow, &graph.Node{Op: "Keys", Retractions: graph.Passes}, func(at scope, next emit[K, counted]) emit[K, V] {
+	keys := then(s, &graph.Node{Op: "Keys", Retractions: graph.Passes}, func(at scope, next emit) emit {
 		if slack() < 0 {
-			return func(key K, _ V, st stamp) error { return next(key, counted{}, st) }
+			return func(key, _ ref, st stamp) error { return next(key, &counted{}, st) }
 		}
 		carry := carrying(at, s.value, slack())
-		return func(key K, value V, st stamp) error {
+		return func(key, value ref, st stamp) error {
 			carry(value, &st)
-			return next(key, counted{}, st)
+			return next(key, &counted{}, st)
 		}
 	})
-	return Stream[K, counted]{keys, nothing}
+	keys.value = codecOf(nothing)
+	return keys
 }
 
 // aggregate folds a stream by key.
-func aggregate[K, V, A any](s Stream[K, V], op, name string, value serde.Serde[A], add fold[K, V, A]) Table[K, A] {
-	t := s.flow.topology()
+func aggregate(s *flow, op, name string, f *folding) *table {
+	t := s.topology()
 	in := s.placedWithInput(name, t.slackOfTTL(name))
-	keys, values := codecFor(t, in.key), codecFor(t, value)
+	keys, values := codecFor(t, in.key), codecFor(t, f.sums)
 	rows := plainRows(t, name, keys, values)
 	n := &graph.Node{Op: op, Name: name, Stores: []*graph.Store{rows.store}}
-	results := replacesResults(s, in, n)
+	results := replacesResults(in, n)
 	t.allowTTL(rows.store, n)
 	t.whenConfigured(name, n, func(o StoreOptions) { n.Parks = o.TTL > 0 })
-	updates := thenKeyed(in, n, func(at scope, next emit[K, change[A]]) emit[K, V] {
-		a := &aggregating[K, V, A]{
-			keys: keyer[K]{at: at, codec: keys}, sums: openAggregates(at, rows.store, values, *rows.needOld, add),
-			past: openPast(at, rows.store), next: next, late: lateRecords(at, nil, keys.serde, s.value, "its key's row has expired"),
+	updates := then(in, n, func(at scope, next emitChange) emit {
+		a := &aggregating{
+			keys: keys.keyer(at), sums: openAggregates(at, rows.store, values, *rows.needOld, f),
+			past: openPast(at, rows.store), next: next, late: lateRecords(at, nil, keys, s.value, "its key's row has expired"),
 		}
-		a.sums.deferEncoding(rows.store, !*rows.needOld && onlyWritesOut(n), true)
+		a.sums.deferEncoding(rows.store, s.value, !*rows.needOld && onlyWritesOut(n), true)
 		a.expiry = openExpiry(at, rows.store, emitDeletion(keys, values, *rows.needOld, next)).lingering()
 		if a.expiry != nil {
 			a.expiry.dated, a.sums.dated = true, true
 		}
 		if results != nil {
-			a.members = openMembers(a.sums, *results, a.replaceWhole)
-			if a.members.settleIn(keys); a.expiry != nil {
+			a.members = openMembers(a.sums, keys, results, a.replaceWhole)
+			if a.members.settleIn(); a.expiry != nil {
 				a.expiry.removing = a.members.forget
 			}
 		}
 		return a.take
 	})
-	return Table[K, A]{updates, values.serde, rows}
+	updates.value = values
+	return &table{updates, rows}
 }
 
 // aggregating is an aggregation by key in one task.
-type aggregating[K, V, A any] struct {
-	keys    keyer[K]
-	sums    aggregates[K, V, A]
-	members *members[K, V, A] // nil unless its records may be corrected
+type aggregating struct {
+	keys    keyer
+	sums    *aggregates
+	members *members // nil unless its records may be corrected
 	expiry  *expiry
 	past    *layout.Past
-	next    emit[K, change[A]]
-	late    emit[K, V]
+	next    emitChange
+	late    emit
 }
 
-func (a *aggregating[K, V, A]) take(key K, value V, s stamp) error {
+func (a *aggregating) take(key, value ref, s stamp) error {
 	b, err := a.keys.bytes(key, s)
 	if b == nil {
 		return err
@@ -130,7 +173,7 @@ func (a *aggregating[K, V, A]) take(key K, value V, s stamp) error {
 		}
 	}
 	if a.members != nil {
-		if asUsual, err := a.members.take(group[K]{kv.Plain, resultSegment, b, key, b, layout.Window{}}, value, s); !asUsual {
+		if asUsual, err := a.members.take(group{kv.Plain, resultSegment, b, key, b, layout.Window{}}, value, s); !asUsual {
 			return err
 		}
 	}
@@ -142,13 +185,13 @@ func (a *aggregating[K, V, A]) take(key K, value V, s stamp) error {
 		return err
 	}
 	if found == revived { // its deletion has been emitted
-		c.was = Maybe[A]{}
+		c.was = nil
 	}
 	return a.next(key, c, s)
 }
 
 // replaceWhole gives a key the row that has been worked out from its members.
-func (a *aggregating[K, V, A]) replaceWhole(g group[K], now *row[A], s stamp) error {
+func (a *aggregating) replaceWhole(g group, now *row, s stamp) error {
 	was, err := a.sums.get(kv.Plain, g.stored)
 	if was == nil || err != nil { // it has expired
 		return err
@@ -171,30 +214,34 @@ func (a *aggregating[K, V, A]) replaceWhole(g group[K], now *row[A], s stamp) er
 	if err != nil {
 		return err
 	}
-	return a.next(g.key, change[A]{now: now.maybe(), was: was.maybe()}, s)
+	return a.next(g.key, change{now: now.maybe(), was: was.maybe()}, s)
 }
 
 // aggregates folds values into the rows of one task's store.
-type aggregates[K, V, A any] struct {
-	*rowStore[A]
-	fold    fold[K, V, A]
+type aggregates struct {
+	*rowStore
+	fold    fold
+	replace func(sum, old, with ref) bool
 	needOld bool
 	dated   bool // as in expiry
+	// was and now hold the values of an update that are not in a row.
+	was slot
+	now ref
 }
 
-func openAggregates[K, V, A any](at scope, s *graph.Store, values codec[A], needOld bool, add fold[K, V, A]) aggregates[K, V, A] {
-	return aggregates[K, V, A]{openSums(at, s, values), add, needOld, false}
+func openAggregates(at scope, s *graph.Store, values *codec, needOld bool, f *folding) *aggregates {
+	return &aggregates{rowStore: openSums(at, s, values), fold: f.add, replace: f.replace, needOld: needOld, was: values.slot(), now: values.new()}
 }
 
 // deferEncoding keeps aggregates decoded until the commit, if nothing else can hold a part of one. unkept says that
 // no operator downstream does. A fold may keep a part of its record, so that must go into one row alone, or be plain.
-func (a aggregates[K, V, A]) deferEncoding(store *graph.Store, unkept, oneRow bool) {
-	unshared := isPlain(reflect.TypeFor[V]()) || oneRow && readsAlone(a.at.node)
+func (a *aggregates) deferEncoding(store *graph.Store, inputs *codec, unkept, oneRow bool) {
+	unshared := isPlain(inputs.rtype) || oneRow && readsAlone(a.at.node)
 	a.deferred = unkept && unshared && !a.at.Skips() && store.Logging != graph.LogEvery && !a.number
 }
 
 // add folds value into the row under (segment, stored), and moves the stamp's time up to the row's.
-func (a aggregates[K, V, A]) add(segment int64, stored []byte, key K, value V, s *stamp) (c change[A], err error) {
+func (a *aggregates) add(segment int64, stored []byte, key, value ref, s *stamp) (c change, err error) {
 	if a.number {
 		return a.addToNumber(segment, stored, key, value, s)
 	}
@@ -210,49 +257,50 @@ func (a aggregates[K, V, A]) add(segment int64, stored []byte, key K, value V, s
 		return c, err
 	}
 	sum := r.maybe()
-	if a.needOld && a.plain {
-		c.was = sum
+	if a.needOld && a.plain && sum != nil {
+		a.values.copy(a.was.room, sum)
+		c.was = a.was.room
 	}
 	if r == nil {
-		r = &row[A]{time: s.Time}
+		r = a.blank(s.Time)
 	}
-	if c.wasAt = r.time; a.dated && (!sum.OK || s.Time < r.from) {
+	if c.wasAt = r.time; a.dated && (sum == nil || s.Time < r.from) {
 		r.from = s.Time
 	}
-	if r.value, err = a.fold(key, sum, value); err != nil {
+	if err := a.fold(r.value, key, sum, value); err != nil {
 		return c, err
 	}
 	r.time = max(r.time, s.Time)
-	s.Time, c.now = r.time, some(r.value)
+	s.Time, c.now = r.time, r.value
 	return c, a.put(cell, r)
 }
 
 // folded returns a row that is not in the store, or a new one for nil, with a value folded in.
-func (a aggregates[K, V, A]) folded(key K, r *row[A], value V, time int64) (*row[A], error) {
-	sum, err := a.fold(key, r.maybe(), value)
+func (a *aggregates) folded(key ref, r *row, value ref, time int64) (*row, error) {
+	sum := r.maybe()
 	if r == nil {
-		r = &row[A]{time: time}
+		r = a.blank(time)
 	}
-	r.value, r.time = sum, max(r.time, time)
-	return r, err
+	r.time = max(r.time, time)
+	return r, a.fold(r.value, key, sum, value)
 }
 
 // addToNumber is add for an aggregate that costs less to decode than a decoded copy would to reach.
-func (a aggregates[K, V, A]) addToNumber(segment int64, stored []byte, key K, value V, s *stamp) (c change[A], err error) {
+func (a *aggregates) addToNumber(segment int64, stored []byte, key, value ref, s *stamp) (c change, err error) {
 	cell, err := a.Cell(segment, stored)
 	if err != nil {
 		return c, err
 	}
 	old, err := cell.Value()
-	var sum Maybe[A]
+	var sum ref
 	var began int64
 	if a.dated {
 		began = s.Time
 	}
-	if sum.OK = old != nil; sum.OK {
+	if old != nil {
 		var r layout.Row
 		if r, err = layout.ParseRow(old); err == nil {
-			sum.Value, err = a.values.parse(r.Value)
+			sum, err = a.was.parse(r.Value)
 		}
 		s.Time, c.wasAt, began = max(s.Time, r.Time), r.Time, min(began, r.From)
 	}
@@ -262,13 +310,13 @@ func (a aggregates[K, V, A]) addToNumber(segment int64, stored []byte, key K, va
 	if a.needOld {
 		c.was = sum
 	}
-	if c.now.Value, err = a.fold(key, sum, value); err != nil {
+	if err := a.fold(a.now, key, sum, value); err != nil {
 		return c, err
 	}
-	if a.buf, err = a.values.append(layout.AppendRowHead(a.buf[:0], s.Time, began), c.now.Value); err != nil {
+	if a.buf, err = a.values.append(layout.AppendRowHead(a.buf[:0], s.Time, began), a.now); err != nil {
 		return c, err
 	}
-	c.now.OK = true
+	c.now = a.now
 	return c, cell.Set(a.buf, nil)
 }
 

@@ -34,9 +34,10 @@ const maxInFlight, usualRetries = 10_000, 5
 // Each result takes effect exactly once, but the call may be made again after a crash or a hand-over. It must return when
 // its context ends, as that does when the task closes. The records reach it through a repartition called name.
 func MapAsync[K, V, V2 any](s Stream[K, V], name string, call func(context.Context, K, V) (V2, error), o AsyncOptions) Stream[K, V2] {
-	s.flow.topology().need("MapAsync", call == nil)
-	return Stream[K, V2]{flow: async(s, "MapAsync", name, o, func(ctx context.Context, r Record[K, V]) (V2, error) {
-		return call(ctx, r.Key, r.Value)
+	in := s.erased().need("MapAsync", call == nil)
+	return Stream[K, V2]{flow: in.async("MapAsync", name, o, unchosen[V2](), func(ctx context.Context, key, value ref, _ stamp) (ref, error) {
+		result, err := call(ctx, *key.(*K), *value.(*V))
+		return &result, err
 	})}
 }
 
@@ -54,39 +55,50 @@ type DeliverOptions struct {
 // holds nothing else up. After a crash or a hand-over it resumes from its last commit, so a key may go back to a record that it has had.
 // to must return when its context ends. For an actor, see actors.ToActor.
 func (s Stream[K, V]) Deliver(name string, to func(context.Context, Record[K, V]) error, o DeliverOptions) {
-	s.flow.topology().need("Deliver", to == nil)
+	s.erased().need("Deliver", to == nil).deliver(name, o, func(ctx context.Context, key, value ref, st stamp) (ref, error) {
+		return nil, to(ctx, recordOf[K, V](key, value, st))
+	})
+}
+
+// slowCall is the function given to MapAsync or Deliver. It may run on any goroutine.
+type slowCall func(ctx context.Context, key, value ref, s stamp) (ref, error)
+
+func (f *flow) deliver(name string, o DeliverOptions, to slowCall) {
 	options := AsyncOptions{InFlight: o.InFlight, Timeout: o.Timeout, Backoff: o.Backoff, Retries: -1, SerialKeys: true}
-	async(s, "Deliver", name, options, func(ctx context.Context, r Record[K, V]) (struct{}, error) { return struct{}{}, to(ctx, r) })
+	f.async("Deliver", name, options, unchosen[struct{}](), to)
 }
 
 // async puts a step straight after a shuffle, where the task can make its calls ahead without running any other operator.
-func async[K, V, V2 any](s Stream[K, V], op, name string, o AsyncOptions, call func(context.Context, Record[K, V]) (V2, error)) flow[K, V2] {
-	t := s.flow.topology()
+func (f *flow) async(op, name string, o AsyncOptions, results *codec, call slowCall) *flow {
+	t := f.topology()
 	t.claim(name)
-	keys, values := codecFor(t, s.flow.key), codecFor(t, s.value)
+	keys, values := codecFor(t, f.key), codecFor(t, f.value)
 	calls := o.settle(t, name)
-	calls.Prepare = func(raw *record.Record) (_ graph.Call, err error) {
-		r := Record[K, V]{Time: timeOf(raw.Time), Headers: raw.Headers}
-		if r.Key, err = keys.decode(raw.Key); err != nil {
+	calls.Prepare = func(raw *record.Record) (graph.Call, error) {
+		key, err := keys.slot().decode(raw.Key)
+		if err != nil {
 			return nil, fmt.Errorf("key: %w", err)
 		}
-		if r.Value, err = values.parse(raw.Value); err != nil {
+		value, err := values.slot().parse(raw.Value)
+		if err != nil {
 			return nil, fmt.Errorf("value: %w", err)
 		}
-		return func(ctx context.Context) (any, error) { return call(ctx, r) }, nil
+		s := stamp{Time: raw.Time, Headers: raw.Headers}
+		return func(ctx context.Context) (any, error) { return call(ctx, key, value, s) }, nil
 	}
-	in := shuffle(s.flow, values, &graph.Shuffle{Name: name, Async: calls})
-	return thenKeyed(in, &graph.Node{Op: op, Name: name, Retractions: graph.Drops}, func(at scope, next emit[K, V2]) emit[K, V] {
-		return func(key K, _ V, st stamp) error {
+	in := shuffle(f, values, &graph.Shuffle{Name: name, Async: calls})
+	out := then(in, &graph.Node{Op: op, Name: name, Retractions: graph.Drops}, func(at scope, next emit) emit {
+		return func(key, _ ref, st stamp) error {
 			at.enter()
 			answer, err := at.Answer()
 			if err != nil {
 				return err
 			}
-			result, _ := answer.(V2) // a nil interface is not a V2, but is its zero value
-			return next(key, result, st)
+			return next(key, answer, st)
 		}
 	})
+	out.value = results
+	return out
 }
 
 // settle checks the options and fills in the defaults.

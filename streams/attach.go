@@ -39,8 +39,8 @@ func (s *shared) attach(p *processor, open func(*Env)) {
 }
 
 // common returns the one part that a store has in a task, however many processors use it.
-func common[P any](env *Env, s *shared, open func() P) P {
-	part, _ := env.at.Shared(s, func() any { return open() }).(P)
+func common(env *Env, s *shared, open func() *storePart) *storePart {
+	part, _ := env.at.Shared(s, func() any { return open() }).(*storePart)
 	return part
 }
 
@@ -114,7 +114,7 @@ func (r retention) asOf(now int64) int64 {
 }
 
 // storedKey encodes a key that a processor gave. The bytes live in *buf until it is used again.
-func storedKey[K any](keys codec[K], buf *[]byte, key K) ([]byte, error) {
+func storedKey(keys *codec, buf *[]byte, key ref) ([]byte, error) {
 	b, err := keys.encode(buf, key)
 	if err != nil {
 		return nil, fmt.Errorf("key: %w", err)
@@ -123,4 +123,10 @@ func storedKey[K any](keys codec[K], buf *[]byte, key K) ([]byte, error) {
 		return nil, errors.New("a null key cannot be stored")
 	}
 	return b, nil
+}
+
+// lend returns a ref to a copy of v in a slot, where taking its address would allocate.
+func lend[T any](s slot, v T) ref {
+	*s.room.(*T) = v
+	return s.room
 }

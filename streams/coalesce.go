@@ -2,7 +2,6 @@ package streams
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/levada-streams/levada/internal/model/graph"
@@ -16,20 +15,25 @@ import (
 // It never changes a result: it passes everything on where a later operator would notice, such as an aggregate of the
 // updates or a table with a TTL, and it keeps a row's last value before it expires.
 func (t Table[K, V]) Coalesce() Table[K, V] {
+	return Table[K, V]{table: t.erased().coalesce()}
+}
+
+func (t *table) coalesce() *table {
 	top := t.flow.topology()
-	keys, values := codecFor(top, t.flow.key), codecFor(top, t.value)
+	keys, values := codecFor(top, t.flow.key), codecFor(top, t.flow.value)
 	// The updates wait in the metadata segment of the table's own store. There they are undone with a skipped record and
 	// count against memory, and since they come and go within a commit, the changelog never sees them.
 	store := t.rows.store
 	n := &graph.Node{Op: "Coalesce", Timed: true}
-	t.flow = thenKeyed(t.flow, n, func(at scope, next emit[K, change[V]]) emit[K, change[V]] {
+	out := *t
+	out.flow = then(t.flow, n, func(at scope, next emitChange) emitChange {
 		if n.Downstream(func(later *graph.Node) bool { return top.needsEveryUpdate(later, t.rows.windows != nil) }) {
 			return next
 		}
-		c := &coalescer[K, V]{expires: n.Upstream(hasTTL), held: heldUpdates[K, V]{
-			keys: keyer[K]{at: at, codec: keys}, values: values, next: next,
+		c := &coalescer{expires: n.Upstream(hasTTL), held: heldUpdates{
+			keys: keys.keyer(at), values: values.slot(), olds: values.slot(), next: next,
 			store: at.Store(store), segment: kv.Metadata, prefix: fmt.Appendf(nil, "coalesce %d ", n.ID),
-			deferred: isSmall(reflect.TypeFor[V]()) && !at.Skips(),
+			deferred: isSmall(values.rtype) && !at.Skips(),
 		}}
 		at.Clock(n).Flush = c.flush
 		return c.update
@@ -43,10 +47,10 @@ func (t Table[K, V]) Coalesce() Table[K, V] {
 			}
 		})
 	}
-	if t.rows.needAll == nil {
-		t.rows.needAll = new(bool)
+	if out.rows.needAll == nil {
+		out.rows.needAll = new(bool)
 	}
-	return t
+	return &out
 }
 
 // needsEveryUpdate reports whether what an operator ends up with depends on the updates that a key had on the way.
@@ -62,20 +66,20 @@ func hasTTL(n *graph.Node) bool {
 	return slices.ContainsFunc(n.Stores, func(s *graph.Store) bool { return s.TTL > 0 })
 }
 
-type coalescer[K, V any] struct {
-	held    heldUpdates[K, V]
+type coalescer struct {
+	held    heldUpdates
 	expires bool // a deletion may be an expiry, and then the values on either side of it are results of their own
 	// order has the keys as they first came. It may also have some whose update was undone.
 	order []string
 }
 
-func (c *coalescer[K, V]) update(key K, update change[V], s stamp) error {
+func (c *coalescer) update(key ref, update change, s stamp) error {
 	b, err := c.held.keys.bytes(key, s)
 	if b == nil {
 		return err
 	}
 	if c.expires {
-		if err := c.held.passIfOther(b, update.now.OK); err != nil {
+		if err := c.held.passIfOther(b, update.now != nil); err != nil {
 			return err
 		}
 	}
@@ -86,7 +90,7 @@ func (c *coalescer[K, V]) update(key K, update change[V], s stamp) error {
 	return err
 }
 
-func (c *coalescer[K, V]) flush() error {
+func (c *coalescer) flush() error {
 	order := c.order
 	c.order = nil
 	for _, key := range order {

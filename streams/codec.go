@@ -3,86 +3,145 @@ package streams
 import (
 	"errors"
 	"fmt"
-	"reflect"
 
 	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/layout"
 	"github.com/levada-streams/levada/serde"
 )
 
 // Register sets the serde for T wherever a topic, stream or store has none of its own.
 // Call it before the operators that need it.
 func Register[T any](t *Topology, s serde.Serde[T]) {
-	typ := reflect.TypeFor[T]()
-	if where, used := t.defaulted[typ]; used {
-		t.mistake("the serde for %v is registered after %s used the default; register it first", typ, where)
-	}
-	if s.Format() == "" {
-		t.mistake("the serde registered for %v is the zero value", typ)
-	}
-	t.serdes[typ] = s
+	t.register(codecOf(s))
 }
 
-// composite is a type of this package whose serde is made from that of its type argument.
-type composite interface {
-	// serdeIn returns a serde.Serde of the receiver's type.
-	serdeIn(t *Topology) any
+func (t *Topology) register(c *codec) {
+	if where, used := t.defaulted[c.rtype]; used {
+		t.mistake("the serde for %v is registered after %s used the default; register it first", c.rtype, where)
+	}
+	if !c.chosen() {
+		t.mistake("the serde registered for %v is the zero value", c.rtype)
+	}
+	t.serdes[c.rtype] = c
 }
 
-// serdeFor returns given, or if that is zero the serde that T has in t.
-func serdeFor[T any](t *Topology, given serde.Serde[T]) serde.Serde[T] {
-	if given.Format() != "" {
-		return given
-	}
-	typ := reflect.TypeFor[T]()
-	if s, ok := t.serdes[typ].(serde.Serde[T]); ok {
-		return s
-	}
-	if c, ok := any(new(T)).(composite); ok {
-		if s, ok := c.serdeIn(t).(serde.Serde[T]); ok { // not so for a user's type that only embeds one
-			return s
-		}
-	}
-	s, err := serde.Default[T]()
-	if err != nil {
-		t.mistake("%v", err)
-	}
-	t.defaulted[typ] = t.caller()
-	return s
-}
+// codec is a type with a serde that works on refs. It also knows about Kafka's null, which only a Maybe can stand for.
+type codec struct {
+	*goType
+	format string // empty if the serde has yet to be chosen
+	enc    func(dst []byte, v ref) ([]byte, error)
+	dec    func(into ref, data []byte) error
+	// onTopic is nil if the bytes are the same on every topic.
+	onTopic func(topic string, key bool) (*codec, error)
 
-// codec is a serde that also knows about Kafka's null, which only a Maybe can stand for.
-type codec[T any] struct {
-	serde  serde.Serde[T]
-	absent func(T) bool // nil unless T is a Maybe
+	// A codec that was made from a serde.Serde has that, and its Same. One that was made by around has its inner codec.
+	serde     any
+	sameSerde func(other any) bool
+	wraps     *codec
+
 	// These are set on one task's copy for a store of aggregates.
 	dropped  [][]string
 	survival *survival
 }
 
-func codecFor[T any](t *Topology, given serde.Serde[T]) codec[T] {
-	c := codec[T]{serde: serdeFor(t, given)}
-	if m, ok := any(new(T)).(interface{ absence() any }); ok {
-		c.absent, _ = m.absence().(func(T) bool)
+//go:noinline
+func codecOf[T any](s serde.Serde[T]) *codec {
+	return &codec{
+		goType: typeFor[T](), format: s.Format(), serde: s,
+		enc: func(dst []byte, v ref) ([]byte, error) { return s.Encode(dst, *v.(*T)) },
+		dec: func(into ref, data []byte) (err error) {
+			*into.(*T), err = s.Decode(data)
+			return err
+		},
+		onTopic: func(topic string, key bool) (*codec, error) {
+			form, err := s.OnTopic(topic, key)
+			return codecOf(form), err
+		},
+		sameSerde: func(other any) bool {
+			typed, _ := other.(serde.Serde[T])
+			return s.Same(typed)
+		},
+	}
+}
+
+// unchosen returns the codec of a T that has no serde yet.
+//
+//go:noinline
+func unchosen[T any]() *codec { return &codec{goType: typeFor[T]()} }
+
+func (c *codec) chosen() bool { return c.format != "" }
+
+// same reports whether two codecs are known to give the same bytes.
+func (c *codec) same(other *codec) bool {
+	switch {
+	case c == other || !c.chosen() || !other.chosen():
+		return c.format == other.format
+	case c.serde != nil && other.serde != nil:
+		return c.sameSerde(other.serde)
+	}
+	// Neither is a copy of the other, so the names of their formats decide.
+	return serde.New[ref](c.format, nil, nil).Same(serde.New[ref](other.format, nil, nil))
+}
+
+// codecFor returns given, or if that is unchosen the codec that its type has in t.
+func codecFor(t *Topology, given *codec) *codec {
+	if given.chosen() {
+		return given
+	}
+	if c := t.serdes[given.rtype]; c != nil {
+		return c
+	}
+	if given.inner != nil {
+		return given.around(codecFor(t, &codec{goType: given.inner}))
+	}
+	c, err := given.standard()
+	if err != nil {
+		t.mistake("%v", err)
+	}
+	t.defaulted[given.rtype] = t.caller()
+	return c
+}
+
+// around returns the codec of t, a Maybe or a Windowed, that has the bytes of MaybeSerde or WindowedSerde.
+func (t *goType) around(inner *codec) *codec {
+	c := &codec{goType: t, wraps: inner}
+	switch {
+	case !inner.chosen():
+		return c
+	case t.optional != nil:
+		c.wrapInMaybe(inner)
+	default:
+		c.wrapInWindow(inner)
+	}
+	c.onTopic = func(topic string, key bool) (*codec, error) {
+		form, err := inner.forTopic(topic, key)
+		return t.around(form), err
 	}
 	return c
 }
 
 // optionalCodec is codecFor for a type that need not have a serde. If it has none, the codec's has no format.
-func optionalCodec[T any](at scope, given serde.Serde[T]) codec[T] {
+func optionalCodec(at scope, given *codec) *codec {
 	scratch := NewTopology()
 	scratch.serdes = at.topology().serdes
 	return codecFor(scratch, given)
 }
 
 // onTopic returns the codecs for the records of a user's topic, which may differ from those for stores and shuffles.
-func onTopic[K, V any](t *Topology, topic string, keys codec[K], values codec[V]) (codec[K], codec[V]) {
-	var keyErr, valueErr error
-	keys.serde, keyErr = keys.serde.OnTopic(topic, true)
-	values.serde, valueErr = values.serde.OnTopic(topic, false)
+func onTopic(t *Topology, topic string, keys, values *codec) (*codec, *codec) {
+	keys, keyErr := keys.forTopic(topic, true)
+	values, valueErr := values.forTopic(topic, false)
 	if err := errors.Join(keyErr, valueErr); err != nil {
 		t.mistake("topic %q: %v", topic, err)
 	}
 	return keys, values
+}
+
+func (c *codec) forTopic(topic string, key bool) (*codec, error) {
+	if c.onTopic == nil {
+		return c, nil
+	}
+	return c.onTopic(topic, key)
 }
 
 // wrapped applies wrap both to a serde and to its form on a topic.
@@ -96,80 +155,97 @@ func wrapped[T, U any](s serde.Serde[T], wrap func(serde.Serde[T]) serde.Serde[U
 	})
 }
 
-func formatsOf[K, V any](key codec[K], value codec[V]) graph.Formats {
-	return graph.Formats{Key: key.serde.Format(), Value: value.serde.Format()}
+func formatsOf(key, value *codec) graph.Formats {
+	return graph.Formats{Key: key.format, Value: value.format}
 }
 
-// nullable reports whether T has a value that stands for null.
-func (c codec[T]) nullable() bool { return c.absent != nil }
+// nullable reports whether the type has a value that stands for null.
+func (c *codec) nullable() bool { return c.absent != nil }
 
 // encode returns the bytes of v, or nil for null. They live in *buf until it is used again.
-func (c codec[T]) encode(buf *[]byte, v T) ([]byte, error) {
+func (c *codec) encode(buf *[]byte, v ref) ([]byte, error) {
 	if c.absent != nil && c.absent(v) {
 		return nil, nil
 	}
-	b, err := c.serde.Encode((*buf)[:0], v)
+	b, err := c.enc((*buf)[:0], v)
 	if err != nil {
-		return nil, fmt.Errorf("encoding as %s: %w", c.serde.Format(), err)
+		return nil, fmt.Errorf("encoding as %s: %w", c.format, err)
 	}
 	*buf = b
 	return b, nil
 }
 
 // encodeKey is encode for a record's key, which its stamp may say is null.
-func (c codec[T]) encodeKey(buf *[]byte, key T, s stamp) ([]byte, error) {
+func (c *codec) encodeKey(buf *[]byte, key ref, s stamp) ([]byte, error) {
 	if s.NullKey {
 		return nil, nil
 	}
 	return c.encode(buf, key)
 }
 
-// decode gives the zero value for null.
-func (c codec[T]) decode(data []byte) (v T, err error) {
-	if data == nil {
-		return v, nil
-	}
-	if v, err = c.serde.Decode(data); err != nil {
-		err = fmt.Errorf("decoding as %s: %w", c.serde.Format(), err)
-	}
-	return v, err
-}
-
 // append encodes v for a store or a shuffle, where null is not available: a Maybe gets a leading flag.
-func (c codec[T]) append(dst []byte, v T) ([]byte, error) {
+func (c *codec) append(dst []byte, v ref) ([]byte, error) {
 	if c.absent != nil {
 		if c.absent(v) {
 			return append(dst, 0), nil
 		}
 		dst = append(dst, 1)
 	}
-	dst, err := c.serde.Encode(dst, v)
+	dst, err := c.enc(dst, v)
 	if err != nil {
-		return nil, fmt.Errorf("encoding as %s: %w", c.serde.Format(), err)
+		return nil, fmt.Errorf("encoding as %s: %w", c.format, err)
 	}
 	return dst, nil
 }
 
-// parse reads what append wrote.
-func (c codec[T]) parse(data []byte) (v T, err error) {
-	switch {
-	case c.absent == nil && data == nil:
-		return c.decode([]byte{})
-	case c.absent == nil:
-		return c.decode(data)
-	case len(data) == 0:
-		return v, errors.New("a stored optional value has no flag")
-	case data[0] == 0:
-		return v, nil
+// slot is a codec with room for one value. What it decodes is valid until it decodes again, so each task has its own.
+type slot struct {
+	*codec
+	room ref
+}
+
+func (c *codec) slot() slot { return slot{c, c.new()} }
+
+// decode gives the zero value for null.
+func (s slot) decode(data []byte) (ref, error) {
+	if data == nil {
+		return s.zero, nil
 	}
-	return c.decode(data[1:])
+	if err := s.dec(s.room, data); err != nil {
+		return nil, fmt.Errorf("decoding as %s: %w", s.format, err)
+	}
+	return s.room, nil
+}
+
+// parse reads what append wrote.
+func (s slot) parse(data []byte) (ref, error) {
+	switch {
+	case s.absent == nil:
+		return s.decode(notNull(data))
+	case len(data) == 0:
+		return nil, errors.New("a stored optional value has no flag")
+	case data[0] == 0:
+		return s.zero, nil
+	}
+	return s.decode(data[1:])
 }
 
 // maybe is parse for bytes that are nil when there is no value.
-func (c codec[T]) maybe(data []byte) (Maybe[T], error) {
+func (s slot) maybe(data []byte) (ref, error) {
 	if data == nil {
-		return Maybe[T]{}, nil
+		return nil, nil
 	}
-	v, err := c.parse(data)
-	return Maybe[T]{v, err == nil}, err
+	return s.parse(data)
+}
+
+// row is maybe for a stored row, and also returns its time.
+func (s slot) row(stored []byte) (value ref, time int64, err error) {
+	if stored == nil {
+		return nil, 0, nil
+	}
+	head, err := layout.ParseRow(stored)
+	if err == nil {
+		value, err = s.parse(head.Value)
+	}
+	return value, head.Time, err
 }

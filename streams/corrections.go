@@ -30,7 +30,7 @@ func (t *Topology) addMaker(n *graph.Node, m *maker) *maker {
 }
 
 // results returns the operators whose results the flow's records are made from.
-func (f flow[K, V]) results() []*graph.Node {
+func (f *flow) results() []*graph.Node {
 	if f.out.Node == nil {
 		return nil
 	}
@@ -50,7 +50,7 @@ func (t *Topology) track(in graph.Outlet) (makers []*maker) {
 
 // replacesResults makes n, an aggregate of a stream, replace the results that it has taken in. It returns the codec in which
 // n is to keep those, or nil if it gets none. in is the stream as placed.
-func replacesResults[K, V any](s Stream[K, V], in flow[K, V], n *graph.Node) *codec[V] {
+func replacesResults(in *flow, n *graph.Node) *codec {
 	t := in.topology()
 	makers := t.track(in.out)
 	if len(makers) == 0 {
@@ -60,7 +60,7 @@ func replacesResults[K, V any](s Stream[K, V], in flow[K, V], n *graph.Node) *co
 		m.askForOld()
 	}
 	n.Retractions, n.Timed, n.AnyOrder = graph.Applies, true, false
-	return new(codecFor(t, s.value))
+	return codecFor(t, in.value)
 }
 
 // cannotReplace is for an operator that would count each version of a result. It must park the rare correction of a final one.
@@ -87,27 +87,25 @@ func (t *Topology) looksUpNow(n *graph.Node) {
 // corrects reports whether a record is made from a new version of a result that has been emitted before.
 func corrects(s *stamp) bool { return s.Extra != nil && s.Extra.Replaces }
 
-// asStream turns a table's updates into records. convert reports false for a value that gives none.
-func asStream[K, V, V2 any](t Table[K, V], op string, convert func(Maybe[V]) (V2, bool)) flow[K, V2] {
+// asStream turns a table's updates into records with the given codec. They pass through convert, which gets nil for a deletion.
+func (t *table) asStream(op string, values *codec, convert func(next emit) emit) *flow {
 	n, windows := &graph.Node{Op: op}, t.rows.windows
 	m := new(maker)
 	if windows != nil {
 		m = t.flow.topology().addMaker(n, &maker{often: windows.updates, askForOld: t.rows.askForOld})
 	}
-	return thenKeyed(t.flow, n, func(at scope, next emit[K, V2]) emit[K, change[V]] {
-		plain := func(key K, c change[V], s stamp) error {
-			value, ok := convert(c.now)
-			if s.Extra = nil; !ok {
-				return nil
-			}
-			return next(key, value, s)
+	out := then(t.flow, n, func(at scope, next emit) emitChange {
+		next = convert(next)
+		plain := func(key ref, c change, s stamp) error {
+			s.Extra = nil
+			return next(key, c.now, s)
 		}
 		if !m.tracked {
 			return plain
 		}
 		store, retracts := at.Store(t.rows.store), n.Wanted()
 		var buf []byte
-		return func(key K, c change[V], s stamp) error {
+		return func(key ref, c change, s stamp) error {
 			if s.Extra == lastResult {
 				return plain(key, c, s)
 			}
@@ -116,23 +114,22 @@ func asStream[K, V, V2 any](t Table[K, V], op string, convert func(Maybe[V]) (V2
 			if err != nil {
 				return err
 			}
-			e, err := identify(store, t.rows.store.Name, inner, w, c.was.OK)
+			e, err := identify(store, t.rows.store.Name, inner, w, c.was != nil)
 			if err != nil {
 				return err
 			}
 			e.Replaces = e.Replaces || slices.ContainsFunc(s.Headers, func(h Header) bool { return h.Key == RevisionHeader })
 			s.Extra, s.PartitionTime = &e, record.NoTime
-			if value, ok := convert(c.now); ok {
-				err = next(key, value, s)
+			if err := next(key, c.now, s); err != nil || c.was == nil || !retracts {
+				return err
 			}
-			if value, _ := convert(c.was); c.was.OK && retracts && err == nil {
-				old := e
-				old.Retracts, s.Extra, s.Time = true, &old, cmp.Or(c.wasAt, s.Time) // at its own time, a join finds the row that it found
-				err = next(key, value, s)
-			}
-			return err
+			old := e
+			old.Retracts, s.Extra, s.Time = true, &old, cmp.Or(c.wasAt, s.Time) // at its own time, a join finds the row that it found
+			return next(key, c.was, s)
 		}
 	})
+	out.value = values
+	return out
 }
 
 // identify returns the Extra of a version of a window's result. Results sort by time.

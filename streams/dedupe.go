@@ -9,7 +9,6 @@ import (
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/layout"
 	"github.com/levada-streams/levada/internal/model/record"
-	"github.com/levada-streams/levada/serde"
 )
 
 // Dedupe drops a record if one with the same id has passed, and their event times are at most within apart.
@@ -18,54 +17,61 @@ import (
 // A record whose id is an absent Maybe always passes. A dropped one is counted as a duplicate. One that is so far behind
 // its partition that its twin may have been forgotten is late; see [StoreOptions.Retain].
 func Dedupe[K, V, ID any](s Stream[K, V], name string, id func(K, V) ID, within time.Duration) Stream[K, V] {
-	t := s.flow.topology()
-	t.need("Dedupe", id == nil)
-	byID := rekey(s.flow, "Identify", func(key K, value V, st stamp) (ID, whole[K, V], error) {
-		return id(key, value), whole[K, V]{key, value, st.NullKey}, nil
+	return Stream[K, V]{flow: dedupe(s.erased().need("Dedupe", id == nil), name, unchosen[ID](), pickingAlways(id), within)}
+}
+
+func dedupe(s *flow, name string, ids *codec, id picking, within time.Duration) *flow {
+	t := s.topology()
+	byID := s.mapped("Identify", ids, unchosen[whole](), func(toID, toWhole, key, value ref, st stamp) error {
+		*toWhole.(*whole) = whole{key: key, value: value, nullKey: st.NullKey}
+		id(toID, key, value)
+		return nil
 	})
-	keys, values, ids := codecFor(t, s.flow.key), codecFor(t, s.value), codecFor(t, serde.Serde[ID]{})
+	keys, values, ids := codecFor(t, s.key), codecFor(t, s.value), codecFor(t, ids)
 	placed := shuffle(byID, wholeCodec(keys, values), &graph.Shuffle{Name: name, Meaning: meaningOf(keys, values)})
-	n, seen := seenNode(t, "Dedupe", name, within, ids.serde.Format())
+	n, seen := seenNode(t, "Dedupe", name, within, ids.format)
 	ids.describeKey(n.Stores[0].Meaning, "id")
-	out := s
-	out.flow = then(placed, n, func(at scope, next emit[K, V]) emit[ID, whole[K, V]] {
-		judge, late := seen(at), lateRecords(at, at.port(1), keys.serde, values.serde, twinForgotten)
+	out := then(placed, n, func(at scope, next emit) emit {
+		judge, late := seen(at), lateRecords(at, at.port(1), keys, values, twinForgotten)
 		var buf []byte
-		return func(id ID, w whole[K, V], st stamp) error {
+		return func(id, value ref, st stamp) error {
 			at.enter()
 			b, err := ids.encode(&buf, id)
 			if err != nil {
 				return fmt.Errorf("id: %w", err)
 			}
+			w := value.(*whole)
 			st.NullKey = w.nullKey
 			return route(judge(b, &st), w.key, w.value, st, next, late)
 		}
 	})
-	out.flow.key, out.flow.moved = keys.serde, true
+	out.key, out.value, out.moved = keys, s.value, true
 	s.routeLate(n, 1)
 	return out
 }
 
 // DedupePerKey is Dedupe among the records of each key: a repeat has the same key and the same id.
 func DedupePerKey[K, V, ID any](s Stream[K, V], name string, id func(K, V) ID, within time.Duration) Stream[K, V] {
-	t := s.flow.topology()
-	t.need("DedupePerKey", id == nil)
+	return Stream[K, V]{flow: dedupePerKey(s.erased().need("DedupePerKey", id == nil), name, unchosen[ID](), pickingAlways(id), within)}
+}
+
+func dedupePerKey(s *flow, name string, ids *codec, id picking, within time.Duration) *flow {
+	t := s.topology()
 	in := s.placed(name)
-	keyCodec, ids := codecFor(t, in.key), codecFor(t, serde.Serde[ID]{})
-	n, seen := seenNode(t, "DedupePerKey", name, within, keyCodec.serde.Format()+", "+ids.serde.Format())
+	keyCodec, ids := codecFor(t, in.key), codecFor(t, ids)
+	n, seen := seenNode(t, "DedupePerKey", name, within, keyCodec.format+", "+ids.format)
 	keyCodec.describeKey(n.Stores[0].Meaning, "key")
 	ids.describeKey(n.Stores[0].Meaning, "id")
-	out := s
-	out.flow = thenKeyed(in, n, func(at scope, next emit[K, V]) emit[K, V] {
-		keys, judge := keyer[K]{at: at, codec: keyCodec}, seen(at)
-		late := lateRecords(at, at.port(1), keyCodec.serde, s.value, twinForgotten)
-		var idBuf, both []byte
-		return func(key K, value V, st stamp) error {
+	out := then(in, n, func(at scope, next emit) emit {
+		keys, picked, judge := keyCodec.keyer(at), id.open(ids), seen(at)
+		late := lateRecords(at, at.port(1), keyCodec, s.value, twinForgotten)
+		var both []byte
+		return func(key, value ref, st stamp) error {
 			k, err := keys.bytes(key, st)
 			if k == nil {
 				return err
 			}
-			b, err := ids.encode(&idBuf, id(key, value))
+			b, err := picked.of(key, value)
 			if err != nil {
 				return fmt.Errorf("id: %w", err)
 			}
@@ -91,7 +97,7 @@ type verdict struct {
 	err         error
 }
 
-func route[K, V any](v verdict, key K, value V, s stamp, next, late emit[K, V]) error {
+func route(v verdict, key, value ref, s stamp, next, late emit) error {
 	switch {
 	case v.first:
 		return next(key, value, s)
@@ -136,17 +142,18 @@ func seenNode(t *Topology, op, name string, within time.Duration, idFormat strin
 }
 
 // whole is a record that travels under another key than its own.
-type whole[K, V any] struct {
-	key     K
-	value   V
-	nullKey bool
+type whole struct {
+	key, value ref
+	nullKey    bool
+	// keys and values are where a decoded one has its parts.
+	keys, values slot
 }
 
 // wholeCodec writes a flag for a null key, the key's length (4 bytes), the key and the value.
-func wholeCodec[K, V any](keys codec[K], values codec[V]) codec[whole[K, V]] {
+func wholeCodec(keys, values *codec) *codec {
 	const head = 5
-	encode := func(dst []byte, w whole[K, V]) (_ []byte, err error) {
-		start := len(dst)
+	encode := func(dst []byte, v ref) (_ []byte, err error) {
+		w, start := v.(*whole), len(dst)
 		if dst = append(dst, make([]byte, head)...); w.nullKey {
 			dst[start] = 1
 		} else if dst, err = keys.append(dst, w.key); err != nil {
@@ -155,18 +162,22 @@ func wholeCodec[K, V any](keys codec[K], values codec[V]) codec[whole[K, V]] {
 		binary.BigEndian.PutUint32(dst[start+1:], uint32(len(dst)-start-head))
 		return values.append(dst, w.value)
 	}
-	decode := func(data []byte) (w whole[K, V], err error) {
+	decode := func(into ref, data []byte) (err error) {
 		if len(data) < head || int64(binary.BigEndian.Uint32(data[1:])) > int64(len(data)-head) {
-			return w, errors.New("the record is cut short")
+			return errors.New("the record is cut short")
+		}
+		w := into.(*whole)
+		if w.keys.room == nil {
+			w.keys, w.values = keys.slot(), values.slot()
 		}
 		end := head + int(binary.BigEndian.Uint32(data[1:]))
-		if w.nullKey = data[0] == 1; !w.nullKey {
-			if w.key, err = keys.parse(data[head:end]); err != nil {
-				return w, err
+		if w.key, w.nullKey = keys.zero, data[0] == 1; !w.nullKey {
+			if w.key, err = w.keys.parse(data[head:end]); err != nil {
+				return err
 			}
 		}
-		w.value, err = values.parse(data[end:])
-		return w, err
+		w.value, err = w.values.parse(data[end:])
+		return err
 	}
-	return codec[whole[K, V]]{serde: serde.New(keys.serde.Format()+", "+values.serde.Format(), encode, decode)}
+	return &codec{goType: typeFor[whole](), format: keys.format + ", " + values.format, enc: encode, dec: decode}
 }

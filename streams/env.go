@@ -24,7 +24,7 @@ type Env struct {
 	stamp      stamp // of the record or timer being handled
 	wallTimer  bool  // the stamp's time is the wall clock's
 	due        int64 // when the event-time timer being handled fell due, or record.EndOfTime
-	handledKey any   // points to the key of the record being handled
+	handledKey ref   // of the record being handled
 	late       bool  // the record being handled has made a write that had expired
 	// failure is the first that the current call met and may not swallow, and blamed the operator that caused it.
 	failure error
@@ -177,12 +177,18 @@ func (e *Env) stampFor(at time.Time, headers []Header) (s stamp, err error) {
 
 // partOf returns the task's side of an attachment.
 func partOf[P any](e *Env, handle any) (part P, err error) {
+	found, err := e.part(handle)
+	part, _ = found.(P)
+	return part, err
+}
+
+func (e *Env) part(handle any) (any, error) {
 	if e == nil || e.doing == onNothing {
-		return part, errors.New("a store, timers or output can be used only within a processor's start function, handler or timers")
+		return nil, errors.New("a store, timers or output can be used only within a processor's start function, handler or timers")
 	}
-	part, ok := e.parts[handle].(P)
-	if !ok {
-		return part, e.fail(errors.New("the processor uses a store, timers or output that it was not given; add it to the call of Process"))
+	part := e.parts[handle]
+	if part == nil {
+		return nil, e.fail(errors.New("the processor uses a store, timers or output that it was not given; add it to the call of Process"))
 	}
 	return part, nil
 }

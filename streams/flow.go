@@ -3,34 +3,61 @@ package streams
 import (
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/record"
-	"github.com/levada-streams/levada/serde"
 )
 
-// emit hands a record to an operator.
-type emit[K, V any] func(K, V, stamp) error
+// handler is an operator's input in one task.
+type handler[V any] func(key ref, value V, s stamp) error
+
+type (
+	// emit hands a record to an operator.
+	emit = handler[ref]
+	// emitChange hands it an update of a table.
+	emitChange = handler[change]
+)
 
 // Shielded implements graph.Shieldable.
-func (e emit[K, V]) Shielded() any {
-	return emit[K, V](func(key K, value V, s stamp) error {
+func (h handler[V]) Shielded() any {
+	return handler[V](func(key ref, value V, s stamp) error {
 		if s.Extra.Retraction() {
 			return nil
 		}
-		return e(key, value, s)
+		return h(key, value, s)
 	})
 }
 
-// flow is a typed output of an operator: what streams and tables have in common.
-type flow[K, V any] struct {
+// flow is an output of an operator: a stream without its types, or the updates of a table.
+// It is not changed once it has been handed out.
+type flow struct {
 	t   *Topology
 	out graph.Outlet
-	key serde.Serde[K] // the one that the keys arrived with, or zero
+	// key and value are the codecs that the records arrived with, or unchosen ones.
+	key, value *codec
 	// moved says that a record may be in another task than the one that owns its key.
 	moved bool
 	late  *lateRoute // set by OnLate
 }
 
+// zeroFlow stands for a stream or table that is the zero value.
+//
+//go:noinline
+func zeroFlow[K, V any]() *flow { return &flow{key: unchosen[K](), value: unchosen[V]()} }
+
+// at returns a flow of such records from another outlet. OnLate does not apply to it.
+func (f flow) at(n *graph.Node, port int) *flow {
+	f.out, f.late = graph.Outlet{Node: n, Port: port}, nil
+	return &f
+}
+
+// need notes a mistake if op, which reads f, was given a nil function.
+//
+//go:noinline
+func (f *flow) need(op string, isNil bool) *flow {
+	f.topology().need(op, isNil)
+	return f
+}
+
 // topology returns the flow's topology. What is built on a zero flow goes to one that nobody runs.
-func (f flow[K, V]) topology() *Topology {
+func (f *flow) topology() *Topology {
 	if f.t == nil {
 		t := NewTopology()
 		t.stray = true
@@ -76,35 +103,31 @@ func leastTime(rt graph.Runtime, nodes []*graph.Node) func() (watermark, safe in
 	}
 }
 
-// then adds n as an operator that reads in. wire runs once for each task. The result has no key serde and is not moved.
-func then[K, V, K2, V2 any](in flow[K, V], n *graph.Node, wire func(at scope, next emit[K2, V2]) emit[K, V]) flow[K2, V2] {
+// then adds n as an operator that reads in. wire runs once for each task. The result is a new flow, with the codecs and
+// the placement of in until the caller changes them.
+func then[In, Out any](in *flow, n *graph.Node, wire func(at scope, next handler[Out]) handler[In]) *flow {
 	n.Parents = []graph.Outlet{in.out}
 	n.Wire = func(rt graph.Runtime, next func(int) []any) []any {
 		at := scopeOf(rt, n)
 		at.port = next
-		return []any{wire(at, fanOut[K2, V2](next(0)))}
+		return []any{wire(at, fanOut[Out](next(0)))}
 	}
-	t := in.topology()
-	return flow[K2, V2]{t: t, out: graph.Outlet{Node: t.add(n)}}
-}
-
-// thenKeyed is then for an operator that leaves keys alone.
-func thenKeyed[K, V, V2 any](in flow[K, V], n *graph.Node, wire func(at scope, next emit[K, V2]) emit[K, V]) flow[K, V2] {
-	out := then(in, n, wire)
-	out.key, out.moved = in.key, in.moved
+	out := in.at(n, 0)
+	out.t = in.topology()
+	out.t.add(n)
 	return out
 }
 
 // fanOut joins the handlers of a port's children into one. Their types are asserted here, once.
-func fanOut[K, V any](handlers []any) emit[K, V] {
-	children := make([]emit[K, V], len(handlers))
+func fanOut[V any](handlers []any) handler[V] {
+	children := make([]handler[V], len(handlers))
 	for i, h := range handlers {
-		children[i], _ = h.(emit[K, V])
+		children[i], _ = h.(handler[V])
 	}
 	if len(children) == 1 {
 		return children[0]
 	}
-	return func(key K, value V, s stamp) error {
+	return func(key ref, value V, s stamp) error {
 		for _, child := range children {
 			if err := child(key, value, s); err != nil {
 				return err
@@ -114,18 +137,20 @@ func fanOut[K, V any](handlers []any) emit[K, V] {
 	}
 }
 
-// keyer encodes the keys of a keyed operator in one task.
-type keyer[K any] struct {
-	at    scope
-	codec codec[K]
-	buf   []byte
+// keyer encodes and decodes the keys of a keyed operator in one task.
+type keyer struct {
+	slot
+	at  scope
+	buf []byte
 }
+
+func (c *codec) keyer(at scope) keyer { return keyer{slot: c.slot(), at: at} }
 
 // bytes enters the operator and returns the key's bytes, valid until the next call.
 // For a null key, which it counts, it returns nil: the operator drops the record.
-func (k *keyer[K]) bytes(key K, s stamp) ([]byte, error) {
+func (k *keyer) bytes(key ref, s stamp) ([]byte, error) {
 	k.at.enter()
-	b, err := k.codec.encodeKey(&k.buf, key, s)
+	b, err := k.encodeKey(&k.buf, key, s)
 	if b == nil && err == nil {
 		k.at.Count(graph.NullKey)
 	}

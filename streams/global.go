@@ -9,20 +9,22 @@ import (
 
 // GlobalTable is a table of which every node has a whole copy, so that any record can look up any key.
 type GlobalTable[K, V any] struct {
-	source graph.Outlet
-	keys   codec[K]
-	values codec[V]
-	rows   rows[K, V]
+	table Table[K, V] // its flow is the source, which passes nothing on
 }
 
-func (g GlobalTable[K, V]) readRows() rows[K, V] { return g.rows }
+func (g GlobalTable[K, V]) erased() *table { return g.table.erased() }
+
+func (g GlobalTable[K, V]) readRows() rowsOf[K, V] { return g.table.readRows() }
 
 // ReadGlobalTable reads all partitions of a topic into a table on every node. It is loaded before any stream
 // is processed, and from then on follows the topic regardless of event time. The topic is its only backup.
 func ReadGlobalTable[K, V any](t *Topology, name string, from Topic[K, V]) GlobalTable[K, V] {
-	changes, value := readChanges(t, "ReadGlobalTable", from)
-	keys, values := codecFor(t, changes.key), codecFor(t, value)
-	rows, n := plainRows(t, name, keys, values), changes.out.Node
+	return GlobalTable[K, V]{Table[K, V]{table: readGlobalTable(t, name, from.erased())}}
+}
+
+func readGlobalTable(t *Topology, name string, from *anyTopic) *table {
+	changes := readChanges(t, "ReadGlobalTable", from)
+	rows, n := plainRows(t, name, changes.key, changes.value), changes.out.Node
 	store := rows.store
 	store.Source, store.Logging = n, graph.LogSource
 	n.Name, n.Stores, n.Input.Global = name, []*graph.Store{store}, store
@@ -36,33 +38,33 @@ func ReadGlobalTable[K, V any](t *Topology, name string, from Topic[K, V]) Globa
 		}
 		return nil
 	})
-	return GlobalTable[K, V]{changes.out, keys, values, rows}
+	return &table{changes, rows}
 }
 
 // JoinGlobal gives a result for each record of a stream, from the row of a global table that key picks. The stream
 // is not repartitioned, and its own key may be null. If key reports false, a left join has a result without
 // a row, and an inner join drops the record and counts a null key.
 func JoinGlobal[K, L, RK, R, O any](l Stream[K, L], r GlobalTable[RK, R], key func(K, L) (RK, bool), j Joiner[L, R, O]) Stream[K, O] {
-	t := l.flow.topology()
+	return Stream[K, O]{flow: joinGlobal(l.erased(), r.erased(), key == nil, pickingSome(key), j.joiner, unchosen[O]())}
+}
+
+func joinGlobal(l *flow, r *table, noKey bool, key picking, j joiner, results *codec) *flow {
+	t := l.topology()
 	j.check(t, "JoinGlobal", false)
-	t.need("JoinGlobal", key == nil)
-	t.foreign(r.source)
+	t.need("JoinGlobal", noKey)
+	t.foreign(r.flow.out)
 	n := &graph.Node{Op: "JoinGlobal", Consults: r.rows.store, Retractions: graph.Passes}
 	t.looksUpNow(n)
-	return Stream[K, O]{flow: thenKeyed(l.flow, n, func(at scope, next emit[K, O]) emit[K, L] {
-		table := at.Global(r.rows.store)
-		missed := missesOf(r.rows.store, table)
-		var buf []byte
-		return func(k K, value L, s stamp) (err error) {
+	out := then(l, n, func(at scope, next emit) emit {
+		rows, wanted, values, result := at.Global(r.rows.store), key.open(r.flow.key), r.flow.value.slot(), results.new()
+		missed := missesOf(r.rows.store, rows)
+		return func(k, value ref, s stamp) error {
 			at.enter()
-			var b []byte
-			if wanted, ok := key(k, value); ok {
-				b, err = r.keys.encode(&buf, wanted)
-			}
-			var found *row[R]
+			b, err := wanted.of(k, value)
+			var stored []byte
 			switch {
 			case b != nil:
-				if found, err = r.get(table, b); found == nil && err == nil {
+				if stored, err = rows.Get(kv.Plain, b); stored == nil && err == nil {
 					err = missed(b)
 				}
 			case err == nil && !j.keepLeft:
@@ -71,22 +73,20 @@ func JoinGlobal[K, L, RK, R, O any](l Stream[K, L], r GlobalTable[RK, R], key fu
 			if err != nil {
 				return err
 			}
+			found, _, err := values.row(stored)
+			if err != nil {
+				return err
+			}
 			if b != nil && found == nil && !s.Extra.Retraction() {
 				at.Count(graph.Missed)
 			}
-			out, err := j.apply(some(value), found.maybe())
-			if !out.OK {
+			joined, err := j.apply(result, value, found)
+			if joined == nil {
 				return err
 			}
-			return next(k, out.Value, s)
+			return next(k, joined, s)
 		}
-	})}
-}
-
-func (g *GlobalTable[K, V]) get(table kv.Reader, key []byte) (*row[V], error) {
-	stored, err := table.Get(kv.Plain, key)
-	if err != nil {
-		return nil, err
-	}
-	return parseRow(&g.values, stored)
+	})
+	out.value = results
+	return out
 }

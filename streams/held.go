@@ -11,13 +11,13 @@ import (
 
 // heldUpdates keeps, under a prefix of a store, the updates of a table that have not been passed on:
 // for each key the last one, and the value that the first replaced.
-type heldUpdates[K, V any] struct {
-	keys    keyer[K]
-	values  codec[V]
-	store   kv.Store
-	segment int64
-	prefix  []byte
-	next    emit[K, change[V]]
+type heldUpdates struct {
+	keys         keyer
+	values, olds slot // for a value that is held, and for the one that it replaced
+	store        kv.Store
+	segment      int64
+	prefix       []byte
+	next         emitChange
 	// deferred puts off encoding an update until it is read, which most never are.
 	deferred bool
 
@@ -27,19 +27,19 @@ type heldUpdates[K, V any] struct {
 // The two values have a key each, so that a row that fits in a record can be held.
 const heldUpdate, heldOld = 'n', 'o'
 
-func (h *heldUpdates[K, V]) keyOf(part byte, key []byte) []byte {
+func (h *heldUpdates) keyOf(part byte, key []byte) []byte {
 	h.keyBuf = append(append(append(h.keyBuf[:0], h.prefix...), part), key...)
 	return h.keyBuf
 }
 
 // hold takes in an update, and reports whether none was held for its key.
-func (h *heldUpdates[K, V]) hold(key []byte, c change[V], s stamp) (first bool, err error) {
+func (h *heldUpdates) hold(key []byte, c change, s stamp) (first bool, err error) {
 	cell, err := h.store.Cell(h.segment, h.keyOf(heldUpdate, key))
 	if err != nil {
 		return false, err
 	}
-	if first = !cell.Present(); first && c.was.OK {
-		if h.valueBuf, err = h.values.append(h.valueBuf[:0], c.was.Value); err != nil {
+	if first = !cell.Present(); first && c.was != nil {
+		if h.valueBuf, err = h.values.append(h.valueBuf[:0], c.was); err != nil {
 			return false, err
 		}
 		if err := h.store.Put(h.segment, h.keyOf(heldOld, key), h.valueBuf); err != nil {
@@ -47,7 +47,13 @@ func (h *heldUpdates[K, V]) hold(key []byte, c change[V], s stamp) (first bool, 
 		}
 	}
 	if h.deferred && len(s.Headers) == 0 {
-		return first, cell.Defer(&heldChange[K, V]{h, c.now, s, *h.keys.at.current})
+		held := h.values.newHeld()
+		if held.in, held.stamp, held.cause = h, s, *h.keys.at.current; c.now == nil {
+			held.now = nil
+		} else {
+			h.values.copy(held.now, c.now)
+		}
+		return first, cell.Defer(held)
 	}
 	if h.buf, err = h.encode(h.buf[:0], c.now, s); err != nil {
 		return false, err
@@ -55,10 +61,10 @@ func (h *heldUpdates[K, V]) hold(key []byte, c change[V], s stamp) (first bool, 
 	return first, cell.Set(h.buf, nil)
 }
 
-func (h *heldUpdates[K, V]) encode(dst []byte, now Maybe[V], s stamp) (_ []byte, err error) {
+func (h *heldUpdates) encode(dst []byte, now ref, s stamp) (_ []byte, err error) {
 	update := layout.Waiting{From: s.From, Headers: s.Headers}
-	if now.OK {
-		if h.valueBuf, err = h.values.append(h.valueBuf[:0], now.Value); err != nil {
+	if now != nil {
+		if h.valueBuf, err = h.values.append(h.valueBuf[:0], now); err != nil {
 			return nil, err
 		}
 		update.Value = h.valueBuf
@@ -67,38 +73,38 @@ func (h *heldUpdates[K, V]) encode(dst []byte, now Maybe[V], s stamp) (_ []byte,
 }
 
 // heldChange is an update that has yet to be encoded.
-type heldChange[K, V any] struct {
-	in    *heldUpdates[K, V]
-	now   Maybe[V]
+type heldChange struct {
+	in    *heldUpdates
+	now   ref
 	stamp stamp
 	cause graph.Current
 }
 
-func (c *heldChange[K, V]) Encode(dst []byte) ([]byte, error) {
+func (c *heldChange) Encode(dst []byte) ([]byte, error) {
 	return c.in.encode(dst, c.now, c.stamp)
 }
 
-func (c *heldChange[K, V]) Touch() int64 { return c.stamp.Time }
+func (c *heldChange) Touch() int64 { return c.stamp.Time }
 
-func (c *heldChange[K, V]) Blame(err error) error { return &graph.BlamedError{At: c.cause, Err: err} }
+func (c *heldChange) Blame(err error) error { return &graph.BlamedError{At: c.cause, Err: err} }
 
 // free reports whether no update is held for a key.
-func (h *heldUpdates[K, V]) free(key []byte) (bool, error) {
+func (h *heldUpdates) free(key []byte) (bool, error) {
 	stored, err := h.store.Get(h.segment, h.keyOf(heldUpdate, key))
 	return stored == nil, err
 }
 
 // old returns the value that a key had before the updates that are held for it.
-func (h *heldUpdates[K, V]) old(key []byte) (Maybe[V], error) {
+func (h *heldUpdates) old(key []byte) (ref, error) {
 	stored, err := h.store.Get(h.segment, h.keyOf(heldOld, key))
 	if err != nil {
-		return Maybe[V]{}, err
+		return nil, err
 	}
-	return h.values.maybe(stored)
+	return h.olds.maybe(stored)
 }
 
 // release passes on a key's update, if one is held, as a unit of its own. If that is skipped, the update is gone.
-func (h *heldUpdates[K, V]) release(key []byte) error {
+func (h *heldUpdates) release(key []byte) error {
 	pass, err := h.takeOut(key)
 	if pass == nil {
 		return err
@@ -107,7 +113,7 @@ func (h *heldUpdates[K, V]) release(key []byte) error {
 }
 
 // passIfOther passes on a key's update, within the current unit, if it is a deletion and the next is not, or the reverse.
-func (h *heldUpdates[K, V]) passIfOther(key []byte, present bool) error {
+func (h *heldUpdates) passIfOther(key []byte, present bool) error {
 	stored, err := h.store.Get(h.segment, h.keyOf(heldUpdate, key))
 	if stored == nil {
 		return err
@@ -131,7 +137,7 @@ func parseHeld(update []byte) (time int64, w layout.Waiting, err error) {
 }
 
 // takeOut deletes what is held for a key, and returns the function that passes it on, or nil if there was nothing.
-func (h *heldUpdates[K, V]) takeOut(key []byte) (pass func() error, err error) {
+func (h *heldUpdates) takeOut(key []byte) (pass func() error, err error) {
 	update, err := h.take(heldUpdate, key)
 	if update == nil {
 		return nil, err
@@ -146,12 +152,12 @@ func (h *heldUpdates[K, V]) takeOut(key []byte) (pass func() error, err error) {
 	}
 	return func() error {
 		h.keys.at.enter()
-		var c change[V]
-		k, err := h.keys.codec.decode(key)
+		var c change
+		k, err := h.keys.decode(key)
 		if err != nil {
 			return err
 		}
-		if c.was, err = h.values.maybe(old); err != nil {
+		if c.was, err = h.olds.maybe(old); err != nil {
 			return err
 		}
 		if c.now, err = h.values.maybe(w.Value); err != nil {
@@ -162,7 +168,7 @@ func (h *heldUpdates[K, V]) takeOut(key []byte) (pass func() error, err error) {
 }
 
 // take deletes one part of what is held, and returns a copy.
-func (h *heldUpdates[K, V]) take(part byte, key []byte) ([]byte, error) {
+func (h *heldUpdates) take(part byte, key []byte) ([]byte, error) {
 	key = h.keyOf(part, key)
 	stored, err := h.store.Get(h.segment, key)
 	if stored == nil {

@@ -15,37 +15,41 @@ const graceKind = "join grace"
 // and a record from before a key's first row sees that row. With a History (see [StoreOptions]) it sees none; and if
 // name is also configured with a Grace, each record first waits until both sides are that far past it.
 func Join[K, L, R, O any](l Stream[K, L], r Table[K, R], name string, j Joiner[L, R, O]) Stream[K, O] {
-	t := l.flow.topology()
+	return Stream[K, O]{flow: join(l.erased(), r.erased(), name, j.joiner, unchosen[O]())}
+}
+
+func join(l *flow, r *table, name string, j joiner, results *codec) *flow {
+	t := l.topology()
 	j.check(t, "Join", false)
 	t.claim(name)
 	keys, values := codecFor(t, r.flow.key), l.value
-	var in flow[K, L]
+	var in *flow
 	if windows := r.rows.windows; windows != nil {
 		in = placedByInnerKey(l, windows.windowKeys, name)
 	} else {
-		in = l.placedBy(t, keys.serde, name)
+		in = l.placedBy(t, keys, name)
 	}
 	n := &graph.Node{Op: "Join", Name: name, Parents: []graph.Outlet{in.out}, Lookups: []graph.Outlet{r.flow.out}, Retractions: graph.Passes}
 	var byPast bool
 	var buffer *graph.Store
-	var buffered codec[L]
+	var buffered *codec
 	n.Wire = func(rt graph.Runtime, next func(int) []any) []any {
 		at := scopeOf(rt, n)
-		e := &enriching[K, L, R, O]{
-			keys: keyer[K]{at: at, codec: keys}, find: r.rows.finder(at, byPast), joiner: j, versioned: r.rows.history.versioned(),
-			next: fanOut[K, O](next(0)), late: lateRecords(at, next(1), keys.serde, values, "the table no longer has the row of its time"),
+		e := &enriching{
+			keys: keys.keyer(at), find: r.rows.finder(at, byPast), joiner: j, result: results.new(), versioned: r.rows.history.versioned(),
+			next: fanOut[ref](next(0)), late: lateRecords(at, next(1), keys, values, "the table no longer has the row of its time"),
 		}
 		if buffer == nil {
-			return []any{emit[K, L](e.take)}
+			return []any{emit(e.take)}
 		}
-		return []any{withGrace(e, buffer, buffered)}
+		return []any{withGrace(e, buffer, buffered.slot())}
 	}
 	t.add(n)
-	out := flow[K, O]{t: t, out: graph.Outlet{Node: n}, key: keys.serde, moved: in.moved}
+	out := &flow{t: t, out: graph.Outlet{Node: n}, key: keys, value: results, moved: in.moved}
 	if windows := r.rows.windows; windows != nil && r.flow.t == t {
 		windows.keepFor(t, name, out.out)
 	}
-	if r.flow.t == t && l.flow.t == t {
+	if r.flow.t == t && l.t == t {
 		if byPast = keepPast(r, n); !byPast && r.rows.windows == nil {
 			t.looksUpNow(n)
 		}
@@ -73,28 +77,29 @@ func Join[K, L, R, O any](l Stream[K, L], r Table[K, R], name string, j Joiner[L
 		})
 	})
 	l.routeLate(n, 1)
-	return Stream[K, O]{flow: out}
+	return out
 }
 
 // enriching is a join of a stream to a table in one task.
-type enriching[K, L, R, O any] struct {
-	keys   keyer[K]
-	find   func(key K, time int64) (row Maybe[R], expired bool, err error)
-	joiner Joiner[L, R, O]
-	next   emit[K, O]
-	late   emit[K, L]
+type enriching struct {
+	keys   keyer
+	find   lookUpAsOf
+	joiner joiner
+	result ref
+	next   emit
+	late   emit
 	// versioned says that the user has stated how far back the table goes. A left join then has no row for an older record.
 	versioned bool
 }
 
-func (e *enriching[K, L, R, O]) take(key K, value L, s stamp) error {
+func (e *enriching) take(key, value ref, s stamp) error {
 	if b, err := e.keys.bytes(key, s); b == nil {
 		return err
 	}
 	return e.join(key, value, s)
 }
 
-func (e *enriching[K, L, R, O]) join(key K, value L, s stamp) error {
+func (e *enriching) join(key, value ref, s stamp) error {
 	row, expired, err := e.find(key, s.Time)
 	switch {
 	case err != nil:
@@ -104,18 +109,18 @@ func (e *enriching[K, L, R, O]) join(key K, value L, s stamp) error {
 	case s.Extra.Retraction():
 	case expired:
 		e.keys.at.Count(graph.Late)
-	case !row.OK:
+	case row == nil:
 		e.keys.at.Count(graph.Missed)
 	}
-	out, err := e.joiner.apply(some(value), row)
-	if !out.OK {
+	out, err := e.joiner.apply(e.result, value, row)
+	if out == nil {
 		return err
 	}
-	return e.next(key, out.Value, s)
+	return e.next(key, out, s)
 }
 
 // withGrace makes each record wait in a store until the join's time is the node's Hold past it.
-func withGrace[K, L, R, O any](e *enriching[K, L, R, O], buffer *graph.Store, values codec[L]) emit[K, L] {
+func withGrace(e *enriching, buffer *graph.Store, values slot) emit {
 	at := e.keys.at
 	store, clock, grace := at.Store(buffer), at.Clock(at.node), at.node.Hold
 	queue := layout.NewQueue(store, kv.Plain, nil)
@@ -126,7 +131,7 @@ func withGrace[K, L, R, O any](e *enriching[K, L, R, O], buffer *graph.Store, va
 			if err != nil {
 				return err
 			}
-			key, value, s, err := revive(e.keys.codec, values, entry.Time, w)
+			key, value, s, err := revive(e.keys.slot, values, entry.Time, w)
 			if err != nil {
 				return err
 			}
@@ -135,7 +140,7 @@ func withGrace[K, L, R, O any](e *enriching[K, L, R, O], buffer *graph.Store, va
 	}
 	clock.Advance = func() (bool, error) { return queue.Drain(clock.Time-grace, at.Full, release) }
 	var encoded, stored []byte
-	return func(key K, value L, s stamp) error {
+	return func(key, value ref, s stamp) error {
 		b, err := e.keys.bytes(key, s)
 		if b == nil {
 			return err

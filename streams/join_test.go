@@ -101,6 +101,12 @@ func TestATableThatRacesAheadKeepsTheVersionsThatItsStreamNeeds(t *testing.T) {
 	expectCount(t, d, "late", 1)
 }
 
+func TestADeletionThatIsOlderThanTheHistoryIsLate(t *testing.T) {
+	top, _ := sjTable(sjLefty, 10, 0)
+	d := sjPlay(t, top, append(slices.Repeat([]string{"R k=x@5000"}, settling), "R k=deleted@20", "L k=a@5000 > k=a+x@5000")...)
+	expectCount(t, d, "late", 1)
+}
+
 func TestJoinWithGraceWaitsForBothSides(t *testing.T) {
 	top, _ := sjTable(sjLefty, 100, 10)
 	sjPlay(t, top, "L k=b@22", "L k=a@20", "L k=a2@20", "L k=c@5000",

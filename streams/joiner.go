@@ -3,9 +3,16 @@ package streams
 // Joiner says which records a join emits, and makes its result from the two sides.
 // Make one with [Inner], [Left] or [Outer]. Its function must not change its arguments.
 type Joiner[L, R, O any] struct {
+	_      [0]func(L, R) O
+	joiner joiner
+}
+
+// joiner is a Joiner without its types.
+type joiner struct {
 	// keepLeft and keepRight say whether that side gives a result without the other.
 	keepLeft, keepRight bool
-	join                func(Maybe[L], Maybe[R]) (O, error)
+	// join writes the result to into. A side that is absent is nil.
+	join func(into, l, r ref) error
 }
 
 // Inner gives a result only where both sides are present.
@@ -13,7 +20,10 @@ func Inner[L, R, O any](f func(L, R) (O, error)) Joiner[L, R, O] {
 	if f == nil {
 		return Joiner[L, R, O]{}
 	}
-	return Joiner[L, R, O]{join: func(l Maybe[L], r Maybe[R]) (O, error) { return f(l.Value, r.Value) }}
+	return Joiner[L, R, O]{joiner: joiner{join: func(into, l, r ref) (err error) {
+		*into.(*O), err = f(*l.(*L), *r.(*R))
+		return err
+	}}}
 }
 
 // Left gives a result wherever the left side is present.
@@ -21,16 +31,26 @@ func Left[L, R, O any](f func(L, Maybe[R]) (O, error)) Joiner[L, R, O] {
 	if f == nil {
 		return Joiner[L, R, O]{}
 	}
-	return Joiner[L, R, O]{keepLeft: true, join: func(l Maybe[L], r Maybe[R]) (O, error) { return f(l.Value, r) }}
+	return Joiner[L, R, O]{joiner: joiner{keepLeft: true, join: func(into, l, r ref) (err error) {
+		*into.(*O), err = f(*l.(*L), maybeOf[R](r))
+		return err
+	}}}
 }
 
 // Outer gives a result wherever either side is present. Only [JoinStreams] and [JoinTables] take it.
 func Outer[L, R, O any](f func(Maybe[L], Maybe[R]) (O, error)) Joiner[L, R, O] {
-	return Joiner[L, R, O]{keepLeft: true, keepRight: true, join: f}
+	j := joiner{keepLeft: true, keepRight: true}
+	if f != nil {
+		j.join = func(into, l, r ref) (err error) {
+			*into.(*O), err = f(maybeOf[L](l), maybeOf[R](r))
+			return err
+		}
+	}
+	return Joiner[L, R, O]{joiner: j}
 }
 
 // check notes a mistake if op, which may or may not have an outer form, cannot use j.
-func (j Joiner[L, R, O]) check(t *Topology, op string, outer bool) {
+func (j joiner) check(t *Topology, op string, outer bool) {
 	t.need(op, j.join == nil)
 	if j.keepRight && !outer {
 		t.mistake("%s has no outer form; use Inner or Left", op)
@@ -38,15 +58,17 @@ func (j Joiner[L, R, O]) check(t *Topology, op string, outer bool) {
 }
 
 // emits reports whether there is a result when those sides are present.
-func (j Joiner[L, R, O]) emits(left, right bool) bool {
+func (j joiner) emits(left, right bool) bool {
 	return left && (right || j.keepLeft) || right && j.keepRight
 }
 
-// apply returns the result for two sides, which is absent if this kind of join has none.
-func (j Joiner[L, R, O]) apply(l Maybe[L], r Maybe[R]) (Maybe[O], error) {
-	if !j.emits(l.OK, r.OK) {
-		return Maybe[O]{}, nil
+// apply writes the result for two sides to room and returns that, or nil if this kind of join has none.
+func (j joiner) apply(room, l, r ref) (ref, error) {
+	if !j.emits(l != nil, r != nil) {
+		return nil, nil
 	}
-	out, err := j.join(l, r)
-	return Maybe[O]{out, err == nil}, err
+	if err := j.join(room, l, r); err != nil {
+		return nil, err
+	}
+	return room, nil
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/layout"
-	"github.com/levada-streams/levada/serde"
 )
 
 // JoinWindow says how close in time two records must be to join: the right one from Before the left one
@@ -35,22 +34,26 @@ func (w JoinWindow) bounds(t *Topology, name string) layout.JoinBounds {
 // at the later of their times. A left or outer join gives one for a record without a partner once its window has closed.
 // If a partner comes after all, their result has the header [RevisionHeader], and an aggregate further on takes the other back.
 func JoinStreams[K, L, R, O any](l Stream[K, L], r Stream[K, R], name string, w JoinWindow, j Joiner[L, R, O]) Stream[K, O] {
-	t := l.flow.topology()
+	return Stream[K, O]{flow: joinStreams(l.erased(), r.erased(), name, w, j.joiner, unchosen[O]())}
+}
+
+func joinStreams(l, r *flow, name string, w JoinWindow, j joiner, results *codec) *flow {
+	t := l.topology()
 	j.check(t, "JoinStreams", true)
 	bounds := w.bounds(t, name)
 	t.claim(name + "-left")
 	t.claim(name + "-right")
-	keys, lefts, rights := codecFor(t, pairKey(l.flow, r.flow)), codecFor(t, l.value), codecFor(t, r.value)
-	left := l.placedBy(t, keys.serde, name+"-left")
+	keys, lefts, rights := codecFor(t, pairKey(l, r)), codecFor(t, l.value), codecFor(t, r.value)
+	left := l.placedBy(t, keys, name+"-left")
 	right := left.out // a stream that is joined with itself is repartitioned once
-	if r.flow.out != l.flow.out {
-		right = r.placedBy(t, keys.serde, name+"-right").out
+	if r.out != l.out {
+		right = r.placedBy(t, keys, name+"-right").out
 	}
 	t.cannotReplace(left.out, name, "a join of streams")
 	t.cannotReplace(right, name, "a join of streams")
 	store := t.addStore(&graph.Store{
 		Name: name, Kind: pairsKind, Segmented: true, Window: fmt.Sprintf("%v before, %v after", w.Before, w.After),
-		Formats: graph.Formats{Key: keys.serde.Format(), Value: lefts.serde.Format() + " with " + rights.serde.Format()},
+		Formats: graph.Formats{Key: keys.format, Value: lefts.format + " with " + rights.format},
 	})
 	store.Meaning = graph.Meaning{}
 	keys.describeKey(store.Meaning, "key")
@@ -83,23 +86,23 @@ func JoinStreams[K, L, R, O any](l Stream[K, L], r Stream[K, R], name string, w 
 	t.checkRetain(name, bounds.Span()+bounds.Grace)
 	n.Wire = func(rt graph.Runtime, next func(int) []any) []any {
 		at := scopeOf(rt, n)
-		p := &pairing[K, O]{
-			keys: keyer[K]{at: at, codec: keys}, bounds: bounds, keeps: keeps, clock: at.Clock(n), cutoff: openCutoff(at, store, slack, kept, false),
-			tracked: alone.tracked, retracts: n.Wanted(), next: fanOut[K, O](next(0)),
+		p := &pairing{
+			keys: keys.keyer(at), bounds: bounds, keeps: keeps, clock: at.Clock(n), cutoff: openCutoff(at, store, slack, kept, false),
+			tracked: alone.tracked, retracts: n.Wanted(), result: results.new(), next: fanOut[ref](next(0)),
 		}
 		p.open(store)
 		const cause = "its partners are no longer kept"
-		flipped := func(r Maybe[R], l Maybe[L]) (O, error) { return j.join(l, r) }
-		ls := &pairSide[K, L, R, O]{p, layout.LeftSide, lefts, rights, j.join, lateRecords(at, next(1), keys.serde, lefts.serde, cause)}
-		rs := &pairSide[K, R, L, O]{p, layout.RightSide, rights, lefts, flipped, lateRecords(at, next(2), keys.serde, rights.serde, cause)}
+		flipped := func(into, r, l ref) error { return j.join(into, l, r) }
+		ls := &pairSide{p, layout.LeftSide, lefts.slot(), rights.slot(), j.join, lateRecords(at, next(1), keys, lefts, cause)}
+		rs := &pairSide{p, layout.RightSide, rights.slot(), lefts.slot(), flipped, lateRecords(at, next(2), keys, rights, cause)}
 		p.alone = [2]func(layout.Unmatched) error{ls.alone, rs.alone}
 		p.resume = [2]func(rest) error{ls.goOn, rs.goOn}
-		return []any{emit[K, L](ls.take), emit[K, R](rs.take)}
+		return []any{emit(ls.take), emit(rs.take)}
 	}
 	t.add(n)
 	l.routeLate(n, 1)
 	r.routeLate(n, 2)
-	return Stream[K, O]{flow: flow[K, O]{t: t, out: graph.Outlet{Node: n}, key: keys.serde}}
+	return &flow{t: t, out: graph.Outlet{Node: n}, key: keys, value: results}
 }
 
 const pairsKind = "stream join"
@@ -116,18 +119,19 @@ func (w JoinWindow) slack(t *Topology, name string, b layout.JoinBounds) (slack,
 }
 
 // pairKey chooses the key serde of a join, so that a side that is already in place stays there.
-func pairKey[K, L, R any](l flow[K, L], r flow[K, R]) serde.Serde[K] {
-	if l.moved && !r.moved || l.key.Format() == "" {
+func pairKey(l, r *flow) *codec {
+	if l.moved && !r.moved || !l.key.chosen() {
 		return r.key
 	}
 	return l.key
 }
 
 // placedBy returns the stream's records in the tasks that own the bytes that key gives, repartitioned under name if need be.
-func (s Stream[K, V]) placedBy(t *Topology, key serde.Serde[K], name string) flow[K, V] {
-	if s.flow.t != t || !s.flow.moved && s.flow.key.Same(key) { // the caller's add refuses a foreign one
-		return s.flow
+func (f *flow) placedBy(t *Topology, key *codec, name string) *flow {
+	if f.t != t || !f.moved && f.key.same(key) { // the caller's add refuses a foreign one
+		return f
 	}
-	s.flow.key = key
-	return shuffle(s.flow, codecFor(t, s.value), &graph.Shuffle{Name: name})
+	rekeyed := *f
+	rekeyed.key = key
+	return shuffle(&rekeyed, codecFor(t, f.value), &graph.Shuffle{Name: name})
 }

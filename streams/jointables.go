@@ -6,16 +6,20 @@ import "github.com/levada-streams/levada/internal/model/graph"
 // An update of either side updates the result, with the later of the two rows' times. The join of two windowed
 // tables is windowed too, and keeps its rows as long as the side that keeps them longer.
 func JoinTables[K, L, R, O any](l Table[K, L], r Table[K, R], name string, j Joiner[L, R, O]) Table[K, O] {
+	return Table[K, O]{table: joinTables(l.erased(), r.erased(), name, j.joiner, unchosen[O]())}
+}
+
+func joinTables(l, r *table, name string, j joiner, results *codec) *table {
 	t := l.flow.topology()
 	j.check(t, "JoinTables", true)
 	n := &graph.Node{Op: "JoinTables", Name: name}
-	var out joined[K, O]
+	var out joined
 	if l.rows.windows.beside(r.rows.windows) {
-		out = windowResults[K, O](t, n, l.rows.windows, r.rows.windows, j.keepLeft)
+		out = windowResults(t, n, l.rows.windows, r.rows.windows, results, j.keepLeft)
 	} else {
 		keys := codecFor(t, l.flow.key)
-		l, r = placedAs(l, keys.serde, name+"-left"), placedAs(r, keys.serde, name+"-right")
-		out = plainResults[K, O](t, n, keys)
+		l, r = placedAs(l, keys, name+"-left"), placedAs(r, keys, name+"-right")
+		out = plainResults(t, n, keys, results)
 	}
 	l.rows.askForAll()
 	r.rows.askForAll()
@@ -23,32 +27,32 @@ func JoinTables[K, L, R, O any](l Table[K, L], r Table[K, R], name string, j Joi
 	n.Parents = []graph.Outlet{l.flow.out, r.flow.out}
 	n.Wire = func(rt graph.Runtime, next func(int) []any) []any {
 		at := scopeOf(rt, n)
-		set := out.open(at, fanOut[K, change[O]](next(0)))
-		swapped := func(right Maybe[R], left Maybe[L]) (Maybe[O], error) { return j.apply(left, right) }
-		return []any{joinSide(at, r.rows.lookup(at), j.apply, set), joinSide(at, l.rows.lookup(at), swapped, set)}
+		set := out.open(at, fanOut[change](next(0)))
+		room := results.new()
+		straight := func(left, right ref) (ref, error) { return j.apply(room, left, right) }
+		swapped := func(right, left ref) (ref, error) { return j.apply(room, left, right) }
+		return []any{joinSide(at, r.rows.lookup(at), straight, set), joinSide(at, l.rows.lookup(at), swapped, set)}
 	}
-	updates := flow[K, change[O]]{t: t, out: graph.Outlet{Node: t.add(n)}, key: l.flow.key, moved: l.flow.moved}
-	return Table[K, O]{flow: updates, value: out.value, rows: out.rows}
+	updates := &flow{t: t, out: graph.Outlet{Node: t.add(n)}, key: l.flow.key, value: out.values, moved: l.flow.moved}
+	return &table{updates, out.rows}
 }
 
 // joinSide joins one side's updates to the other's rows. What a result replaces comes from the join's own store,
 // and not from the sides, so it is right even when one record changes both.
-func joinSide[K, A, B, O any](
-	at scope, other func(K) (Maybe[B], int64, error), join func(Maybe[A], Maybe[B]) (Maybe[O], error), set setResult[K, O],
-) emit[K, change[A]] {
-	return func(key K, c change[A], s stamp) error {
+func joinSide(at scope, other lookUp, join func(own, other ref) (ref, error), set setResult) emitChange {
+	return func(key ref, c change, s stamp) error {
 		at.enter()
 		match, time, err := other(key)
 		if err != nil {
 			return err
 		}
-		if match.OK {
+		if match != nil {
 			s.Time = max(s.Time, time)
 		}
 		result, err := join(c.now, match)
 		if err != nil {
 			return err
 		}
-		return set(key, result, s, match.OK)
+		return set(key, result, s, match != nil)
 	}
 }

@@ -15,25 +15,36 @@ import (
 // Latest returns the table of each key's latest value: by event time, and among equal times by topic, partition and offset.
 // The updates of a table, and what a processor emits, keep the order in which they were made.
 func (s Stream[K, V]) Latest(name string) Table[K, V] {
-	present := func(_ K, value V, _ stamp) (Maybe[V], error) { return some(value), nil }
-	return materialize(revalue(s.flow, "Present", present), s.value, "Latest", name)
+	return Table[K, V]{table: s.erased().latest(name)}
+}
+
+func (f *flow) latest(name string) *table {
+	present := then(f, &graph.Node{Op: "Present", Retractions: graph.Passes}, func(_ scope, next emit) emit { return next })
+	return materialize(present, f.value, "Latest", name)
 }
 
 // FromChanges is Latest for a stream in which an absent value deletes the key.
 func FromChanges[K, V any](s Stream[K, Maybe[V]], name string) Table[K, V] {
-	var value serde.Serde[V]
-	if s.value.Format() != "" {
-		value = required(s.value)
+	in, values := s.erased(), unchosen[V]()
+	if given, _ := in.value.serde.(serde.Serde[Maybe[V]]); given.Format() != "" {
+		values = codecOf(required(given))
+	} else if in.value.wraps != nil {
+		values = in.value.wraps
 	}
-	return materialize(s.flow, value, "FromChanges", name)
+	return Table[K, V]{table: materialize(in, values, "FromChanges", name)}
 }
 
 // materialize keeps the last value of each key in a store, repartitioning first if it has to.
-func materialize[K, V any](in flow[K, Maybe[V]], value serde.Serde[V], op, name string) Table[K, V] {
+// The values of in are nil for a deletion, but for FromChanges they are Maybes.
+func materialize(in *flow, value *codec, op, name string) *table {
 	t := in.topology()
 	keys, values := codecFor(t, in.key), codecFor(t, value)
+	var maybes *goType
+	if op == "FromChanges" {
+		maybes = in.value.goType
+	}
 	if in.moved {
-		in = shuffle(in, maybeCodec(values), &graph.Shuffle{Name: name})
+		in = shuffle(in, changesCodec(values, maybes), &graph.Shuffle{Name: name})
 	}
 	rows := plainRows(t, name, keys, values)
 	t.checks = append(t.checks, func() error { return checkSourceRestore(t, rows.store, *rows.needOld) })
@@ -47,22 +58,47 @@ func materialize[K, V any](in flow[K, Maybe[V]], value serde.Serde[V], op, name 
 		}
 	}
 	t.allowTTL(rows.store, n)
-	updates := thenKeyed(in, n, func(at scope, next emit[K, change[V]]) emit[K, Maybe[V]] {
-		l := &latest[K, V]{
-			keys: keyer[K]{at: at, codec: keys}, values: values, store: at.Store(rows.store), needOld: *rows.needOld, next: next,
+	updates := then(in, n, func(at scope, next emitChange) emit {
+		l := &latest{
+			keys: keys.keyer(at), values: values.slot(), store: at.Store(rows.store), needOld: *rows.needOld, next: next,
 			order: order, past: openPast(at, rows.store),
 		}
 		l.expiry = openExpiry(at, rows.store, emitDeletion(keys, values, l.needOld, next))
 		if rows.history.versioned() {
-			return l.versioning(rows.history)
+			return unwrapping(maybes, l.versioning(rows.history))
 		}
 		if op == "ReadMergedTable" || op == "FromChanges" && order != byPartition || op != "Latest" && at.Clock(n) != nil && at.Clock(n).Shuffled {
 			l.markers = openMarkers(at, l.store, order)
 		}
-		return l.update
+		return unwrapping(maybes, l.update)
 	})
 	rows = versionedRows(rows, newHistory(t, n, rows.store), keys, values)
-	return Table[K, V]{updates, values.serde, rows}
+	updates.value = values
+	return &table{updates, rows}
+}
+
+// changesCodec is for changes on their way through a repartition, which are Maybes of the given type unless that is nil.
+// A value that is itself a Maybe keeps its own flag, so that an absent one is no deletion.
+func changesCodec(values *codec, maybes *goType) *codec {
+	flagged := &codec{goType: values.goType, format: values.format, enc: values.append, dec: func(into ref, data []byte) error {
+		value, err := slot{values, into}.parse(data)
+		if err == nil && value != into {
+			values.copy(into, value)
+		}
+		return err
+	}}
+	if maybes != nil {
+		return maybes.around(flagged)
+	}
+	return flagged.orNil()
+}
+
+// unwrapping passes on what is in each Maybe of the given type, or nil. With no type it changes nothing.
+func unwrapping(maybes *goType, next emit) emit {
+	if maybes == nil {
+		return next
+	}
+	return func(key, maybe ref, s stamp) error { return next(key, maybes.present(maybe), s) }
 }
 
 // checkSourceRestore refuses what a compacted topic cannot give back.
@@ -90,12 +126,12 @@ func checkSourceRestore(t *Topology, s *graph.Store, needOld bool) error {
 }
 
 // latest is the operator that keeps each key's last value in one task.
-type latest[K, V any] struct {
-	keys    keyer[K]
-	values  codec[V]
+type latest struct {
+	keys    keyer
+	values  slot
 	store   kv.Store
 	needOld bool
-	next    emit[K, change[V]]
+	next    emitChange
 	expiry  *expiry
 	markers *markers // nil where no update can be older than a deletion
 	order   order
@@ -103,17 +139,17 @@ type latest[K, V any] struct {
 	buf     []byte
 }
 
-func (l *latest[K, V]) update(key K, value Maybe[V], s stamp) (err error) {
+func (l *latest) update(key, value ref, s stamp) (err error) {
 	b, err := l.keys.bytes(key, s)
 	if b == nil {
 		return err
 	}
-	update, c := layout.Row{Time: s.Time, From: int64(s.From)}, change[V]{now: value}
+	update, c := layout.Row{Time: s.Time, From: int64(s.From)}, change{now: value}
 	if e := s.Extra; e.Retraction() {
 		if held, err := l.holds(b, value, &s); !held {
 			return err
 		}
-		value, c.now = Maybe[V]{}, Maybe[V]{}
+		value, c.now = nil, nil
 	} else if e != nil && e.Result != nil && l.order == byTime {
 		update.From = int64(e.Turn)
 	}
@@ -121,9 +157,9 @@ func (l *latest[K, V]) update(key K, value Maybe[V], s stamp) (err error) {
 		update.From = l.keys.at.current.Origin
 	}
 	var stored []byte
-	if value.OK {
+	if value != nil {
 		head := layout.AppendRowHead(l.buf[:0], update.Time, update.From)
-		if stored, err = l.values.append(head, value.Value); err != nil {
+		if stored, err = l.values.append(head, value); err != nil {
 			return err
 		}
 		l.buf, update.Value = stored, stored[len(head):]
@@ -142,12 +178,12 @@ func (l *latest[K, V]) update(key K, value Maybe[V], s stamp) (err error) {
 		}
 		return l.past.Insert(b, update, old.Time)
 	}
-	if c.was.OK = exists && l.needOld; c.was.OK {
-		if c.was.Value, err = l.values.parse(old.Value); err != nil {
+	if exists && l.needOld {
+		if c.was, err = l.values.parse(old.Value); err != nil {
 			return err
 		}
 	}
-	if value.OK {
+	if value != nil {
 		err = l.expiry.writing(b, s.Time)
 	}
 	if err := cmp.Or(err, l.markers.note(b, update, old.Time != record.NoTime && !exists), replacing(l.past, b, s.Time)); err != nil {
@@ -160,21 +196,21 @@ func (l *latest[K, V]) update(key K, value Maybe[V], s stamp) (err error) {
 }
 
 // holds reports whether a key's row is the result that a record takes back, and not the version that has replaced that.
-func (l *latest[K, V]) holds(key []byte, value Maybe[V], s *stamp) (bool, error) {
+func (l *latest) holds(key []byte, value ref, s *stamp) (bool, error) {
 	stored, err := l.store.Get(kv.Plain, key)
-	if stored == nil || !value.OK {
+	if stored == nil || value == nil {
 		return false, err
 	}
 	row, err := layout.ParseRow(stored)
 	if err != nil || row.Time != s.Time || uint64(row.From) == s.Extra.Turn && s.Extra.Replaces {
 		return false, err
 	}
-	l.buf, err = l.values.append(l.buf[:0], value.Value)
+	l.buf, err = l.values.append(l.buf[:0], value)
 	return err == nil && bytes.Equal(l.buf, row.Value), err
 }
 
 // last returns a key's row if that exists, or else the marker of its deletion, or else a row with no time.
-func (l *latest[K, V]) last(cell kv.Cell, key []byte) (row layout.Row, exists bool, err error) {
+func (l *latest) last(cell kv.Cell, key []byte) (row layout.Row, exists bool, err error) {
 	stored, err := cell.Value()
 	if exists = stored != nil; !exists && err == nil && l.markers != nil {
 		stored, err = l.store.Get(markerSegment, key)

@@ -20,21 +20,15 @@ func init() {
 	graph.ListOnly = func(topology any, tables map[string]any) {
 		t, _ := topology.(*Topology)
 		t.graph.Listings = nil
-		for name, table := range tables {
-			listed, _ := table.(interface{ listAs(*Topology, string) })
-			listed.listAs(t, name)
+		for name, typed := range tables {
+			listed := typed.(interface{ erased() *table }).erased()
+			listed.rows.list(t, name, codecFor(t, listed.flow.value))
 		}
 	}
 }
 
-func (t Table[K, V]) listAs(top *Topology, name string) {
-	t.rows.list(top, name, codecFor(top, t.value))
-}
-
-func (g GlobalTable[K, V]) listAs(top *Topology, name string) { g.rows.list(top, name, g.values) }
-
 // list makes the rows known by name, which is how HTTP finds them.
-func (r rows[K, V]) list(t *Topology, name string, values codec[V]) {
+func (r rows) list(t *Topology, name string, values *codec) {
 	if t.graph.Listings == nil {
 		t.graph.Listings = map[string]graph.Listing{}
 	}
@@ -42,12 +36,12 @@ func (r rows[K, V]) list(t *Topology, name string, values codec[V]) {
 	t.graph.Listings[name] = graph.Listing{
 		Store: r.store, Windowed: r.windows != nil, Key: r.text.parse,
 		Show: func(row query.Row) (key, value json.RawMessage, ok bool, err error) {
-			typed, ok, err := r.typed(row)
-			if !ok || err != nil {
+			read, err := r.reader()(row)
+			if read.Value == nil || err != nil {
 				return nil, nil, false, err
 			}
 			if key, err = r.text.show(row.Key); err == nil {
-				value, err = shown.show(typed.Value)
+				value, err = shown.show(read.Value)
 			}
 			return key, value, err == nil, err
 		},
@@ -60,10 +54,10 @@ type keyText struct {
 	show  func([]byte) (json.RawMessage, error)
 }
 
-func keyTextOf[K any](keys codec[K]) keyText {
+func keyTextOf(keys *codec) keyText {
 	f := formOf(keys)
 	return keyText{parse: f.parse, show: func(b []byte) (json.RawMessage, error) {
-		key, err := keys.decode(notNull(b))
+		key, err := keys.slot().decode(notNull(b))
 		if err != nil {
 			return nil, err
 		}
@@ -72,35 +66,33 @@ func keyTextOf[K any](keys codec[K]) keyText {
 }
 
 // form is how a type looks to someone without Go.
-type form[T any] struct {
-	codec[T]
-	// opaque says that JSON would lose part of a T, so the bytes of its serde stand for it.
+type form struct {
+	*codec
+	// opaque says that JSON would lose part of a value, so the bytes of its serde stand for it.
 	opaque bool
 }
 
-func formOf[T any](c codec[T]) form[T] {
-	_, lossy := serde.Default[T]()
-	return form[T]{codec: c, opaque: lossy != nil && strings.TrimSuffix(c.serde.Format(), "?") != "json"}
+func formOf(c *codec) form {
+	_, lossy := c.standard()
+	return form{codec: c, opaque: lossy != nil && strings.TrimSuffix(c.format, "?") != "json"}
 }
 
-// present returns a pointer to v, or to the value in it if it is a Maybe, which it marks as present.
-func (f form[T]) present(v *T) reflect.Value {
-	p := reflect.ValueOf(v)
-	if !f.nullable() {
-		return p
+// shown returns v, or a pointer to the value in it if it is a Maybe.
+func (f form) shown(v ref) reflect.Value {
+	if f.nullable() {
+		v, _ = f.optional(v)
 	}
-	p.Elem().FieldByName("OK").SetBool(true)
-	return p.Elem().FieldByName("Value").Addr()
+	return reflect.ValueOf(v)
 }
 
 var anyJSON = serde.JSON[any]()
 
-func (f form[T]) show(v T) (json.RawMessage, error) {
+func (f form) show(v ref) (json.RawMessage, error) {
 	if f.nullable() && f.absent(v) {
 		return json.RawMessage("null"), nil
 	}
 	if !f.opaque {
-		if shown, err := showJSON(f.present(&v)); err == nil && utf8.Valid(shown) {
+		if shown, err := showJSON(f.shown(v)); err == nil && utf8.Valid(shown) {
 			return shown, nil
 		}
 	}
@@ -139,12 +131,16 @@ func isBytes(v reflect.Value) bool {
 }
 
 // parse returns the bytes of the key that a text stands for.
-func (f form[T]) parse(text string) ([]byte, error) {
+func (f form) parse(text string) ([]byte, error) {
 	if f.opaque {
 		return notNull([]byte(text)), nil
 	}
-	var key T
-	p := f.present(&key)
+	key := f.new()
+	if f.nullable() {
+		_, ok := f.optional(key)
+		*ok = true
+	}
+	p := f.shown(key)
 	if err := setFromText(p, text); err != nil {
 		if number, ok := errors.AsType[*strconv.NumError](err); ok {
 			err = number.Err

@@ -23,7 +23,7 @@ import (
 // Remove the call once the change has run, or the next one passes unnoticed.
 func (t *Topology) Keep(names ...string) { t.graph.Kept = append(t.graph.Kept, names...) }
 
-func meaningOf[K, V any](keys codec[K], values codec[V]) graph.Meaning {
+func meaningOf(keys, values *codec) graph.Meaning {
 	m := graph.Meaning{}
 	keys.describeKey(m, "key")
 	values.describe(m, "value")
@@ -31,14 +31,14 @@ func meaningOf[K, V any](keys codec[K], values codec[V]) graph.Meaning {
 }
 
 // describe adds the fields of c's values to m, as a part.
-func (c codec[T]) describe(m graph.Meaning, part string) {
-	eachField(c.serde.Format(), reflect.TypeFor[T](), func(path, kind string) { m.Add(part, path, kind) })
+func (c *codec) describe(m graph.Meaning, part string) {
+	eachField(c.format, c.rtype, func(path, kind string) { m.Add(part, path, kind) })
 }
 
 // describeKey is describe for keys, whose bytes change even with the order of the fields.
-func (c codec[T]) describeKey(m graph.Meaning, part string) {
+func (c *codec) describeKey(m graph.Meaning, part string) {
 	var fields []string
-	eachField(c.serde.Format(), reflect.TypeFor[T](), func(path, kind string) { fields = append(fields, strings.TrimSpace(path+" "+kind)) })
+	eachField(c.format, c.rtype, func(path, kind string) { fields = append(fields, strings.TrimSpace(path+" "+kind)) })
 	if fields != nil {
 		m.Add(part, "", strings.Join(fields, ", "))
 	}
@@ -128,7 +128,7 @@ func withField(object, old []byte, path []string) []byte {
 }
 
 // derivation lists the filters and maps between a table and its store. What their functions do cannot be seen.
-func (t Table[K, V]) derivation() string {
+func (t *table) derivation() string {
 	var ops []string
 	for n := t.flow.out.Node; n != nil && len(n.Stores) == 0 && len(n.Parents) == 1; n = n.Parents[0].Node {
 		if n.Op == "Filter" || n.Op == "MapTable" {

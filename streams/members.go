@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 
-	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/kv"
 	"github.com/levada-streams/levada/internal/model/layout"
 	"github.com/levada-streams/levada/internal/model/record"
@@ -15,15 +14,15 @@ const eagerMembers = 64
 
 // members keeps, in one task, the results that aggregates have taken in and that may yet be corrected. Any fold can then
 // replace one, by starting again from the aggregate's base. A count, and a pipeline's aggregates, can mostly do without.
-type members[K, V, A any] struct {
-	sums   aggregates[K, V, A]
-	values codec[V]
+type members struct {
+	sums         *aggregates
+	keys, values slot
 	// apply stores an aggregate's new row, or deletes it, and passes the change on.
-	apply func(g group[K], now *row[A], s stamp) error
+	apply func(g group, now *row, s stamp) error
 	// ends lists the members by when their results can no longer change. It is nil where they go with their window.
 	ends *layout.Queue
 	// stale has the aggregates that wait for the commit, and perhaps some whose change was undone. staleEnd is their least end.
-	stale    []group[K]
+	stale    []group
 	listed   map[string]bool
 	staleEnd int64
 
@@ -31,22 +30,22 @@ type members[K, V, A any] struct {
 }
 
 // group is one aggregate: a key's, or a key's in one window.
-type group[K any] struct {
+type group struct {
 	segment, membersIn int64
 	stored             []byte
-	key                K
+	key                ref
 	bytes              []byte // of the key
 	window             layout.Window
 }
 
-func openMembers[K, V, A any](sums aggregates[K, V, A], values codec[V], apply func(group[K], *row[A], stamp) error) *members[K, V, A] {
-	m := &members[K, V, A]{sums: sums, values: values, apply: apply, listed: map[string]bool{}}
+func openMembers(sums *aggregates, keys, values *codec, apply func(group, *row, stamp) error) *members {
+	m := &members{sums: sums, keys: keys.slot(), values: values.slot(), apply: apply, listed: map[string]bool{}}
 	sums.at.Clock(sums.at.node).Flush = m.refresh
 	return m
 }
 
 // take deals with a record, and reports whether it is new, and still has to be folded into the aggregate as usual.
-func (m *members[K, V, A]) take(g group[K], value V, s stamp) (asUsual bool, err error) {
+func (m *members) take(g group, value ref, s stamp) (asUsual bool, err error) {
 	m.sums.at.enter()
 	base, err := m.base(g)
 	if err != nil {
@@ -85,7 +84,7 @@ func (m *members[K, V, A]) take(g group[K], value V, s stamp) (asUsual bool, err
 }
 
 // enrol stores or deletes a member, and returns a copy of the value that it had.
-func (m *members[K, V, A]) enrol(g group[K], base *layout.Base, value V, s stamp) (old []byte, changed bool, err error) {
+func (m *members) enrol(g group, base *layout.Base, value ref, s stamp) (old []byte, changed bool, err error) {
 	e := s.Extra
 	m.key = layout.AppendMemberKey(m.key[:0], g.stored, e.Result)
 	stored, err := m.sums.Get(g.membersIn, m.key)
@@ -119,8 +118,8 @@ func (m *members[K, V, A]) enrol(g group[K], base *layout.Base, value V, s stamp
 }
 
 // replaced returns the aggregate with one member replaced or taken out, if its type of value knows how.
-func (m *members[K, V, A]) replaced(g group[K], base layout.Base, stored []byte, value V, s stamp) (now *row[A], ok bool, err error) {
-	if _, knows := any(value).(graph.Replaceable[V, A]); !knows || base.Members == 0 {
+func (m *members) replaced(g group, base layout.Base, stored []byte, value ref, s stamp) (now *row, ok bool, err error) {
+	if m.sums.replace == nil || base.Members == 0 {
 		return nil, false, nil
 	}
 	old, err := m.values.parse(stored)
@@ -130,18 +129,15 @@ func (m *members[K, V, A]) replaced(g group[K], base layout.Base, stored []byte,
 	if now == nil || err != nil {
 		return nil, false, err
 	}
-	with := &value
 	if s.Extra.Retracts {
-		with = nil
+		value = nil
 	}
-	replaceable, _ := any(old).(graph.Replaceable[V, A])
-	now.value, ok = replaceable.Replace(now.value, with, graph.Replacing{})
 	now.time = max(now.time, s.Time)
-	return now, ok, nil
+	return now, m.sums.replace(now.value, old, value), nil
 }
 
 // refold works an aggregate out again, from its base and its members in order of time.
-func (m *members[K, V, A]) refold(g group[K], base layout.Base, s stamp) error {
+func (m *members) refold(g group, base layout.Base, s stamp) error {
 	now, err := m.baseRow(base)
 	if err != nil {
 		return err
@@ -162,7 +158,7 @@ func (m *members[K, V, A]) refold(g group[K], base layout.Base, s stamp) error {
 	return m.apply(g, now, s)
 }
 
-func (m *members[K, V, A]) each(g group[K], visit func(key []byte, member layout.Member) error) (bad error) {
+func (m *members) each(g group, visit func(key []byte, member layout.Member) error) (bad error) {
 	prefix := layout.AppendMemberKey(nil, g.stored, nil)
 	err := m.sums.Scan(kv.Range{Segment: g.membersIn, From: prefix, To: layout.PrefixEnd(prefix)}, func(key, stored []byte) bool {
 		var member layout.Member
@@ -174,22 +170,22 @@ func (m *members[K, V, A]) each(g group[K], visit func(key []byte, member layout
 	return cmp.Or(err, bad)
 }
 
-func (m *members[K, V, A]) postpone(g group[K]) {
+func (m *members) postpone(g group) {
 	if m.listed[string(g.stored)] {
 		return
 	}
 	if len(m.stale) == 0 || g.window.End < m.staleEnd {
 		m.staleEnd = g.window.End
 	}
-	g.stored, g.bytes = bytes.Clone(g.stored), bytes.Clone(g.bytes)
+	g.key, g.stored, g.bytes = m.keys.clone(g.key), bytes.Clone(g.stored), bytes.Clone(g.bytes)
 	m.listed[string(g.stored)], m.stale = true, append(m.stale, g)
 }
 
 // staleUpTo reports whether a window that ends at a time or before waits to be worked out again.
-func (m *members[K, V, A]) staleUpTo(end int64) bool { return len(m.stale) > 0 && m.staleEnd <= end }
+func (m *members) staleUpTo(end int64) bool { return len(m.stale) > 0 && m.staleEnd <= end }
 
 // refresh works the stale aggregates out again. Call it outside any unit.
-func (m *members[K, V, A]) refresh() error {
+func (m *members) refresh() error {
 	at, stale := m.sums.at, m.stale
 	m.stale = nil
 	clear(m.listed)
@@ -210,11 +206,11 @@ func (m *members[K, V, A]) refresh() error {
 }
 
 // settleIn has the members of a table's aggregates folded into their bases once their results can no longer change.
-func (m *members[K, V, A]) settleIn(keys codec[K]) {
+func (m *members) settleIn() {
 	at := m.sums.at
 	m.ends = layout.NewQueue(m.sums.Store, resultQueueSegment, nil)
 	clock, full := at.Clock(at.node), at.Full
-	settle := func(due layout.Entry) error { return at.Attempt(func() error { return m.settle(due.ID, keys) }) }
+	settle := func(due layout.Entry) error { return at.Attempt(func() error { return m.settle(due.ID) }) }
 	alsoAdvance(clock, func() (bool, error) {
 		if clock.Safe == record.EndOfTime { // nothing more can come, so it would be wasted work
 			return true, nil
@@ -223,7 +219,7 @@ func (m *members[K, V, A]) settleIn(keys codec[K]) {
 	})
 }
 
-func (m *members[K, V, A]) settle(key []byte, keys codec[K]) (err error) {
+func (m *members) settle(key []byte) (err error) {
 	m.sums.at.enter()
 	stored, err := m.sums.Get(resultSegment, key)
 	if stored == nil {
@@ -233,7 +229,7 @@ func (m *members[K, V, A]) settle(key []byte, keys codec[K]) (err error) {
 	if err != nil {
 		return err
 	}
-	g := group[K]{segment: kv.Plain, membersIn: resultSegment}
+	g := group{segment: kv.Plain, membersIn: resultSegment}
 	if g.stored, err = layout.AggregateOf(key); err != nil {
 		return err
 	}
@@ -242,8 +238,8 @@ func (m *members[K, V, A]) settle(key []byte, keys codec[K]) (err error) {
 		return err
 	}
 	if base.Members--; base.Members > 0 || base.Stale { // or else the aggregate itself is all that is needed
-		var value V
-		if g.key, err = keys.decode(g.stored); err == nil {
+		var value ref
+		if g.key, err = m.keys.decode(g.stored); err == nil {
 			value, err = m.values.parse(member.Value)
 		}
 		if err == nil {
@@ -262,32 +258,32 @@ func (m *members[K, V, A]) settle(key []byte, keys codec[K]) (err error) {
 }
 
 // forget deletes all that is kept for an aggregate of a table, which has expired.
-func (m *members[K, V, A]) forget(key []byte) error {
-	g := group[K]{membersIn: resultSegment, stored: key}
+func (m *members) forget(key []byte) error {
+	g := group{membersIn: resultSegment, stored: key}
 	err := m.each(g, func(member []byte, _ layout.Member) error { return m.sums.Put(resultSegment, member, nil) })
 	return cmp.Or(err, m.putBase(g, layout.Base{}))
 }
 
-func (m *members[K, V, A]) addToBase(g group[K], base *layout.Base, value V, time int64) error {
+func (m *members) addToBase(g group, base *layout.Base, value ref, time int64) error {
 	r, err := m.baseRow(*base)
 	if err == nil {
 		r, err = m.sums.folded(g.key, r, value, time)
 	}
 	if err == nil {
-		r.values = &m.sums.values
+		r.values = m.sums.values
 		base.Row, err = r.Encode(nil)
 	}
 	return err
 }
 
-func (m *members[K, V, A]) baseRow(base layout.Base) (*row[A], error) {
+func (m *members) baseRow(base layout.Base) (*row, error) {
 	if len(base.Row) == 0 {
 		return nil, nil
 	}
-	return parseRow(&m.sums.values, base.Row)
+	return parseRow(m.sums.values, base.Row)
 }
 
-func (m *members[K, V, A]) base(g group[K]) (layout.Base, error) {
+func (m *members) base(g group) (layout.Base, error) {
 	m.key = layout.AppendBaseKey(m.key[:0], g.stored)
 	stored, err := m.sums.Get(g.membersIn, m.key)
 	if err != nil {
@@ -296,7 +292,7 @@ func (m *members[K, V, A]) base(g group[K]) (layout.Base, error) {
 	return layout.ParseBase(stored)
 }
 
-func (m *members[K, V, A]) putBase(g group[K], base layout.Base) error {
+func (m *members) putBase(g group, base layout.Base) error {
 	if m.key = layout.AppendBaseKey(m.key[:0], g.stored); base.Members == 0 {
 		return m.sums.Put(g.membersIn, m.key, nil)
 	}

@@ -14,18 +14,23 @@ type outputSpec struct {
 func NewOutput[K, V any](t *Topology) Output[K, V] { return Output[K, V]{&outputSpec{t: t}} }
 
 func (o Output[K, V]) attachTo(p *processor) {
-	if o.spec == nil || o.spec.t != p.t {
+	o.spec.attachTo(p, func(out emitter) any { return emitting[K, V](out) })
+}
+
+// attachTo gives the output to a processor. typed returns the Handler that writes to it.
+func (o *outputSpec) attachTo(p *processor, typed func(emitter) any) {
+	if o == nil || o.t != p.t {
 		p.refuseZero()
 		return
 	}
-	if first := o.spec.out.Node; first != nil {
+	if first := o.out.Node; first != nil {
 		p.t.mistake("the output already belongs to processor %q; make another and merge their streams", first.Name)
 		return
 	}
 	p.outputs++
-	o.spec.out = graph.Outlet{Node: p.node, Port: p.outputs}
+	o.out = graph.Outlet{Node: p.node, Port: p.outputs}
 	p.openers = append(p.openers, func(env *Env) {
-		env.parts[o.spec] = emitter(env, fanOut[K, V](env.ports(o.spec.out.Port)))
+		env.parts[o] = typed(emitter{env, fanOut[ref](env.ports(o.out.Port))})
 	})
 }
 
@@ -47,5 +52,5 @@ func (o Output[K, V]) Stream() Stream[K, V] {
 		o.spec.t.mistake("the output belongs to no processor yet; give it to Process first")
 		return Stream[K, V]{}
 	}
-	return Stream[K, V]{flow: flow[K, V]{t: o.spec.t, out: o.spec.out, moved: true}}
+	return Stream[K, V]{flow: &flow{t: o.spec.t, out: o.spec.out, key: unchosen[K](), value: unchosen[V](), moved: true}}
 }

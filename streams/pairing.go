@@ -10,8 +10,8 @@ import (
 )
 
 // pairing is a join of two streams in one task.
-type pairing[K, O any] struct {
-	keys   keyer[K]
+type pairing struct {
+	keys   keyer
 	pairs  *layout.Pairs
 	bounds layout.JoinBounds
 	// moreGrace is how much longer the grace is than the one that the store was made with.
@@ -25,11 +25,12 @@ type pairing[K, O any] struct {
 	unfinished        *unfinished
 	// resume goes on with an unfinished record of each side.
 	resume [2]func(rest) error
-	next   emit[K, O]
+	next   emit
+	result ref
 	buf    []byte
 }
 
-func (p *pairing[K, O]) open(s *graph.Store) {
+func (p *pairing) open(s *graph.Store) {
 	at, stored := p.keys.at, p.bounds
 	stored.Grace = at.Layout(s).Grace
 	p.pairs, p.moreGrace = layout.OpenPairs(at.Store(s), stored, at.Layout(s).Segments), p.bounds.Grace-stored.Grace
@@ -43,7 +44,7 @@ func (p *pairing[K, O]) open(s *graph.Store) {
 	}
 }
 
-func (p *pairing[K, O]) advance() (done bool, err error) {
+func (p *pairing) advance() (done bool, err error) {
 	at := p.keys.at
 	done, err = p.pairs.Close(p.clock.Time-p.moreGrace, at.Full, func(u layout.Unmatched) error {
 		return at.Attempt(func() error { return p.alone[u.Side](u) })
@@ -55,22 +56,22 @@ func (p *pairing[K, O]) advance() (done bool, err error) {
 }
 
 // identify returns the Extra of the result for a record without a partner.
-func (p *pairing[K, O]) identify(time int64, arrival []byte) *graph.Extra {
+func (p *pairing) identify(time int64, arrival []byte) *graph.Extra {
 	id := binary.AppendUvarint(append(layout.AppendTime(nil, time), arrival...), uint64(p.keys.at.Partition()))
 	return &graph.Extra{Result: layout.AppendKey(id, []byte(p.keys.at.node.Name)), Start: time, End: time}
 }
 
-// pairSide is a pairing as one side, whose values are A, sees it.
-type pairSide[K, A, B, O any] struct {
-	*pairing[K, O]
+// pairSide is a pairing as one side sees it.
+type pairSide struct {
+	*pairing
 	side   layout.Side
-	own    codec[A]
-	others codec[B]
-	join   func(Maybe[A], Maybe[B]) (O, error)
-	late   emit[K, A]
+	own    slot
+	others slot
+	join   func(into, own, other ref) error
+	late   emit
 }
 
-func (p *pairSide[K, A, B, O]) take(key K, value A, s stamp) error {
+func (p *pairSide) take(key, value ref, s stamp) error {
 	b, err := p.keys.bytes(key, s)
 	if b == nil {
 		return err
@@ -85,7 +86,7 @@ func (p *pairSide[K, A, B, O]) take(key K, value A, s stamp) error {
 }
 
 // leave stores a record that has yet to meet its partners from a place on.
-func (p *pairSide[K, A, B, O]) leave(key []byte, value A, s stamp, place []byte) (err error) {
+func (p *pairSide) leave(key []byte, value ref, s stamp, place []byte) (err error) {
 	p.keys.at.enter()
 	if p.buf, err = p.own.append(p.buf[:0], value); err != nil {
 		return err
@@ -93,8 +94,8 @@ func (p *pairSide[K, A, B, O]) leave(key []byte, value A, s stamp, place []byte)
 	return p.unfinished.leave(key, p.buf, s, append([]byte{byte(p.side)}, place...))
 }
 
-func (p *pairSide[K, A, B, O]) goOn(r rest) error {
-	key, value, _, err := revive(p.keys.codec, p.own, 0, r.Waiting)
+func (p *pairSide) goOn(r rest) error {
+	key, value, _, err := revive(p.keys.slot, p.own, 0, r.Waiting)
 	if err != nil {
 		return err
 	}
@@ -102,7 +103,7 @@ func (p *pairSide[K, A, B, O]) goOn(r rest) error {
 }
 
 // match pairs a record with its partners from a place on, and then stores it.
-func (p *pairSide[K, A, B, O]) match(key K, b []byte, value A, s stamp, start []byte) error {
+func (p *pairSide) match(key ref, b []byte, value ref, s stamp, start []byte) error {
 	at, matched := p.keys.at, len(start) > 0
 	place, err := p.pairs.Match(p.side, b, s.Time, p.keeps[p.side.Other()], start, p.unfinished.heavy, func(time int64, stored, alone []byte) error {
 		if matched = true; p.unfinished.resumed() {
@@ -129,14 +130,13 @@ func (p *pairSide[K, A, B, O]) match(key K, b []byte, value A, s stamp, start []
 }
 
 // pair emits the result for a record and a partner. alone is the partner's arrival if that has been emitted without one.
-func (p *pairSide[K, A, B, O]) pair(key K, value A, s stamp, time int64, stored, alone []byte) error {
+func (p *pairSide) pair(key, value ref, s stamp, time int64, stored, alone []byte) error {
 	p.keys.at.enter()
 	partner, err := p.others.parse(stored)
 	if err != nil {
 		return err
 	}
-	out, err := p.join(some(value), some(partner))
-	if err != nil {
+	if err := p.join(p.result, value, partner); err != nil {
 		return err
 	}
 	// Which of the two came second is chance, so the result is judged by neither's partition.
@@ -144,27 +144,26 @@ func (p *pairSide[K, A, B, O]) pair(key K, value A, s stamp, time int64, stored,
 	if alone != nil {
 		s.Headers = slices.Concat(s.Headers, revision(1))
 	}
-	if err := p.next(key, out, s); err != nil || alone == nil || !p.retracts {
+	if err := p.next(key, p.result, s); err != nil || alone == nil || !p.retracts {
 		return err
 	}
 	p.keys.at.enter()
-	if out, err = p.join(Maybe[A]{}, some(partner)); err != nil {
+	if err := p.join(p.result, nil, partner); err != nil {
 		return err
 	}
 	s.Time, s.Extra = time, p.identify(time, alone)
 	s.Extra.Retracts, s.Extra.Turn = true, 1
-	return p.next(key, out, s)
+	return p.next(key, p.result, s)
 }
 
 // alone emits the result for a record that found no partner.
-func (p *pairSide[K, A, B, O]) alone(u layout.Unmatched) error {
+func (p *pairSide) alone(u layout.Unmatched) error {
 	p.keys.at.enter()
-	key, value, s, err := revive(p.keys.codec, p.own, u.Time, u.Waiting)
+	key, value, s, err := revive(p.keys.slot, p.own, u.Time, u.Waiting)
 	if err != nil {
 		return err
 	}
-	out, err := p.join(some(value), Maybe[B]{})
-	if err != nil {
+	if err := p.join(p.result, value, nil); err != nil {
 		return err
 	}
 	// Its last possible partner is not late until that one's own window has closed.
@@ -176,11 +175,11 @@ func (p *pairSide[K, A, B, O]) alone(u layout.Unmatched) error {
 			s.Extra = p.identify(u.Time, u.Arrival)
 		}
 	}
-	return p.next(key, out, s)
+	return p.next(key, p.result, s)
 }
 
 // revive decodes a record that a join has held back.
-func revive[K, V any](keys codec[K], values codec[V], time int64, w layout.Waiting) (key K, value V, s stamp, err error) {
+func revive(keys, values slot, time int64, w layout.Waiting) (key, value ref, s stamp, err error) {
 	if key, err = keys.decode(w.Key); err == nil {
 		value, err = values.parse(w.Value)
 	}

@@ -23,7 +23,7 @@ type past struct {
 
 // keepPast has a table keep its past for a join, and reports whether the join is to use it. It is not if the table's times
 // mean nothing, or if the stream itself feeds the table: a record then looks up the row that it has just made.
-func keepPast[K, R any](r Table[K, R], join *graph.Node) bool {
+func keepPast(r *table, join *graph.Node) bool {
 	t, table, store := r.flow.t, r.flow.out.Node, r.rows.store
 	origins, streams := table.Origins(), join.Origins()
 	if r.rows.asOf == nil || r.rows.windows != nil || slices.ContainsFunc(origins, func(n *graph.Node) bool { return slices.Contains(streams, n) }) ||
@@ -81,23 +81,23 @@ func replacing(p *layout.Past, key []byte, at int64) error {
 }
 
 // pastRows returns, for one task, the function that finds the row that a key had at a time.
-func pastRows[K, V any](at scope, s *graph.Store, keys codec[K], values codec[V]) func(K, int64) (Maybe[V], bool, error) {
+func pastRows(at scope, s *graph.Store, keys, values *codec) lookUpAsOf {
 	rows, first := openPast(at, s), at.topology().pasts[s].given
-	missed := missesOf(s, at.Store(s))
+	missed, found := missesOf(s, at.Store(s)), values.slot()
 	var buf []byte
-	return func(key K, time int64) (Maybe[V], bool, error) {
+	return func(key ref, time int64) (ref, bool, error) {
 		b, err := keys.encode(&buf, key)
 		if b == nil {
-			return Maybe[V]{}, false, err
+			return nil, false, err
 		}
 		row, lost, err := rows.AsOf(b, time, first)
 		if row.Value == nil && err == nil {
 			err = missed(b)
 		}
 		if row.Value == nil || err != nil || s.TTL > 0 && time >= row.Time+s.TTL {
-			return Maybe[V]{}, lost, err
+			return nil, lost, err
 		}
-		value, err := values.parse(row.Value)
-		return some(value), false, err
+		value, err := found.parse(row.Value)
+		return value, false, err
 	}
 }

@@ -2,8 +2,10 @@ package streams
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/levada-streams/levada/internal/model/graph"
 )
@@ -37,11 +39,8 @@ type processor struct {
 func Process[K, V, K2, V2 any](
 	s Stream[K, V], name string, start func(env *Env, emit Handler[K2, V2]) (Handler[K, V], error), uses ...Attachment,
 ) Stream[K2, V2] {
-	_, out := process(s, "Process", name, start, uses, func(env *Env, next emit[K2, V2], _ bool) Handler[K2, V2] {
-		return emitter(env, next)
-	})
-	out.moved = true
-	return Stream[K2, V2]{flow: out}
+	in := s.erased().need("Process", start == nil)
+	return Stream[K2, V2]{flow: process(in, "Process", name, unchosen[K2](), unchosen[V2](), starting(start), uses)}
 }
 
 // ProcessValues is Process for a processor that leaves keys in their tasks, so that its output needs no
@@ -49,21 +48,31 @@ func Process[K, V, K2, V2 any](
 func ProcessValues[K, V, V2 any](
 	s Stream[K, V], name string, start func(env *Env, emit Handler[K, V2]) (Handler[K, V], error), uses ...Attachment,
 ) Stream[K, V2] {
-	keys := codecFor(s.flow.topology(), s.flow.key)
-	in, out := process(s, "ProcessValues", name, start, uses, func(env *Env, next emit[K, V2], moved bool) Handler[K, V2] {
-		return emitter(env, keepingKeys(env, keys, moved, next))
-	})
-	out.key, out.moved = in.key, in.moved
-	return Stream[K, V2]{flow: out}
+	in := s.erased().need("ProcessValues", start == nil)
+	return Stream[K, V2]{flow: process(in, "ProcessValues", name, nil, unchosen[V2](), starting(start), uses)}
 }
 
-// process adds a processor, and returns its input as placed and its main output.
-func process[K, V, K2, V2 any](
-	s Stream[K, V], op, name string, start func(*Env, Handler[K2, V2]) (Handler[K, V], error), uses []Attachment,
-	emitTo func(env *Env, next emit[K2, V2], moved bool) Handler[K2, V2],
-) (flow[K, V], flow[K2, V2]) {
-	t := s.flow.topology()
-	t.need(op, start == nil)
+// starter is a processor's start function.
+type starter func(env *Env, out emitter) (emit, error)
+
+//go:noinline
+func starting[K, V, K2, V2 any](start func(*Env, Handler[K2, V2]) (Handler[K, V], error)) starter {
+	return func(env *Env, out emitter) (emit, error) {
+		handle, err := start(env, emitting[K2, V2](out))
+		if handle == nil {
+			return nil, err
+		}
+		return func(key, value ref, s stamp) error { return handle(recordOf[K, V](key, value, s)) }, err
+	}
+}
+
+// process adds a processor whose main output has the given codecs. With nil for keys, it has to leave the keys in their tasks.
+func process(s *flow, op, name string, keys, values *codec, start starter, uses []Attachment) *flow {
+	t := s.topology()
+	var kept *codec
+	if keys == nil {
+		kept = codecFor(t, s.key)
+	}
 	t.claim(name)
 	p := &processor{t: t, node: &graph.Node{Op: op, Name: name, Timed: true}}
 	for _, a := range uses {
@@ -73,7 +82,7 @@ func process[K, V, K2, V2 any](
 		}
 		a.attachTo(p)
 	}
-	in, stateful := s.flow, len(p.node.Stores) > 0
+	in, stateful := s, len(p.node.Stores) > 0
 	if stateful {
 		in = s.placed(name)
 	}
@@ -84,39 +93,41 @@ func process[K, V, K2, V2 any](
 		for _, open := range p.openers {
 			open(env)
 		}
-		r := &running[K, V]{env: env, dropNull: dropNull}
+		r := &running{env: env, dropNull: dropNull}
 		r.late = lateRecords(env.at, nil, in.key, s.value, "it wrote a window or version that had expired")
-		env.handledKey = &r.key
+		out := fanOut[ref](next(0))
+		if kept != nil {
+			out = keepingKeys(env, kept, in.moved, out)
+		}
 		rt.OnStart(func() error {
 			return env.start(func() (err error) {
-				if r.handle, err = start(env, emitTo(env, fanOut[K2, V2](next(0)), in.moved)); err == nil && r.handle == nil {
+				if r.handle, err = start(env, emitter{env, out}); err == nil && r.handle == nil {
 					err = errors.New("its start function returned no handler")
 				}
 				return err
 			})
 		})
-		return []any{emit[K, V](r.take)}
+		return []any{emit(r.take)}
 	}
-	return in, flow[K2, V2]{t: t, out: graph.Outlet{Node: t.add(p.node)}}
+	return &flow{t: t, out: graph.Outlet{Node: t.add(p.node)}, key: cmp.Or(keys, in.key), value: values, moved: keys != nil || in.moved}
 }
 
 // running is a processor's handler in one task.
-type running[K, V any] struct {
+type running struct {
 	env      *Env
-	handle   Handler[K, V]
+	handle   emit
 	dropNull bool
-	late     emit[K, V]
-	key      K // of the record being handled
+	late     emit
 }
 
-func (r *running[K, V]) take(key K, value V, s stamp) error {
+func (r *running) take(key, value ref, s stamp) error {
 	if s.NullKey && r.dropNull {
 		r.env.at.Count(graph.NullKey)
 		return nil
 	}
-	r.key = key
+	r.env.handledKey = key
 	r.env.begin(onRecord, s)
-	if err := r.env.end(r.handle(recordOf(key, value, s))); err != nil || !r.env.late {
+	if err := r.env.end(r.handle(key, value, s)); err != nil || !r.env.late {
 		return err
 	}
 	return r.late(key, value, s)
@@ -125,37 +136,52 @@ func (r *running[K, V]) take(key K, value V, s stamp) error {
 // errEmitPanicked stands in for a panic downstream that a handler has recovered from.
 var errEmitPanicked = errors.New("an operator panicked on what the processor emitted")
 
-// emitter returns the function through which a processor writes to one of its outputs.
-func emitter[K, V any](env *Env, next emit[K, V]) Handler[K, V] {
+// emitter is one of a processor's outputs in one task.
+type emitter struct {
+	env  *Env
+	next emit
+}
+
+// emitting returns the function through which a processor writes to an output.
+//
+//go:noinline
+func emitting[K, V any](out emitter) Handler[K, V] {
+	key, value := new(K), new(V)
 	return func(r Record[K, V]) error {
-		s, err := env.stampFor(r.Time, r.Headers)
-		if err != nil {
-			return env.fail(err)
-		}
-		env.failure, env.blamed = errEmitPanicked, env.at.node.ID
-		if env.failure = next(r.Key, r.Value, s); env.failure != nil {
-			env.blamed = env.at.current.Node
-			return env.failure
-		}
-		env.at.enter()
-		return nil
+		*key, *value = r.Key, r.Value
+		return out.emit(key, value, r.Time, r.Headers)
 	}
 }
 
+func (e *emitter) emit(key, value ref, at time.Time, headers []Header) error {
+	env := e.env
+	s, err := env.stampFor(at, headers)
+	if err != nil {
+		return env.fail(err)
+	}
+	env.failure, env.blamed = errEmitPanicked, env.at.node.ID
+	if env.failure = e.next(key, value, s); env.failure != nil {
+		env.blamed = env.at.current.Node
+		return env.failure
+	}
+	env.at.enter()
+	return nil
+}
+
 // keepingKeys keeps a null key null, and refuses a key that belongs in another task unless the stream counts as moved anyway.
-func keepingKeys[K, V any](env *Env, keys codec[K], moved bool, next emit[K, V]) emit[K, V] {
+func keepingKeys(env *Env, keys *codec, moved bool, next emit) emit {
 	var emitted, handled []byte
-	return func(key K, value V, s stamp) error {
+	return func(key, value ref, s stamp) error {
 		b, err := keys.encode(&emitted, key)
 		if err != nil {
 			return fmt.Errorf("key: %w", err)
 		}
-		if current, ok := env.handledKey.(*K); ok && env.doing == onRecord && env.stamp.NullKey {
-			standIn, err := keys.encode(&handled, *current)
+		if env.doing == onRecord && env.stamp.NullKey {
+			standIn, err := keys.encode(&handled, env.handledKey)
 			s.NullKey = err == nil && bytes.Equal(b, standIn)
 		}
 		if b != nil && !s.NullKey && !moved && !env.at.MayHold(b) {
-			return fmt.Errorf("the key %v belongs to another task; use Process rather than ProcessValues to change keys", key)
+			return fmt.Errorf("the key %v belongs to another task; use Process rather than ProcessValues to change keys", keys.valueOf(key))
 		}
 		return next(key, value, s)
 	}

@@ -21,15 +21,24 @@ type Host interface {
 
 // Queryable is a table or a store.
 type Queryable[K, V any] interface {
-	readRows() rows[K, V]
+	readRows() rowsOf[K, V]
 }
 
-func (t Table[K, V]) readRows() rows[K, V] { return t.rows }
+// rowsOf is rows with the types that Query infers. They are nil for the zero value of a table or store.
+type rowsOf[K, V any] *rows
+
+func (t Table[K, V]) readRows() rowsOf[K, V] { return &t.erased().rows }
 
 // View reads a table or store of a running job. It sees committed data only.
 type View[K, V any] struct {
+	_    [0]func(K, V)
+	view view
+}
+
+// view is a View without its types.
+type view struct {
 	host    Host
-	rows    rows[K, V]
+	rows    rows
 	request query.Request
 	limit   int // of a scan's rows, or 0
 	observe func(query.Position)
@@ -53,55 +62,75 @@ type Reading struct {
 
 // Query returns a view of a table or store, through the handle that building it gave.
 func Query[K, V any](h Host, of Queryable[K, V]) View[K, V] {
-	return View[K, V]{host: h, rows: of.readRows(), request: query.Everything()}
+	v := View[K, V]{view: view{host: h, request: query.Everything()}}
+	if rows := of.readRows(); rows != nil {
+		v.view.rows = *rows
+	}
+	return v
 }
 
 // Reverse returns a view whose scans run from the last key to the first.
 func (v View[K, V]) Reverse() View[K, V] {
-	v.request.Reverse = !v.request.Reverse
+	v.view.request.Reverse = !v.view.request.Reverse
 	return v
 }
 
 // Stale returns a view that a standby may answer too, if it is at most maxLag changelog offsets behind.
 // Such a view answers while an owner is down, and a later answer may be older than an earlier one.
 func (v View[K, V]) Stale(maxLag int64) View[K, V] {
+	v.view.stale(maxLag)
+	return v
+}
+
+func (v *view) stale(maxLag int64) {
 	if v.request.Stale, v.request.MaxLag = true, maxLag; maxLag < 0 {
 		v.refused = fmt.Errorf("a query cannot allow a lag of %d: give 0 or more", maxLag)
 	}
-	return v
 }
 
 // Observe returns a view that calls see each time a task has answered, also with no rows,
 // on the query's goroutine and before those rows are given.
 func (v View[K, V]) Observe(see func(Reading)) View[K, V] {
+	v.view.observeBy(see)
+	return v
+}
+
+func (v *view) observeBy(see func(Reading)) {
 	if v.observe = nil; see != nil {
 		v.observe = func(p query.Position) { see(Reading(p)) }
 	}
-	return v
 }
 
 // After returns a view whose scans resume after a key, in the view's direction. The key need not be there.
 func (v View[K, V]) After(key K) View[K, V] {
+	v.view.after(&key)
+	return v
+}
+
+func (v *view) after(key ref) {
 	if v.rows.store == nil {
-		return v
+		return
 	}
 	var at query.Request
 	err := v.narrow(&at, key)
 	v.request.After = &query.Row{Key: at.Key, Start: at.Since, End: at.Until}
 	v.refused = cmp.Or(v.refused, err)
-	return v
 }
 
 // Limit returns a view whose scans end after n rows, and fetch no more than that from a task at a time.
 func (v View[K, V]) Limit(n int) View[K, V] {
-	if v.limit, v.request.Limit = n, min(n, query.PageRows); n < 1 {
-		v.refused = fmt.Errorf("a query cannot be limited to %d rows: give 1 or more", n)
-	}
+	v.view.limitTo(n)
 	return v
 }
 
+func (v *view) limitTo(n int) {
+	if v.limit, v.request.Limit = n, min(n, query.PageRows); n < 1 {
+		v.refused = fmt.Errorf("a query cannot be limited to %d rows: give 1 or more", n)
+	}
+}
+
 // narrow makes a request ask for one key.
-func (v *View[K, V]) narrow(q *query.Request, key K) error {
+func (v *view) narrow(q *query.Request, key ref) error {
 	if err := v.rows.narrow(q, key); err != nil || q.Key != nil {
 		return err
 	}
@@ -110,42 +139,49 @@ func (v *View[K, V]) narrow(q *query.Request, key K) error {
 
 // Get returns the value of a key, and whether it has one.
 func (v View[K, V]) Get(ctx context.Context, key K) (value V, ok bool, err error) {
+	found, err := v.view.get(ctx, &key)
+	return maybeOf[V](found).Value, found != nil, err
+}
+
+func (v *view) get(ctx context.Context, key ref) (ref, error) {
 	q := v.request
 	q.After, q.Limit = nil, 1
 	if err := v.check(); err != nil {
-		return value, false, err
+		return nil, err
 	}
 	if err := v.narrow(&q, key); err != nil {
-		return value, false, err
+		return nil, err
 	}
 	page, err := query.AskOwner(ctx, query.SourceOf(v.host), v.rows.store.Name, q)
 	if err != nil {
-		return value, false, err
+		return nil, err
 	}
 	if v.observe != nil {
 		v.observe(page.Position)
 	}
 	if len(page.Rows) > 0 {
-		if r, ok, err := v.rows.typed(page.Rows[0]); ok || err != nil {
-			return r.Value, ok, err
+		if r, err := v.rows.reader()(page.Rows[0]); r.Value != nil || err != nil {
+			return r.Value, err
 		}
 	}
 	if v.rows.store.Scattered {
 		return v.getAnywhere(ctx, q)
 	}
-	return value, false, nil
+	return nil, nil
 }
 
 // getAnywhere finds a key that a processor has stored in another task than its owner.
-func (v View[K, V]) getAnywhere(ctx context.Context, q query.Request) (value V, ok bool, err error) {
+func (v view) getAnywhere(ctx context.Context, q query.Request) (ref, error) {
 	v.request = q
-	for r, err := range v.All(ctx) {
-		return r.Value, err == nil, err
+	for r, err := range v.run(ctx, everything) {
+		return r.Value, err
 	}
-	return value, false, nil
+	return nil, nil
 }
 
-func (v *View[K, V]) check() error {
+func everything(*query.Request) error { return nil }
+
+func (v *view) check() error {
 	if v.rows.store == nil {
 		return errors.New("the table or store to query is the zero value")
 	}
@@ -155,11 +191,15 @@ func (v *View[K, V]) check() error {
 // All yields every row, in the order of the keys' bytes. An error ends the sequence.
 // A long scan reads a page at a time, so it is not one snapshot.
 func (v View[K, V]) All(ctx context.Context) iter.Seq2[Record[K, V], error] {
-	return v.run(ctx, func(*query.Request) error { return nil })
+	return records[K, V](v.view.run(ctx, everything))
 }
 
 // Range is All for the keys from one to another, both included.
 func (v View[K, V]) Range(ctx context.Context, from, to K) iter.Seq2[Record[K, V], error] {
+	return records[K, V](v.view.between(ctx, &from, &to))
+}
+
+func (v view) between(ctx context.Context, from, to ref) entries {
 	return v.run(ctx, func(q *query.Request) (err error) {
 		if q.From, err = v.rows.bound(from); err != nil {
 			return err
@@ -172,6 +212,10 @@ func (v View[K, V]) Range(ctx context.Context, from, to K) iter.Seq2[Record[K, V
 
 // Prefix is All for the keys whose bytes start with those of prefix. It refuses keys that are stored as JSON.
 func (v View[K, V]) Prefix(ctx context.Context, prefix K) iter.Seq2[Record[K, V], error] {
+	return records[K, V](v.view.prefixed(ctx, &prefix))
+}
+
+func (v view) prefixed(ctx context.Context, prefix ref) entries {
 	return v.run(ctx, func(q *query.Request) (err error) {
 		q.From, err = v.rows.bound(prefix)
 		q.To = layout.PrefixEnd(q.From)
@@ -179,25 +223,24 @@ func (v View[K, V]) Prefix(ctx context.Context, prefix K) iter.Seq2[Record[K, V]
 	})
 }
 
-func (v View[K, V]) run(ctx context.Context, narrow func(*query.Request) error) iter.Seq2[Record[K, V], error] {
-	return func(yield func(Record[K, V], error) bool) {
+func (v view) run(ctx context.Context, narrow func(*query.Request) error) entries {
+	return func(yield func(entry, error) bool) {
 		q, err := v.request, v.check()
 		if err == nil {
 			q.Scattered = v.rows.store.Scattered
 			err = narrow(&q)
 		}
 		if err != nil {
-			yield(Record[K, V]{}, err)
+			yield(entry{}, err)
 			return
 		}
-		given := 0
+		given, read := 0, v.rows.reader()
 		for row, err := range query.Run(ctx, query.SourceOf(v.host), v.rows.store.Name, q, v.observe) {
-			var r Record[K, V]
-			var ok bool
+			var r entry
 			if err == nil {
-				r, ok, err = v.rows.typed(row)
+				r, err = read(row)
 			}
-			if !ok && err == nil {
+			if r.Value == nil && err == nil {
 				continue
 			}
 			if given++; !yield(r, err) || err != nil || given == v.limit {
@@ -205,4 +248,18 @@ func (v View[K, V]) run(ctx context.Context, narrow func(*query.Request) error) 
 			}
 		}
 	}
+}
+
+// entries is a scan of rows. Each is valid until the next, and an error ends the sequence.
+type entries func(yield func(entry, error) bool)
+
+//go:noinline
+func records[K, V any](scan entries) iter.Seq2[Record[K, V], error] {
+	return func(yield func(Record[K, V], error) bool) {
+		scan(func(e entry, err error) bool { return yield(entryAs[K, V](e), err) })
+	}
+}
+
+func entryAs[K, V any](e entry) Record[K, V] {
+	return Record[K, V]{Key: maybeOf[K](e.Key).Value, Value: maybeOf[V](e.Value).Value, Time: e.Time}
 }

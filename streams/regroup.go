@@ -15,17 +15,22 @@ import (
 func AggregateTable[K, V, K2, A any](
 	t Table[K, V], name string, key func(K, V) K2, add, remove func(K2, A, V) (A, error),
 ) Table[K2, A] {
+	in := t.erased()
+	in.flow.need("AggregateTable", key == nil || add == nil || remove == nil)
+	return Table[K2, A]{table: aggregateTable(in, name, unchosen[K2](), pickingAlways(key), adding(add), adding(remove).add)}
+}
+
+func aggregateTable(t *table, name string, groupKeys *codec, key picking, f *folding, remove fold) *table {
 	top := t.flow.topology()
-	top.need("AggregateTable", key == nil || add == nil || remove == nil)
-	keys, values := codecFor(top, t.flow.key), codecFor(top, t.value)
-	groupKeys, sums := codecFor(top, serde.Serde[K2]{}), codecFor(top, serde.Serde[A]{})
+	keys, values := codecFor(top, t.flow.key), codecFor(top, t.flow.value)
+	groupKeys, sums := codecFor(top, groupKeys), codecFor(top, f.sums)
 
 	t.rows.askForOld()
-	moves := then(t.flow, &graph.Node{Op: "Regroup"}, func(at scope, next emit[K2, layout.Reference]) emit[K, change[V]] {
-		r := &regrouper[K, V, K2]{keys: keyer[K]{at: at, codec: keys}, values: values, groups: groupKeys, group: key, next: next}
+	moves := then(t.flow, &graph.Node{Op: "Regroup"}, func(at scope, next emit) emitChange {
+		r := &regrouper{keys: keys.keyer(at), values: values, from: key.open(groupKeys), to: key.open(groupKeys), next: next}
 		return r.update
 	})
-	moves.key = groupKeys.serde
+	moves.key = groupKeys
 	moves = shuffle(moves, referenceCodec(formatsOf(keys, values)), &graph.Shuffle{Name: name, Meaning: meaningOf(keys, values)})
 
 	rows := plainRows(top, name, groupKeys, sums)
@@ -34,10 +39,10 @@ func AggregateTable[K, V, K2, A any](
 	rows.store.Meaning.Add("step on the table above", "", t.derivation())
 	n := &graph.Node{Op: "AggregateTable", Name: name, Stores: []*graph.Store{rows.store}}
 	top.allowTTL(rows.store, n)
-	updates := thenKeyed(moves, n, func(at scope, next emit[K2, change[A]]) emit[K2, layout.Reference] {
-		g := &groups[K2, V, A]{
-			keys: keyer[K2]{at: at, codec: groupKeys}, values: values, sums: openSums(at, rows.store, sums),
-			past: openPast(at, rows.store), needOld: *rows.needOld, add: add, remove: remove, next: next,
+	updates := then(moves, n, func(at scope, next emitChange) emit {
+		g := &groups{
+			keys: groupKeys.keyer(at), was: values.slot(), now: values.slot(), sums: openSums(at, rows.store, sums),
+			past: openPast(at, rows.store), needOld: *rows.needOld, add: f.add, remove: remove, next: next,
 		}
 		g.expiry = openExpiry(at, rows.store, emitDeletion(groupKeys, sums, g.needOld, next)).lingering()
 		if g.expiry != nil {
@@ -45,64 +50,58 @@ func AggregateTable[K, V, K2, A any](
 		}
 		return g.update
 	})
-	return Table[K2, A]{flow: updates, value: sums.serde, rows: rows}
+	updates.value = sums
+	return &table{updates, rows}
 }
 
 // referenceCodec is for references whose bytes have the given formats. A decoded one points into its record.
-func referenceCodec(of graph.Formats) codec[layout.Reference] {
+func referenceCodec(of graph.Formats) *codec {
 	encode := func(dst []byte, l layout.Reference) ([]byte, error) { return l.Append(dst), nil }
-	return codec[layout.Reference]{serde: serde.New("link of "+of.Key+" and "+of.Value, encode, layout.ParseReference)}
+	return codecOf(serde.New("link of "+of.Key+" and "+of.Value, encode, layout.ParseReference))
 }
 
 // regrouper tells groups of the rows that leave them, which have no value, and of those that join or change.
-type regrouper[K, V, K2 any] struct {
-	keys   keyer[K]
-	values codec[V]
-	groups codec[K2]
-	group  func(K, V) K2
-	next   emit[K2, layout.Reference]
+type regrouper struct {
+	keys     keyer
+	values   *codec
+	from, to picker
+	next     emit
 
-	fromBuf, toBuf, valueBuf []byte
+	member   layout.Reference
+	valueBuf []byte
 }
 
-func (r *regrouper[K, V, K2]) update(key K, c change[V], s stamp) error {
+func (r *regrouper) update(key ref, c change, s stamp) error {
 	b, err := r.keys.bytes(key, s)
 	if b == nil {
 		return err
 	}
-	from, fromBytes, err := r.groupOf(&r.fromBuf, key, c.was)
+	from, err := r.from.of(key, c.was)
 	if err != nil {
 		return err
 	}
-	to, toBytes, err := r.groupOf(&r.toBuf, key, c.now)
+	to, err := r.to.of(key, c.now)
 	if err != nil {
 		return err
 	}
-	if toBytes != nil {
-		if r.valueBuf, err = r.values.append(r.valueBuf[:0], c.now.Value); err != nil {
+	if to != nil {
+		if r.valueBuf, err = r.values.append(r.valueBuf[:0], c.now); err != nil {
 			return err
 		}
-	} else if c.now.OK {
+	} else if c.now != nil {
 		r.keys.at.Count(graph.NullKey)
 	}
-	if fromBytes != nil && !sameKey(fromBytes, toBytes) {
-		if err := r.next(from, layout.Reference{Key: b}, s); err != nil {
+	if from != nil && !sameKey(from, to) {
+		r.member = layout.Reference{Key: b}
+		if err := r.next(r.from.room, &r.member, s); err != nil {
 			return err
 		}
 	}
-	if toBytes == nil {
+	if to == nil {
 		return nil
 	}
-	return r.next(to, layout.Reference{Key: b, Value: r.valueBuf}, s)
-}
-
-// groupOf gives nil bytes for no row, and for a null key.
-func (r *regrouper[K, V, K2]) groupOf(buf *[]byte, key K, value Maybe[V]) (group K2, b []byte, err error) {
-	if value.OK {
-		group = r.group(key, value.Value)
-		b, err = r.groups.encode(buf, group)
-	}
-	return group, b, err
+	r.member = layout.Reference{Key: b, Value: r.valueBuf}
+	return r.next(r.to.room, &r.member, s)
 }
 
 // sameKey reports whether two keys are equal and not null.
@@ -110,20 +109,20 @@ func sameKey(a, b []byte) bool { return a != nil && b != nil && bytes.Equal(a, b
 
 // groups keeps one task's aggregates. It also keeps each member's value as it was added, and removes just that:
 // a total stays right when an update is skipped, or when a group expires and starts again.
-type groups[K, V, A any] struct {
-	keys        keyer[K]
-	values      codec[V]
-	sums        *rowStore[A]
+type groups struct {
+	keys        keyer
+	was, now    slot // of a member
+	sums        *rowStore
 	expiry      *expiry
 	past        *layout.Past
 	needOld     bool
-	add, remove func(K, A, V) (A, error)
-	next        emit[K, change[A]]
+	add, remove fold
+	next        emitChange
 
 	memberKey, buf []byte
 }
 
-func (g *groups[K, V, A]) update(key K, member layout.Reference, s stamp) error {
+func (g *groups) update(key, member ref, s stamp) error {
 	b, err := g.keys.bytes(key, s)
 	if b == nil {
 		return err
@@ -137,11 +136,11 @@ func (g *groups[K, V, A]) update(key K, member layout.Reference, s stamp) error 
 			return nil
 		}
 	}
-	was, now, left, err := g.enrol(b, member)
-	if err != nil || !was.OK && !now.OK {
+	was, now, left, err := g.enrol(b, member.(*layout.Reference))
+	if err != nil || was == nil && now == nil {
 		return err
 	}
-	var c change[A]
+	var c change
 	if err := replacing(g.past, b, s.Time); err != nil {
 		return err
 	}
@@ -157,14 +156,14 @@ func (g *groups[K, V, A]) update(key K, member layout.Reference, s stamp) error 
 		return err
 	}
 	if r == nil {
-		r = &row[A]{time: s.Time}
+		r = g.sums.blank(s.Time)
 	}
 	r.time = max(r.time, s.Time)
 	s.Time, s.From = r.time, g.keys.at.Partition()
 	if left == 0 {
 		err = cell.Set(nil, nil)
-	} else if r.value, err = g.fold(key, r.value, was, now); err == nil {
-		c.now, err = some(r.value), g.sums.put(cell, r)
+	} else if err = g.fold(key, r.value, was, now); err == nil {
+		c.now, err = r.value, g.sums.put(cell, r)
 	}
 	if err != nil {
 		return err
@@ -172,18 +171,19 @@ func (g *groups[K, V, A]) update(key K, member layout.Reference, s stamp) error 
 	return g.next(key, c, s)
 }
 
-func (g *groups[K, V, A]) fold(key K, sum A, was, now Maybe[V]) (_ A, err error) {
-	if was.OK {
-		sum, err = g.remove(key, sum, was.Value)
+// fold changes sum in place.
+func (g *groups) fold(key, sum, was, now ref) (err error) {
+	if was != nil {
+		err = g.remove(sum, key, sum, was)
 	}
-	if now.OK && err == nil {
-		sum, err = g.add(key, sum, now.Value)
+	if now != nil && err == nil {
+		err = g.add(sum, key, sum, now)
 	}
-	return sum, err
+	return err
 }
 
 // enrol stores or deletes a member. It returns the member's old and new values, and how many rows the group has left.
-func (g *groups[K, V, A]) enrol(key []byte, member layout.Reference) (was, now Maybe[V], left uint64, err error) {
+func (g *groups) enrol(key []byte, member *layout.Reference) (was, now ref, left uint64, err error) {
 	group, err := readGroup(g.sums, key)
 	if err != nil {
 		return was, now, 0, err
@@ -194,19 +194,19 @@ func (g *groups[K, V, A]) enrol(key []byte, member layout.Reference) (was, now M
 		return was, now, 0, err
 	}
 	if value, ok := group.Member(stored); ok {
-		if was, err = g.values.maybe(value); err != nil {
+		if was, err = g.was.maybe(value); err != nil {
 			return was, now, 0, err
 		}
 	}
-	if now, err = g.values.maybe(member.Value); err != nil {
+	if now, err = g.now.maybe(member.Value); err != nil {
 		return was, now, 0, err
 	}
-	if was.OK != now.OK {
-		if err = g.recount(key, &group, now.OK); err != nil {
+	if (was != nil) != (now != nil) {
+		if err = g.recount(key, &group, now != nil); err != nil {
 			return was, now, 0, err
 		}
 	}
-	if stored = nil; now.OK {
+	if stored = nil; now != nil {
 		g.buf = append(append(g.buf[:0], group.Generation[:]...), member.Value...)
 		stored = g.buf
 	}
@@ -222,7 +222,7 @@ func readGroup(store kv.Reader, key []byte) (layout.Group, error) {
 }
 
 // recount gives a group one row more, or one fewer.
-func (g *groups[K, V, A]) recount(key []byte, group *layout.Group, more bool) error {
+func (g *groups) recount(key []byte, group *layout.Group, more bool) error {
 	if group.Rows == 0 {
 		generation, err := layout.NextArrival(g.sums.Store)
 		if err != nil {

@@ -5,43 +5,45 @@ import (
 
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/record"
-	"github.com/levada-streams/levada/serde"
 )
 
 // Repartition moves each record to the task that owns its key, through a topic with that many partitions;
 // 0 means as many as the input has. Stateful operators do this by themselves when they have to: call it to
 // choose the number, or to share one repartition among several of them.
 func (s Stream[K, V]) Repartition(name string, partitions int) Stream[K, V] {
-	t := s.flow.topology()
+	return Stream[K, V]{flow: s.erased().repartition(name, partitions)}
+}
+
+func (f *flow) repartition(name string, partitions int) *flow {
+	t := f.topology()
 	t.claim(name)
 	if partitions < 0 || partitions > maxTasks {
 		t.mistake("%q cannot have %d partitions; the limit is %d", name, partitions, maxTasks)
 	}
-	s.flow = shuffle(s.flow, codecFor(t, s.value), &graph.Shuffle{Name: name, Partitions: partitions})
-	return s
+	return shuffle(f, codecFor(t, f.value), &graph.Shuffle{Name: name, Partitions: partitions})
 }
 
 // placed returns the stream's records in the tasks that own their keys, repartitioned under name if they may not be.
-func (s Stream[K, V]) placed(name string) flow[K, V] {
-	if !s.flow.moved {
-		return s.flow
+func (f *flow) placed(name string) *flow {
+	if !f.moved {
+		return f
 	}
-	return shuffle(s.flow, codecFor(s.flow.t, s.value), &graph.Shuffle{Name: name})
+	return shuffle(f, codecFor(f.t, f.value), &graph.Shuffle{Name: name})
 }
 
 // shuffle sends a flow through a repartition topic. Records with a null key stay whole, and are spread over the tasks.
-func shuffle[K, V any](in flow[K, V], values codec[V], via *graph.Shuffle) flow[K, V] {
+func shuffle(in *flow, values *codec, via *graph.Shuffle) *flow {
 	t := in.topology()
 	keys := codecFor(t, in.key)
 	if via.Formats = formatsOf(keys, values); via.Meaning == nil {
 		via.Meaning = meaningOf(keys, values)
 	}
 	via.Writer = &graph.Node{Op: "Repartition", Name: via.Name, Output: &graph.Output{Shuffle: via}, Retractions: graph.Passes}
-	then(in, via.Writer, func(at scope, _ emit[K, V]) emit[K, V] {
+	then(in, via.Writer, func(at scope, _ emit) emit {
 		write := at.Shuffle(via)
 		var out record.Record
 		var keyBuf []byte
-		return func(key K, value V, s stamp) (err error) {
+		return func(key, value ref, s stamp) (err error) {
 			at.enter()
 			out.Time, out.Headers = s.Time, s.Headers
 			if out.Key, err = keys.encodeKey(&keyBuf, key, s); err != nil {
@@ -56,23 +58,21 @@ func shuffle[K, V any](in flow[K, V], values codec[V], via *graph.Shuffle) flow[
 	via.Reader = t.add(&graph.Node{
 		Op: "Repartitioned", Name: via.Name, Input: &graph.Input{Shuffle: via}, Retractions: graph.Passes,
 		Wire: func(_ graph.Runtime, next func(int) []any) []any {
-			return []any{&shuffled[K, V]{keys: keys, values: values, next: fanOut[K, V](next(0))}}
+			return []any{&shuffled{keys: keys.slot(), values: values.slot(), next: fanOut[ref](next(0))}}
 		},
 	})
-	return flow[K, V]{t: t, out: graph.Outlet{Node: via.Reader}, key: keys.serde}
+	return &flow{t: t, out: graph.Outlet{Node: via.Reader}, key: keys, value: in.value}
 }
 
 // shuffled decodes one partition of a repartition topic.
-type shuffled[K, V any] struct {
-	keys   codec[K]
-	values codec[V]
-	next   emit[K, V]
+type shuffled struct {
+	keys, values slot
+	next         emit
 
-	key   K
-	value V
+	key, value ref
 }
 
-func (s *shuffled[K, V]) Decode(r *record.Record, _ bool) (key []byte, at int64, err error) {
+func (s *shuffled) Decode(r *record.Record, _ bool) (key []byte, at int64, err error) {
 	if s.key, err = s.keys.decode(r.Key); err != nil {
 		return nil, 0, fmt.Errorf("key: %w", err)
 	}
@@ -82,10 +82,4 @@ func (s *shuffled[K, V]) Decode(r *record.Record, _ bool) (key []byte, at int64,
 	return r.Key, r.Time, nil
 }
 
-func (s *shuffled[K, V]) Emit(st stamp) error { return s.next(s.key, s.value, st) }
-
-// maybeCodec is the codec of values that may be absent, even if V is itself a Maybe.
-func maybeCodec[V any](values codec[V]) codec[Maybe[V]] {
-	present := serde.New(values.serde.Format(), values.append, values.parse)
-	return codec[Maybe[V]]{serde: MaybeSerde(present), absent: func(m Maybe[V]) bool { return !m.OK }}
-}
+func (s *shuffled) Emit(st stamp) error { return s.next(s.key, s.value, st) }

@@ -11,24 +11,23 @@ import (
 )
 
 // row is a stored value, decoded. A store keeps it beside the bytes, so that a hot key is not decoded again.
-type row[V any] struct {
-	value V
+type row struct {
+	value ref
 	time  int64
 	from  int64
-	// before is the value as it was stored, if that may have fields which V lacks.
+	// before is the value as it was stored, if that may have fields which its type lacks.
 	before []byte
 
-	values *codec[V]
+	values *codec
 	cause  graph.Current // of the last update, if its encoding was put off
 }
 
-func (r *row[V]) Encode(dst []byte) ([]byte, error) {
+func (r *row) Encode(dst []byte) ([]byte, error) {
 	dst = layout.AppendRowHead(dst, r.time, r.from)
 	start := len(dst)
 	dst, err := r.values.append(dst, r.value)
 	if err == nil && r.values.survival.due() {
-		back, unreadable := r.values.parse(dst[start:])
-		err = r.values.survival.check(r.value, back, unreadable)
+		err = r.values.survival.check(r.values, r.value, dst[start:])
 	}
 	if err != nil || r.before == nil {
 		return dst, err
@@ -36,12 +35,12 @@ func (r *row[V]) Encode(dst []byte) ([]byte, error) {
 	return keepDropped(dst, start, r.before, r.values.dropped), nil
 }
 
-func (r *row[V]) Touch() int64 { return r.time }
+func (r *row) Touch() int64 { return r.time }
 
-func (r *row[V]) Blame(err error) error { return &graph.BlamedError{At: r.cause, Err: err} }
+func (r *row) Blame(err error) error { return &graph.BlamedError{At: r.cause, Err: err} }
 
 // parseRow decodes a stored row, and gives nil for none.
-func parseRow[V any](values *codec[V], stored []byte) (*row[V], error) {
+func parseRow(values *codec, stored []byte) (*row, error) {
 	if stored == nil {
 		return nil, nil
 	}
@@ -49,21 +48,22 @@ func parseRow[V any](values *codec[V], stored []byte) (*row[V], error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &row[V]{time: head.Time, from: head.From, values: values}
-	if r.value, err = values.parse(head.Value); values.dropped != nil {
+	r := values.newRow()
+	r.time, r.from, r.values = head.Time, head.From, values
+	if _, err = (slot{values, r.value}).parse(head.Value); values.dropped != nil {
 		r.before = bytes.Clone(head.Value)
 	}
 	return r, err
 }
 
-// rowStore reads and writes typed rows in one task's store.
-type rowStore[V any] struct {
+// rowStore reads and writes decoded rows in one task's store.
+type rowStore struct {
 	kv.Store
 	at     scope
-	values codec[V]
-	// plain says that copying a V copies all of it, so that nobody else can change one that is kept.
+	values *codec
+	// plain says that copying a value copies all of it, so that nobody else can change one that is kept.
 	plain bool
-	// number says that encoding a V is next to free.
+	// number says that encoding one is next to free.
 	number bool
 	// deferred puts off encoding until the commit. Only a job that never skips a record can afford that:
 	// there is no undoing a change made in place, nor skipping a record long after it.
@@ -71,48 +71,50 @@ type rowStore[V any] struct {
 	buf      []byte
 }
 
-func openRows[V any](at scope, s *graph.Store, values codec[V]) *rowStore[V] {
-	typ := reflect.TypeFor[V]()
-	number := typ.Kind() <= reflect.Float64
-	return &rowStore[V]{Store: at.Store(s), at: at, values: values, plain: isPlain(typ), number: number}
+// openSums is for the operator that builds each row on the one before.
+func openSums(at scope, s *graph.Store, values *codec) *rowStore {
+	own := *values
+	if !at.topology().graph.TrustedSerdes {
+		own.dropped, own.survival = at.Dropped(s), &survival{at: at, store: s.Name}
+	}
+	return &rowStore{Store: at.Store(s), at: at, values: &own, plain: isPlain(own.rtype), number: own.rtype.Kind() <= reflect.Float64}
 }
 
-// openSums is openRows for the operator that builds each row on the one before.
-func openSums[V any](at scope, s *graph.Store, values codec[V]) *rowStore[V] {
-	if !at.topology().graph.TrustedSerdes {
-		values.dropped, values.survival = at.Dropped(s), &survival{at: at, store: s.Name}
-	}
-	return openRows(at, s, values)
+// blank returns a new row with the zero value.
+func (s *rowStore) blank(time int64) *row {
+	r := s.values.newRow()
+	r.time = time
+	return r
 }
 
 // take returns the cell of a key and its row, or a nil row. The caller may change the row, and gives it back through put.
-func (s *rowStore[V]) take(segment int64, key []byte) (kv.Cell, *row[V], error) {
+func (s *rowStore) take(segment int64, key []byte) (kv.Cell, *row, error) {
 	cell, err := s.Cell(segment, key)
 	if err != nil {
 		return nil, nil, err
 	}
-	if r, ok := cell.Take().(*row[V]); ok {
+	if r, ok := cell.Take().(*row); ok {
 		return cell, r, nil
 	}
 	stored, err := cell.Value()
 	if err != nil {
 		return nil, nil, err
 	}
-	r, err := parseRow(&s.values, stored)
+	r, err := parseRow(s.values, stored)
 	return cell, r, err
 }
 
 // put stores r, which it keeps, in a cell.
-func (s *rowStore[V]) put(cell kv.Cell, r *row[V]) error {
+func (s *rowStore) put(cell kv.Cell, r *row) error {
 	if !s.deferred {
 		return s.putEncoded(cell, r)
 	}
-	r.values, r.cause = &s.values, *s.at.current
+	r.values, r.cause = s.values, *s.at.current
 	return cell.Defer(r)
 }
 
-func (s *rowStore[V]) putEncoded(cell kv.Cell, r *row[V]) (err error) {
-	r.values = &s.values
+func (s *rowStore) putEncoded(cell kv.Cell, r *row) (err error) {
+	r.values = s.values
 	if s.buf, err = r.Encode(s.buf[:0]); err != nil {
 		return err
 	}
@@ -123,23 +125,23 @@ func (s *rowStore[V]) putEncoded(cell kv.Cell, r *row[V]) (err error) {
 }
 
 // get returns a copy of a key's row, or nil.
-func (s *rowStore[V]) get(segment int64, key []byte) (*row[V], error) {
+func (s *rowStore) get(segment int64, key []byte) (*row, error) {
 	stored, err := s.Get(segment, key)
 	if err != nil {
 		return nil, err
 	}
-	return parseRow(&s.values, stored)
+	return parseRow(s.values, stored)
 }
 
 // maybe returns the value of a row that may be nil.
-func (r *row[V]) maybe() Maybe[V] {
+func (r *row) maybe() ref {
 	if r == nil {
-		return Maybe[V]{}
+		return nil
 	}
-	return some(r.value)
+	return r.value
 }
 
-func (r *row[V]) timeOr(otherwise int64) int64 {
+func (r *row) timeOr(otherwise int64) int64 {
 	if r == nil {
 		return otherwise
 	}

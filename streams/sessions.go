@@ -4,14 +4,14 @@ import "github.com/levada-streams/levada/internal/model/layout"
 
 // sessioner adds records to sessions. It never looks at one that is closed to the record, so a stated grace is a
 // cut-off whatever the retention.
-type sessioner[K, V, A any] struct {
-	*windowing[K, V, A]
-	merge func(A, A) (A, error)
+type sessioner struct {
+	*windowing
+	merge merge
 
 	linked []layout.Window
 }
 
-func (o *sessioner[K, V, A]) add(r *arrival[K, V]) (late bool, err error) {
+func (o *sessioner) add(r *arrival) (late bool, err error) {
 	if err := o.findLinked(r); err != nil {
 		return false, err
 	}
@@ -22,9 +22,9 @@ func (o *sessioner[K, V, A]) add(r *arrival[K, V]) (late bool, err error) {
 	if whole.End <= r.closed {
 		return true, nil
 	}
-	var sum Maybe[A]
-	var was *row[A]
-	now := &row[A]{time: whole.End}
+	var sum ref
+	var was *row
+	now := o.sums.blank(whole.End)
 	for _, w := range o.linked {
 		if sum, was, err = o.absorb(r, sum, w, now); err != nil {
 			return false, err
@@ -38,7 +38,7 @@ func (o *sessioner[K, V, A]) add(r *arrival[K, V]) (late bool, err error) {
 		}
 	}
 	o.keys.at.enter()
-	if now.value, err = o.sums.fold(r.key, sum, r.value); err != nil {
+	if err := o.sums.fold(now.value, r.key, sum, r.value); err != nil {
 		return false, err
 	}
 	if err := o.layout.RecordSession(o.sums.Store, whole); err != nil {
@@ -49,7 +49,7 @@ func (o *sessioner[K, V, A]) add(r *arrival[K, V]) (late bool, err error) {
 
 // findLinked lists the sessions within a gap of the record that are open to it. They overlap only where one was closed to
 // a record from a partition that is further on.
-func (o *sessioner[K, V, A]) findLinked(r *arrival[K, V]) error {
+func (o *sessioner) findLinked(r *arrival) error {
 	o.linked = o.linked[:0]
 	longest, err := o.layout.Longest(o.sums)
 	if err != nil {
@@ -66,7 +66,7 @@ func (o *sessioner[K, V, A]) findLinked(r *arrival[K, V]) error {
 
 // absorb merges a session's aggregate into sum, and its count of corrections into the row that replaces it.
 // If its old value is needed, it also returns its row as it was.
-func (o *sessioner[K, V, A]) absorb(r *arrival[K, V], sum Maybe[A], w layout.Window, into *row[A]) (merged Maybe[A], was *row[A], err error) {
+func (o *sessioner) absorb(r *arrival, sum ref, w layout.Window, into *row) (merged ref, was *row, err error) {
 	o.keys.at.enter()
 	segment, stored := o.locate(o.layout, r.bytes, w)
 	emitted := o.final && w.End <= o.emitted
@@ -82,10 +82,9 @@ func (o *sessioner[K, V, A]) absorb(r *arrival[K, V], sum Maybe[A], w layout.Win
 	if into.from = max(into.from, taken.from); emitted {
 		into.from = max(into.from, taken.from+1)
 	}
-	if merged = taken.maybe(); !sum.OK {
+	if sum == nil {
 		into.before = taken.before
-	} else {
-		merged.Value, err = o.merge(sum.Value, merged.Value)
+		return taken.value, was, nil
 	}
-	return merged, was, err
+	return into.value, was, o.merge(into.value, sum, taken.value)
 }

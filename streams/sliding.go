@@ -12,16 +12,16 @@ import (
 // A new window begins as a copy of its neighbour, which may be closed, and a closed window's result must not
 // change. So what an out-of-order record would do to closed windows it does to drafts of them, and
 // every open window holds exactly the records that were taken between its bounds.
-type slider[K, V, A any] struct {
-	*windowing[K, V, A]
+type slider struct {
+	*windowing
 
 	near   []layout.Neighbour
 	drafts []int64 // the starts of those that have one
 	slides []layout.Slide
-	copies []*row[A]
+	copies []*row
 }
 
-func (o *slider[K, V, A]) add(r *arrival[K, V]) (late bool, err error) {
+func (o *slider) add(r *arrival) (late bool, err error) {
 	time, closed := r.stamp.Time, r.closed
 	if time+o.size <= closed {
 		return true, nil
@@ -53,17 +53,17 @@ func (o *slider[K, V, A]) add(r *arrival[K, V]) (late bool, err error) {
 	return max(time, o.size) <= closed, nil
 }
 
-func (o *slider[K, V, A]) window(start int64) layout.Window {
+func (o *slider) window(start int64) layout.Window {
 	return layout.Window{Start: start, End: start + o.size}
 }
 
 // inPlace reports whether a slide only adds the record to an open window that exists.
-func (o *slider[K, V, A]) inPlace(r *arrival[K, V], s layout.Slide) bool {
+func (o *slider) inPlace(r *arrival, s layout.Slide) bool {
 	return s.From >= 0 && o.near[s.From].Start == s.Start && s.Start+o.size > r.closed && !slices.Contains(o.drafts, s.Start)
 }
 
 // findNeighbours lists the windows around a record. A draft stands in for its window.
-func (o *slider[K, V, A]) findNeighbours(r *arrival[K, V]) error {
+func (o *slider) findNeighbours(r *arrival) error {
 	o.near = o.near[:0]
 	first, last := layout.SlidingReach(r.stamp.Time, o.size)
 	first, last = first+o.size, last+o.size
@@ -87,7 +87,7 @@ func (o *slider[K, V, A]) findNeighbours(r *arrival[K, V]) error {
 }
 
 // latest returns a copy of a window's draft, or else of its row.
-func (o *slider[K, V, A]) latest(r *arrival[K, V], w layout.Window) (*row[A], error) {
+func (o *slider) latest(r *arrival, w layout.Window) (*row, error) {
 	if slices.Contains(o.drafts, w.Start) {
 		return o.sums.get(o.locate(o.layout.Drafts(), r.bytes, w))
 	}
@@ -95,7 +95,7 @@ func (o *slider[K, V, A]) latest(r *arrival[K, V], w layout.Window) (*row[A], er
 }
 
 // write makes a new window, or a draft of a closed one, from a row that may be nil.
-func (o *slider[K, V, A]) write(r *arrival[K, V], s layout.Slide, now *row[A]) (err error) {
+func (o *slider) write(r *arrival, s layout.Slide, now *row) (err error) {
 	if s.Adds {
 		o.keys.at.enter()
 		if now, err = o.sums.folded(r.key, now, r.value, r.stamp.Time); err != nil {

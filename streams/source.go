@@ -2,62 +2,68 @@ package streams
 
 import (
 	"fmt"
-	"reflect"
 	"time"
 
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/layout"
 	"github.com/levada-streams/levada/internal/model/record"
-	"github.com/levada-streams/levada/serde"
 )
 
 // ReadStream reads a topic as a stream of events. Records with a null value are dropped and
 // counted, unless V is a Maybe.
 func ReadStream[K, V any](t *Topology, from Topic[K, V]) Stream[K, V] {
-	in, value := readTopic(t, "ReadStream", from, func(at scope, value codec[V], next emit[K, V]) emit[K, Maybe[V]] {
-		return func(key K, v Maybe[V], s stamp) error {
-			if !v.OK && !value.nullable() {
-				at.Count(graph.NullValue)
-				return nil
+	return Stream[K, V]{flow: readStream(t, from.erased())}
+}
+
+func readStream(t *Topology, from *anyTopic) *flow {
+	return readTopic(t, "ReadStream", from, func(at scope, values *codec, next emit) emit {
+		return func(key, value ref, s stamp) error {
+			if value != nil {
+				return next(key, value, s)
 			}
-			return next(key, v.Value, s)
+			if values.nullable() {
+				return next(key, values.zero, s)
+			}
+			at.Count(graph.NullValue)
+			return nil
 		}
 	})
-	return Stream[K, V]{in, value}
 }
 
 // ReadTable reads a topic as a table: each record replaces the row with its key, and a tombstone deletes it.
 func ReadTable[K, V any](t *Topology, name string, from Topic[K, V]) Table[K, V] {
-	changes, value := readChanges(t, "ReadTable", from)
-	table := materialize(changes, value, "ReadTable", name)
-	table.rows.store.Source = changes.out.Node
-	return table
+	return Table[K, V]{table: readTable(t, name, from.erased())}
 }
 
-func readChanges[K, V any](t *Topology, op string, from Topic[K, V]) (flow[K, Maybe[V]], serde.Serde[V]) {
-	return readTopic(t, op, from, func(_ scope, _ codec[V], next emit[K, Maybe[V]]) emit[K, Maybe[V]] { return next })
+func readTable(t *Topology, name string, from *anyTopic) *table {
+	changes := readChanges(t, "ReadTable", from)
+	out := materialize(changes, changes.value, "ReadTable", name)
+	out.rows.store.Source = changes.out.Node
+	return out
 }
 
-// readTopic adds a source, whose decoded records go through what wire returns.
-func readTopic[K, V, V2 any](
-	t *Topology, op string, from Topic[K, V], wire func(scope, codec[V], emit[K, V2]) emit[K, Maybe[V]],
-) (flow[K, V2], serde.Serde[V]) {
-	t.checkTopic(from.Name)
-	key, value := codecFor(t, from.Key), codecFor(t, from.Value)
-	blank := source[K, V]{topic: from, keys: key, values: value}
-	blank.topicKeys, blank.topicValues = onTopic(t, from.Name, key, value)
-	_, registered := t.serdes[reflect.TypeFor[V]()]
-	format := value.serde.Format()
-	infallible := from.Value.Format() == "" && !registered && (format == "bytes" || format == "string")
-	n := &graph.Node{Op: op, Input: from.Read.input(t, from.Name)}
-	n.Input.Decoder = func() graph.Loader { return new(blank) }
-	n.Wire = func(rt graph.Runtime, next func(int) []any) []any {
-		s := blank
-		s.unread = infallible && from.Adjust == nil && from.Time == nil && readsKeysOnly(n)
-		s.next = wire(scopeOf(rt, n), value, fanOut[K, V2](next(0)))
-		return []any{&s}
+func readChanges(t *Topology, op string, from *anyTopic) *flow {
+	return readTopic(t, op, from, func(_ scope, _ *codec, next emit) emit { return next })
+}
+
+// readTopic adds a source, whose decoded records go through what wire returns. The value of a tombstone is nil.
+func readTopic(t *Topology, op string, from *anyTopic, wire func(at scope, values *codec, next emit) emit) *flow {
+	t.checkTopic(from.name)
+	keys, values := codecFor(t, from.key), codecFor(t, from.value)
+	topicKeys, topicValues := onTopic(t, from.name, keys, values)
+	open := func() *source {
+		return &source{topic: from, keys: keys.slot(), values: values, topicKeys: topicKeys.slot(), topicValues: topicValues.slot()}
 	}
-	return flow[K, V2]{t: t, out: graph.Outlet{Node: t.add(n)}, key: key.serde}, value.serde
+	infallible := !from.value.chosen() && t.serdes[values.rtype] == nil && (values.format == "bytes" || values.format == "string")
+	n := &graph.Node{Op: op, Input: from.read.input(t, from.name)}
+	n.Input.Decoder = func() graph.Loader { return open() }
+	n.Wire = func(rt graph.Runtime, next func(int) []any) []any {
+		s := open()
+		s.unread = infallible && from.adjust == nil && from.time == nil && readsKeysOnly(n)
+		s.next = wire(scopeOf(rt, n), values, fanOut[ref](next(0)))
+		return []any{s}
+	}
+	return &flow{t: t, out: graph.Outlet{Node: t.add(n)}, key: keys, value: values}
 }
 
 // readsKeysOnly reports whether all that follows a source drops the values.
@@ -82,23 +88,21 @@ func (o ReadOptions) input(t *Topology, topic string) *graph.Input {
 }
 
 // source decodes one partition of a user's topic.
-type source[K, V any] struct {
-	topic  Topic[K, V]
-	keys   codec[K]
-	values codec[V]
-	next   emit[K, Maybe[V]]
+type source struct {
+	topic  *anyTopic
+	keys   slot
+	values *codec
+	next   emit
 
-	topicKeys   codec[K]
-	topicValues codec[V]
+	topicKeys, topicValues slot
 	// unread says that nothing needs the values, and that decoding one cannot fail.
 	unread bool
 
-	key   K
-	value Maybe[V]
-	buf   []byte
+	key, value ref
+	buf        []byte
 }
 
-func (s *source[K, V]) Decode(r *record.Record, settled bool) (key []byte, at int64, err error) {
+func (s *source) Decode(r *record.Record, settled bool) (key []byte, at int64, err error) {
 	keys := &s.topicKeys
 	if settled { // a forwarded record has its value as it came, but the key that Decode returned
 		keys = &s.keys
@@ -106,17 +110,21 @@ func (s *source[K, V]) Decode(r *record.Record, settled bool) (key []byte, at in
 	if s.key, err = keys.decode(r.Key); err != nil {
 		return nil, 0, fmt.Errorf("key: %w", err)
 	}
-	if !s.unread {
-		if s.value.Value, err = s.topicValues.decode(r.Value); err != nil {
+	switch {
+	case r.Value == nil:
+		s.value = nil
+	case s.unread:
+		s.value = s.values.zero
+	default:
+		if s.value, err = s.topicValues.decode(r.Value); err != nil {
 			return nil, 0, fmt.Errorf("value: %w", err)
 		}
 	}
-	s.value.OK = r.Value != nil
 	if settled {
 		return r.Key, r.Time, nil
 	}
 	keyed, at := r.Key != nil, r.Time
-	if s.topic.Adjust != nil || s.topic.Time != nil {
+	if s.topic.adjust != nil || s.topic.time != nil {
 		if keyed, at, err = s.adjust(r); err != nil {
 			return nil, 0, err
 		}
@@ -128,22 +136,23 @@ func (s *source[K, V]) Decode(r *record.Record, settled bool) (key []byte, at in
 	return key, at, err
 }
 
-func (s *source[K, V]) adjust(r *record.Record) (keyed bool, ms int64, err error) {
-	var key Maybe[K]
+func (s *source) adjust(r *record.Record) (keyed bool, ms int64, err error) {
 	var at time.Time
-	if s.topic.Adjust != nil {
-		if key, at, err = s.topic.Adjust(Record[K, Maybe[V]]{s.key, s.value, timeOf(r.Time), r.Headers}); err != nil {
+	if s.topic.adjust != nil {
+		if keyed, at, err = s.topic.adjust(s.keys.room, s.key, s.value, r); err != nil {
 			return false, 0, err
 		}
-		if key.OK {
-			s.key = key.Value
+		if keyed {
+			s.key = s.keys.room
 		}
 	}
-	keyed = key.OK || r.Key != nil
+	keyed = keyed || r.Key != nil
 	switch {
-	case s.topic.Time != nil && (s.value.OK || s.values.nullable()):
-		at = s.topic.Time(s.key, s.value.Value)
-	case at.IsZero() && !s.value.OK:
+	case s.topic.time != nil && s.value != nil:
+		at = s.topic.time(s.key, s.value)
+	case s.topic.time != nil && s.values.nullable():
+		at = s.topic.time(s.key, s.values.zero)
+	case at.IsZero() && s.value == nil:
 		return keyed, record.NoTime, nil // its Kafka timestamp may be on another scale than its neighbours' event times
 	case at.IsZero():
 		return keyed, r.Time, nil
@@ -163,11 +172,11 @@ func eventTime(at time.Time) (int64, error) {
 	return at.UnixMilli(), nil
 }
 
-func (s *source[K, V]) Emit(st stamp) error { return s.next(s.key, s.value, st) }
+func (s *source) Emit(st stamp) error { return s.next(s.key, s.value, st) }
 
-func (s *source[K, V]) Row(dst []byte, st stamp) ([]byte, error) {
-	if !s.value.OK {
+func (s *source) Row(dst []byte, st stamp) ([]byte, error) {
+	if s.value == nil {
 		return nil, nil
 	}
-	return s.values.append(layout.AppendRowHead(dst, st.Time, int64(st.From)), s.value.Value)
+	return s.values.append(layout.AppendRowHead(dst, st.Time, int64(st.From)), s.value)
 }

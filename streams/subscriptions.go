@@ -18,13 +18,11 @@ const unfinishedSegment = 1
 
 // publish is the right side of a foreign-key join. It moves requests to the tasks of r, and returns the answers in the
 // tasks of the left rows: under a left row's key, in the given format, a right row's key and value.
-func publish[RK, R any](
-	requests flow[RK, layout.Reference], r Table[RK, R], values codec[R], format, name string,
-) flow[[]byte, layout.Reference] {
+func publish(requests *flow, r *table, values *codec, format, name string) *flow {
 	t := requests.topology()
 	keys := codecFor(t, requests.key)
 	store := t.addStore(&graph.Store{
-		Name: name + "-subscriptions", Kind: "subscriptions", Formats: graph.Formats{Key: keys.serde.Format(), Value: format},
+		Name: name + "-subscriptions", Kind: "subscriptions", Formats: graph.Formats{Key: keys.format, Value: format},
 	})
 	requests = shuffle(requests, referenceCodec(graph.Formats{Key: format, Value: "request"}), &graph.Shuffle{Name: store.Name, Meaning: graph.Meaning{}})
 
@@ -33,37 +31,41 @@ func publish[RK, R any](
 	}
 	n.Wire = func(rt graph.Runtime, next func(int) []any) []any {
 		at := scopeOf(rt, n)
-		p := &publisher[RK, R]{
-			at: at, keys: keyer[RK]{at: at, codec: keys}, values: values, right: r.rows.lookup(at), store: at.Store(store),
-			unfinished: layout.NewQueue(at.Store(store), unfinishedSegment, nil), next: fanOut[[]byte, layout.Reference](next(0)),
+		p := &publisher{
+			at: at, keys: keys.keyer(at), values: values, right: r.rows.lookup(at), store: at.Store(store),
+			unfinished: layout.NewQueue(at.Store(store), unfinishedSegment, nil), next: fanOut[ref](next(0)),
 		}
 		at.Clock(n).Advance = func() (bool, error) { return p.unfinished.Drain(record.EndOfTime, at.Full, p.resume) }
-		return []any{emit[RK, layout.Reference](p.request), emit[RK, change[R]](p.update)}
+		return []any{emit(p.request), emitChange(p.update)}
 	}
-	answers := flow[[]byte, layout.Reference]{t: t, out: graph.Outlet{Node: t.add(n)}, key: encodedAs(format)}
+	answers := &flow{t: t, out: graph.Outlet{Node: t.add(n)}, key: encodedAs(format), value: unchosen[layout.Reference]()}
 	t.claim(name + "-answers")
 	return shuffle(answers, referenceCodec(formatsOf(keys, values)), &graph.Shuffle{Name: name + "-answers", Meaning: meaningOf(keys, values)})
 }
 
 // publisher keeps, in one task, which left rows refer to each right row: the right key, escaped, and then the left one.
-type publisher[RK, R any] struct {
+type publisher struct {
 	at     scope
-	keys   keyer[RK]
-	values codec[R]
-	right  func(RK) (Maybe[R], int64, error)
+	keys   keyer
+	values *codec
+	right  lookUp
 	store  kv.Store
 	// unfinished has right keys, each with a layout.Waiting whose Key is the next subscriber's.
 	unfinished *layout.Queue
-	next       emit[[]byte, layout.Reference]
+	next       emit
 
+	// left and answer are the key and the value that next gets.
+	left             []byte
+	answer           layout.Reference
 	keyBuf, valueBuf []byte
 }
 
-func (p *publisher[RK, R]) request(key RK, ask layout.Reference, s stamp) error {
+func (p *publisher) request(key, value ref, s stamp) error {
 	b, err := p.keys.bytes(key, s)
 	if b == nil {
 		return err
 	}
+	ask := value.(*layout.Reference)
 	var subscribed []byte
 	if string(ask.Value) == askSubscribe {
 		subscribed = []byte{}
@@ -80,25 +82,25 @@ func (p *publisher[RK, R]) request(key RK, ask layout.Reference, s stamp) error 
 	if err != nil {
 		return err
 	}
-	if right.OK {
+	if right != nil {
 		s.Time = max(s.Time, time)
 	}
-	answer, err := p.answer(b, right)
-	if err != nil {
+	if err := p.prepare(b, right); err != nil {
 		return err
 	}
-	return p.next(ask.Key, answer, s)
+	return p.next(&ask.Key, &p.answer, s)
 }
 
-func (p *publisher[RK, R]) answer(key []byte, right Maybe[R]) (answer layout.Reference, err error) {
-	if answer.Key = key; right.OK {
-		p.valueBuf, err = p.values.append(p.valueBuf[:0], right.Value)
-		answer.Value = p.valueBuf
+// prepare makes the answer about a right row.
+func (p *publisher) prepare(key []byte, right ref) (err error) {
+	if p.answer = (layout.Reference{Key: key}); right != nil {
+		p.valueBuf, err = p.values.append(p.valueBuf[:0], right)
+		p.answer.Value = p.valueBuf
 	}
-	return answer, err
+	return err
 }
 
-func (p *publisher[RK, R]) update(key RK, c change[R], s stamp) error {
+func (p *publisher) update(key ref, c change, s stamp) error {
 	b, err := p.keys.bytes(key, s)
 	if b == nil {
 		return err
@@ -114,9 +116,8 @@ func (p *publisher[RK, R]) update(key RK, c change[R], s stamp) error {
 //
 // A subscriber that cannot be told must not take the others with it when it is skipped. So it is queued too, and
 // fails only as the first of a resumed unit; tell then returns the key from which the others are still to be told.
-func (p *publisher[RK, R]) tell(key []byte, right Maybe[R], from []byte, s stamp) (unfinished bool, others []byte, err error) {
-	answer, err := p.answer(key, right)
-	if err != nil {
+func (p *publisher) tell(key []byte, right ref, from []byte, s stamp) (unfinished bool, others []byte, err error) {
+	if err := p.prepare(key, right); err != nil {
 		return false, nil, err
 	}
 	p.keyBuf = layout.AppendKey(p.keyBuf[:0], key)
@@ -125,30 +126,30 @@ func (p *publisher[RK, R]) tell(key []byte, right Maybe[R], from []byte, s stamp
 	var written int
 	var bad error
 	err = p.store.Scan(kv.Range{Segment: kv.Plain, From: p.keyBuf, To: end}, func(stored, _ []byte) bool {
-		left := stored[prefix:]
+		p.left = stored[prefix:]
 		if written < answersPerUnit {
-			if bad = p.next(left, answer, s); bad == nil {
-				written += len(stored) + len(answer.Value) + answerOverhead
+			if bad = p.next(&p.left, &p.answer, s); bad == nil {
+				written += len(stored) + len(p.answer.Value) + answerOverhead
 				return true
 			}
 			if !p.at.Skips() || from != nil && written == 0 {
-				others = layout.Successor(left)
+				others = layout.Successor(p.left)
 				return false
 			}
 		}
-		unfinished, bad = true, p.postpone(key, left, s)
+		unfinished, bad = true, p.postpone(key, p.left, s)
 		return false
 	})
 	return unfinished, others, cmp.Or(err, bad)
 }
 
 // postpone queues the telling of a right row's subscribers, from a left key on.
-func (p *publisher[RK, R]) postpone(key, from []byte, s stamp) error {
+func (p *publisher) postpone(key, from []byte, s stamp) error {
 	return p.unfinished.Put(s.Time, key, layout.Waiting{Key: from, Headers: s.Headers}.Append(nil))
 }
 
 // resume tells more subscribers. It sends the row as it is now, so that none hears of an older value after a newer one.
-func (p *publisher[RK, R]) resume(e layout.Entry) error {
+func (p *publisher) resume(e layout.Entry) error {
 	rest, err := layout.ParseWaiting(e.Value)
 	if err != nil {
 		return err
@@ -157,7 +158,7 @@ func (p *publisher[RK, R]) resume(e layout.Entry) error {
 	var others []byte
 	err = p.at.Attempt(func() error {
 		p.at.enter()
-		key, err := p.keys.codec.decode(e.ID)
+		key, err := p.keys.decode(e.ID)
 		if err != nil {
 			return err
 		}

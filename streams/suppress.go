@@ -14,41 +14,45 @@ import (
 //
 // A join with the result sees what has been passed on. A query sees the rows of t, which are never held back.
 func (t Table[K, V]) Suppress(name string, wait time.Duration) Table[K, V] {
+	return Table[K, V]{table: t.erased().suppress(name, wait)}
+}
+
+func (t *table) suppress(name string, wait time.Duration) *table {
 	top := t.flow.topology()
 	if wait < 0 || wait%time.Millisecond != 0 {
 		top.mistake("%q cannot wait for %v; give a whole number of milliseconds that is not negative", name, wait)
 	}
-	keys, values := codecFor(top, t.flow.key), codecFor(top, t.value)
+	keys, values := codecFor(top, t.flow.key), codecFor(top, t.flow.value)
 	store := top.addStore(&graph.Store{Name: name, Kind: "suppress", Formats: formatsOf(keys, values), Meaning: meaningOf(keys, values)})
-	open := func(at scope, next emit[K, change[V]]) *heldUpdates[K, V] {
-		return &heldUpdates[K, V]{keys: keyer[K]{at: at, codec: keys}, values: values, store: at.Store(store), next: next}
+	open := func(at scope, next emitChange) *heldUpdates {
+		return &heldUpdates{keys: keys.keyer(at), values: values.slot(), olds: values.slot(), store: at.Store(store), next: next}
 	}
 
 	t.rows.askForOld()
 	n := &graph.Node{Op: "Suppress", Name: name, Stores: []*graph.Store{store}, Timed: true, Hold: wait.Milliseconds()}
-	t.flow = thenKeyed(t.flow, n, func(at scope, next emit[K, change[V]]) emit[K, change[V]] {
-		s := &suppressor[K, V]{
+	out := *t
+	out.flow = then(t.flow, n, func(at scope, next emitChange) emitChange {
+		s := &suppressor{
 			at: at, held: open(at, next), due: layout.NewQueue(at.Store(store), kv.Plain, []byte{'q'}), clock: at.Clock(n),
 		}
 		s.clock.Advance = s.advance
 		return s.update
 	})
 
-	t.rows.history, t.rows.asOf = nil, nil // its versions would show what is held
-	current := t.rows.lookup
-	t.rows.lookup = func(at scope) func(K) (Maybe[V], int64, error) { return open(at, nil).before(current(at)) }
-	return t
+	out.rows.history, out.rows.asOf = nil, nil // its versions would show what is held
+	out.rows.lookup = func(at scope) lookUp { return open(at, nil).before(t.rows.lookup(at)) }
+	return &out
 }
 
 // before returns a look-up that does not see the held updates. The time of a replaced value is not kept.
-func (h *heldUpdates[K, V]) before(current func(K) (Maybe[V], int64, error)) func(K) (Maybe[V], int64, error) {
-	return func(key K) (Maybe[V], int64, error) {
-		b, err := h.keys.codec.encode(&h.keys.buf, key)
+func (h *heldUpdates) before(current lookUp) lookUp {
+	return func(key ref) (ref, int64, error) {
+		b, err := h.keys.encode(&h.keys.buf, key)
 		if b == nil {
-			return Maybe[V]{}, 0, err
+			return nil, 0, err
 		}
 		if free, err := h.free(b); err != nil {
-			return Maybe[V]{}, 0, err
+			return nil, 0, err
 		} else if free {
 			return current(key)
 		}
@@ -57,14 +61,14 @@ func (h *heldUpdates[K, V]) before(current func(K) (Maybe[V], int64, error)) fun
 	}
 }
 
-type suppressor[K, V any] struct {
+type suppressor struct {
 	at    scope
-	held  *heldUpdates[K, V]
+	held  *heldUpdates
 	due   *layout.Queue // of the held keys, by the time of their first update
 	clock *graph.Clock
 }
 
-func (p *suppressor[K, V]) update(key K, c change[V], s stamp) error {
+func (p *suppressor) update(key ref, c change, s stamp) error {
 	b, err := p.held.keys.bytes(key, s)
 	if b == nil {
 		return err
@@ -79,13 +83,13 @@ func (p *suppressor[K, V]) update(key K, c change[V], s stamp) error {
 }
 
 // horizon is the time up to which updates have waited long enough.
-func (p *suppressor[K, V]) horizon() int64 {
+func (p *suppressor) horizon() int64 {
 	if p.clock.Time == record.EndOfTime {
 		return record.EndOfTime
 	}
 	return p.clock.Time - p.at.node.Hold
 }
 
-func (p *suppressor[K, V]) advance() (bool, error) {
+func (p *suppressor) advance() (bool, error) {
 	return p.due.Drain(p.horizon(), p.at.Full, func(e layout.Entry) error { return p.held.release(e.ID) })
 }

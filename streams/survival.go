@@ -32,15 +32,18 @@ func (s *survival) due() bool {
 	return s.written <= firstChecked || s.written%checkedEvery == 0
 }
 
-// check ends the job unless a value is the same as what was read back. No error policy may pass over that.
-func (s *survival) check(value, back any, unreadable error) error {
-	var first firstDifference
-	if unreadable == nil && (reflect.DeepEqual(value, back) || cmp.Equal(value, back, sameValues, cmp.Reporter(&first))) {
-		return nil
-	}
-	what := first.text
-	if unreadable != nil {
-		what = "it cannot be read back: " + unreadable.Error()
+// check ends the job unless a value is the same as what is read back from its bytes. No error policy may pass over that.
+func (s *survival) check(values *codec, written ref, stored []byte) error {
+	var what string
+	value := values.valueOf(written)
+	if read, err := values.slot().parse(stored); err != nil {
+		what = "it cannot be read back: " + err.Error()
+	} else {
+		var first firstDifference
+		if back := values.valueOf(read); reflect.DeepEqual(value, back) || cmp.Equal(value, back, sameValues, cmp.Reporter(&first)) {
+			return nil
+		}
+		what = first.text
 	}
 	return s.at.Abort(fmt.Errorf("%s: the values of %q do not survive their serde, so a restart would change its results: %s; "+
 		"have the serde keep all of a %T, or if the two are the same to you, give that type an Equal method", s.at.node.Where, s.store, what, value))
@@ -69,7 +72,8 @@ type firstDifference struct {
 }
 
 func (d *firstDifference) PushStep(s cmp.PathStep) { d.path = append(d.path, s) }
-func (d *firstDifference) PopStep()                { d.path = d.path[:len(d.path)-1] }
+
+func (d *firstDifference) PopStep() { d.path = d.path[:len(d.path)-1] }
 
 func (d *firstDifference) Report(r cmp.Result) {
 	if !r.Equal() && d.text == "" {

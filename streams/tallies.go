@@ -18,25 +18,25 @@ func mayTally(n *graph.Node, store *graph.Store, w Windows) bool {
 }
 
 // tallying wraps add so that a key's records in one pane of hopping windows, or in one session, cost one write.
-func (o *windowing[K, V, A]) tallying(add adder[K, V], merge func(A, A) (A, error)) adder[K, V] {
+func (o *windowing) tallying(add adder) adder {
 	var count int64 // of the tally that is being stored
 	one := o.sums.fold
-	o.sums.fold = func(key K, sum Maybe[A], value V) (A, error) {
+	o.sums.fold = func(into, key, sum, value ref) error {
 		if count == 0 {
-			return one(key, sum, value)
+			return one(into, key, sum, value)
 		}
-		o.began = !sum.OK
-		more, _ := any(count).(A)
-		return merge(sum.Value, more)
+		o.began = sum == nil
+		*into.(*int64) = maybeOf[int64](sum).Value + count
+		return nil
 	}
 	o.tallies = &layout.Tallies{Size: o.size, Advance: o.advance, Store: func(t *layout.Tally) error {
 		count = t.Count
-		_, err := add(&arrival[K, V]{bytes: t.Key, stamp: stamp{Time: t.Last}, since: t.First, closed: t.End - 1})
+		_, err := add(&arrival{key: o.keys.zero, bytes: t.Key, stamp: stamp{Time: t.Last}, since: t.First, closed: t.End - 1})
 		count = 0
 		return err
 	}}
 	o.clock.Settle = o.tallies.Settle
-	return func(r *arrival[K, V]) (late bool, err error) {
+	return func(r *arrival) (late bool, err error) {
 		if o.tallies.Take(r.bytes, r.stamp.Time, max(r.closed, o.emitted)) {
 			return false, nil
 		}

@@ -9,35 +9,42 @@ import (
 	"github.com/levada-streams/levada/internal/model/kv"
 	"github.com/levada-streams/levada/internal/model/layout"
 	"github.com/levada-streams/levada/internal/model/record"
-	"github.com/levada-streams/levada/serde"
 )
 
 // Timers holds at most one timer for each key. They are state: set, cancelled and fired exactly once,
 // with the work of the processor that they are given to, and kept across restarts.
-type Timers[K any] struct{ spec *timersSpec[K] }
+type Timers[K any] struct {
+	_    [0]*K
+	spec *timersSpec
+}
 
-type timersSpec[K any] struct {
+type timersSpec struct {
 	*shared
-	keys  codec[K]
+	keys  *codec
 	clock Clock
 }
 
 // NewTimers declares durable timers on a clock, for one processor. That can have one Timers on each clock.
 func NewTimers[K any](t *Topology, name string, c Clock) Timers[K] {
+	return Timers[K]{spec: newTimers(t, name, c, unchosen[K]())}
+}
+
+func newTimers(t *Topology, name string, c Clock, keys *codec) *timersSpec {
 	if !c.known() {
 		t.mistake("the timers %q need EventTime or WallClock", name)
 		c = EventTime
 	}
-	keys := codecFor(t, serde.Serde[K]{})
+	keys = codecFor(t, keys)
 	store := t.addStore(&graph.Store{
-		Name: name, Kind: "timers", Window: [...]string{"event time", "wall clock"}[c], Formats: graph.Formats{Key: keys.serde.Format()},
-		Meaning: meaningOf(keys, codec[struct{}]{}),
+		Name: name, Kind: "timers", Window: [...]string{"event time", "wall clock"}[c], Formats: graph.Formats{Key: keys.format},
+		Meaning: meaningOf(keys, unchosen[struct{}]()),
 	})
-	return Timers[K]{&timersSpec[K]{share(t, store), keys, c}}
+	return &timersSpec{share(t, store), keys, c}
 }
 
-func (ts Timers[K]) attachTo(p *processor) {
-	spec := ts.spec
+func (ts Timers[K]) attachTo(p *processor) { ts.spec.attachTo(p) }
+
+func (spec *timersSpec) attachTo(p *processor) {
 	if spec == nil {
 		p.refuseZero()
 		return
@@ -50,7 +57,7 @@ func (ts Timers[K]) attachTo(p *processor) {
 		store := env.at.Store(spec.store)
 		q := &timerQueue{
 			env: env, spec: spec.store, clock: spec.clock, store: store, queue: layout.NewQueue(store, kv.Plain, []byte{timersByTime}),
-			firing: record.NoTime,
+			keys: spec.keys.slot(), firing: record.NoTime,
 		}
 		env.parts[spec], env.schedule.timers[spec.clock] = q, q
 		if spec.clock == WallClock {
@@ -67,11 +74,11 @@ func (ts Timers[K]) OnFire(env *Env, f func(key K, at time.Time) error) {
 		return // the first has failed the start, and the second will fail Set
 	}
 	q.handle = func(id []byte, at int64) error {
-		key, err := ts.spec.keys.decode(id)
+		key, err := q.keys.decode(id)
 		if err != nil {
 			return fmt.Errorf("key: %w", err)
 		}
-		return f(key, timeOf(at))
+		return f(*key.(*K), timeOf(at))
 	}
 }
 
@@ -116,7 +123,7 @@ func (ts Timers[K]) find(env *Env, key K) (*timerQueue, []byte, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	id, err := storedKey(ts.spec.keys, &q.keyBuf, key)
+	id, err := storedKey(ts.spec.keys, &q.keyBuf, lend(q.keys, key))
 	return q, id, err
 }
 
@@ -130,6 +137,7 @@ const (
 type timerQueue struct {
 	env    *Env
 	spec   *graph.Store
+	keys   slot
 	clock  Clock
 	store  kv.Store
 	queue  *layout.Queue

@@ -58,27 +58,60 @@ type Header = record.Header
 // stamp is what travels from operator to operator beside a key and a value.
 type stamp = graph.Stamp
 
-func recordOf[K, V any](key K, value V, s stamp) Record[K, V] {
-	return Record[K, V]{key, value, timeOf(s.Time), s.Headers}
-}
-
 func timeOf(ms int64) time.Time { return time.UnixMilli(ms).UTC() }
 
-// erased gives package streamtest the topic's encoding.
-func (topic Topic[K, V]) erased(t *Topology) graph.TopicCodec {
+// anyTopic is a Topic without its types. A function is nil if the Topic's is.
+type anyTopic struct {
+	name       string
+	key, value *codec
+	read       ReadOptions
+	time       func(key, value ref) time.Time
+	// adjust writes the new key, if there is one, to into.
+	adjust    func(into, key, value ref, r *record.Record) (keyed bool, at time.Time, err error)
+	partition func(key, value ref, partitions int) int
+}
+
+//go:noinline
+func (topic Topic[K, V]) erased() *anyTopic {
+	t := &anyTopic{name: topic.Name, key: codecOf(topic.Key), value: codecOf(topic.Value), read: topic.Read}
+	if f := topic.Time; f != nil {
+		t.time = func(key, value ref) time.Time { return f(*key.(*K), *value.(*V)) }
+	}
+	if f := topic.Adjust; f != nil {
+		t.adjust = func(into, key, value ref, r *record.Record) (bool, time.Time, error) {
+			adjusted, at, err := f(Record[K, Maybe[V]]{*key.(*K), maybeOf[V](value), timeOf(r.Time), r.Headers})
+			if adjusted.OK {
+				*into.(*K) = adjusted.Value
+			}
+			return adjusted.OK, at, err
+		}
+	}
+	if f := topic.Partition; f != nil {
+		t.partition = func(key, value ref, partitions int) int { return f(*key.(*K), maybeOf[V](value), partitions) }
+	}
+	return t
+}
+
+// codecIn gives package streamtest the topic's encoding.
+func (topic *anyTopic) codecIn(t *Topology) graph.TopicCodec {
 	scratch := NewTopology() // so that a test's own topics leave no mark on t
 	scratch.serdes = t.serdes
-	keys, values := onTopic(scratch, topic.Name, codecFor(scratch, topic.Key), codecFor(scratch, topic.Value))
+	keys, values := onTopic(scratch, topic.name, codecFor(scratch, topic.key), codecFor(scratch, topic.value))
 	refused := errors.Join(scratch.mistakes...)
+	decode := func(c *codec, data []byte) (any, error) {
+		decoded, err := c.slot().decode(data)
+		if err != nil {
+			return nil, err
+		}
+		return c.valueOf(decoded), nil
+	}
 	return graph.TopicCodec{
 		Encode: func(key, value any) (k, v []byte, err error) {
 			if refused != nil {
 				return nil, nil, refused
 			}
-			typedKey, _ := key.(K)
-			if k, err = keys.encode(new([]byte), typedKey); err == nil && value != nil {
-				typedValue, _ := value.(V)
-				v, err = values.encode(new([]byte), typedValue)
+			if k, err = keys.encode(new([]byte), keys.refTo(key)); err == nil && value != nil {
+				v, err = values.encode(new([]byte), values.refTo(value))
 			}
 			return k, v, err
 		},
@@ -86,8 +119,8 @@ func (topic Topic[K, V]) erased(t *Topology) graph.TopicCodec {
 			if refused != nil {
 				return nil, nil, refused
 			}
-			if key, err = keys.decode(k); err == nil && (v != nil || values.nullable()) {
-				value, err = values.decode(v)
+			if key, err = decode(keys, k); err == nil && (v != nil || values.nullable()) {
+				value, err = decode(values, v)
 			}
 			return key, value, err
 		},

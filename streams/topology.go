@@ -27,7 +27,7 @@ type Topology struct {
 	awaiting   map[string][]func() // what to do when a name is configured
 	makers     map[*graph.Node]*maker
 	pasts      map[*graph.Store]*past
-	serdes     map[reflect.Type]any
+	serdes     map[reflect.Type]*codec
 	defaulted  map[reflect.Type]string // where a type first got its default serde
 
 	step, where string // set by Label
@@ -38,7 +38,7 @@ type Topology struct {
 func NewTopology() *Topology {
 	t := &Topology{
 		names: map[string]string{}, configured: map[string]configured{}, awaiting: map[string][]func(){},
-		serdes: map[reflect.Type]any{}, defaulted: map[reflect.Type]string{},
+		serdes: map[reflect.Type]*codec{}, defaulted: map[reflect.Type]string{},
 		makers: map[*graph.Node]*maker{}, pasts: map[*graph.Store]*past{},
 	}
 	t.OnError(nil)
@@ -56,10 +56,8 @@ func init() {
 	}
 	graph.CodecOf = func(topology, topic any) graph.TopicCodec {
 		t, _ := topology.(*Topology)
-		typed, _ := topic.(interface {
-			erased(*Topology) graph.TopicCodec
-		})
-		return typed.erased(t)
+		typed, _ := topic.(interface{ erased() *anyTopic })
+		return typed.erased().codecIn(t)
 	}
 }
 

@@ -351,13 +351,13 @@ func (e *expiry) index() (done bool, err error) {
 }
 
 // emitDeletion passes a table's expired rows on as deletions.
-func emitDeletion[K, V any](keys codec[K], values codec[V], needOld bool, next emit[K, change[V]]) expired {
+func emitDeletion(keys, values *codec, needOld bool, next emitChange) expired {
+	keySlot, valueSlot := keys.slot(), values.slot()
 	return func(stored []byte, row layout.Row, s stamp) error {
-		key, err := keys.decode(stored)
-		var c change[V]
+		key, err := keySlot.decode(stored)
+		var c change
 		if needOld && err == nil {
-			c.was.OK = true
-			c.was.Value, err = values.parse(row.Value)
+			c.was, err = valueSlot.parse(row.Value)
 		}
 		if err != nil {
 			return err

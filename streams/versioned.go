@@ -85,73 +85,71 @@ func (h *history) horizon(rt graph.Runtime) func() int64 {
 }
 
 // versionedRows lets a table's rows be looked up as of a time.
-func versionedRows[K, V any](r rows[K, V], h *history, keys codec[K], values codec[V]) rows[K, V] {
+func versionedRows(r rows, h *history, keys, values *codec) rows {
 	byPast := r.asOf
 	r.history = h
-	r.asOf = func(at scope) func(K, int64) (Maybe[V], bool, error) {
+	r.asOf = func(at scope) lookUpAsOf {
 		if !h.versioned() {
 			return byPast(at)
 		}
 		store, horizon := at.Store(h.store), h.horizon(at)
-		missed := missesOf(h.store, store)
+		missed, found := missesOf(h.store, store), values.slot()
 		var buf []byte
-		return func(key K, time int64) (Maybe[V], bool, error) {
+		return func(key ref, time int64) (ref, bool, error) {
 			b, err := keys.encode(&buf, key)
 			if b == nil {
-				return Maybe[V]{}, false, err
+				return nil, false, err
 			}
 			version, err := layout.VersionAsOf(store, b, time, h.store.TTL)
 			if version.Value == nil && err == nil {
 				err = missed(b)
 			}
 			if version.Value == nil || err != nil {
-				return Maybe[V]{}, time < horizon(), err
+				return nil, time < horizon(), err
 			}
-			value, err := values.parse(version.Value)
-			return some(value), false, err
+			value, err := found.parse(version.Value)
+			return value, false, err
 		}
 	}
 	return r
 }
 
 // deriveAsOf is asOf for a table whose rows are a function of another's.
-func deriveAsOf[K, V, V2 any](in rows[K, V], apply func(K, Maybe[V]) (Maybe[V2], error)) func(scope) func(K, int64) (Maybe[V2], bool, error) {
+func deriveAsOf(in rows, values *codec, f deriving) func(scope) lookUpAsOf {
 	if in.asOf == nil {
 		return nil
 	}
-	return func(at scope) func(K, int64) (Maybe[V2], bool, error) {
-		find := in.asOf(at)
-		return func(key K, time int64) (Maybe[V2], bool, error) {
+	return func(at scope) lookUpAsOf {
+		find, room := in.asOf(at), values.new()
+		return func(key ref, time int64) (ref, bool, error) {
 			found, expired, err := find(key, time)
-			if err != nil {
-				return Maybe[V2]{}, false, err
+			if err == nil {
+				found, err = f.apply(room, key, found)
 			}
-			mapped, err := apply(key, found)
-			return mapped, expired, err
+			return found, expired, err
 		}
 	}
 }
 
 // finder returns, for one task, the function that finds the row that a record with some time is joined to.
-// Its second result says that there is none, but that there may have been one that has expired.
-func (r rows[K, V]) finder(at scope, byPast bool) func(K, int64) (Maybe[V], bool, error) {
+func (r rows) finder(at scope, byPast bool) lookUpAsOf {
 	if byPast || r.history.versioned() {
 		return r.asOf(at)
 	}
 	find := r.lookup(at)
-	return func(key K, _ int64) (Maybe[V], bool, error) {
+	return func(key ref, _ int64) (ref, bool, error) {
 		found, _, err := find(key)
 		return found, false, err
 	}
 }
 
 // versioning is l.update for a versioned table. Only an update of the latest row is passed on.
-func (l *latest[K, V]) versioning(h *history) emit[K, Maybe[V]] {
+func (l *latest) versioning(h *history) emit {
 	at := l.keys.at
-	versions, clock, rows := h.versions(at), at.Clock(h.table), openRows(at, h.store, l.values)
+	versions, clock := h.versions(at), at.Clock(h.table)
 	l.expiry.keepHistory(versions)
-	late := lateRecords(at, nil, l.keys.codec.serde, MaybeSerde(l.values.serde), "it is older than the table's history")
-	return func(key K, value Maybe[V], s stamp) error {
+	late := lateRecords(at, nil, l.keys.codec, l.values.orNil(), "it is older than the table's history")
+	return func(key, value ref, s stamp) error {
 		b, err := l.keys.bytes(key, s)
 		if b == nil {
 			return err
@@ -162,15 +160,18 @@ func (l *latest[K, V]) versioning(h *history) emit[K, Maybe[V]] {
 		if s.Time < timeFor(&s, clock)-h.keep {
 			return late(key, value, s)
 		}
-		c, version := change[V]{now: value}, layout.Row{Time: s.Time, From: int64(s.From)}
+		c, version := change{now: value}, layout.Row{Time: s.Time, From: int64(s.From)}
 		if l.needOld {
-			old, err := rows.get(kv.Plain, b)
-			if c.was = old.maybe(); err != nil {
+			old, err := l.store.Get(kv.Plain, b)
+			if err == nil {
+				c.was, _, err = l.values.row(old)
+			}
+			if err != nil {
 				return err
 			}
 		}
-		if value.OK {
-			if version.Value, err = l.values.append(l.buf[:0], value.Value); err != nil {
+		if value != nil {
+			if version.Value, err = l.values.append(l.buf[:0], value); err != nil {
 				return err
 			}
 			l.buf = version.Value
@@ -189,11 +190,15 @@ func (l *latest[K, V]) versioning(h *history) emit[K, Maybe[V]] {
 
 // AsOf returns a view of a versioned table or store as it was at a time. A version that has expired is not found.
 func (v View[K, V]) AsOf(t time.Time) View[K, V] {
+	v.view.asOf(t)
+	return v
+}
+
+func (v *view) asOf(t time.Time) {
 	v.request.Until = t.UnixMilli()
 	if s := v.rows.store; s != nil && s.Kind != layout.VersionedKind {
 		v.refused = fmt.Errorf("%q keeps no versions to query as of a time; configure it with a History", s.Name)
 	}
-	return v
 }
 
 // checkVersionOptions notes the mistakes in the History, Grace and Retain that name is configured with.

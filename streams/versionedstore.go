@@ -13,17 +13,22 @@ import (
 
 // VersionedStore is a processor's store of each key's value as of any recent time.
 type VersionedStore[K, V any] struct {
-	spec    *storeSpec[K, V]
+	_       [0]*Record[K, V]
+	spec    *storeSpec
 	reverse bool
 }
 
 // NewVersionedStore declares a store that keeps each key's latest version for good, and an earlier one
 // until event time is history past its end.
 func NewVersionedStore[K, V any](t *Topology, name string, history time.Duration) VersionedStore[K, V] {
+	return VersionedStore[K, V]{spec: newVersionedStore(t, name, history, unchosen[K](), unchosen[V]())}
+}
+
+func newVersionedStore(t *Topology, name string, history time.Duration, keys, values *codec) *storeSpec {
 	if history < 0 {
 		t.mistake("%q cannot have a history of %v", name, history)
 	}
-	spec := NewStore[K, V](t, name).spec
+	spec := newStore(t, name, keys, values)
 	keepVersions(spec.store)
 	spec.keep = t.millis(name, "history", history)
 	spec.store.Window = "of a processor" // its keys need not be in the tasks that own them
@@ -33,31 +38,23 @@ func NewVersionedStore[K, V any](t *Topology, name string, history time.Duration
 		}
 		return nil
 	})
-	return VersionedStore[K, V]{spec: spec}
+	return spec
 }
 
-// versionedPart is one task's part of a VersionedStore.
-type versionedPart struct {
-	kv.Store
-	retention
-	versions    *layout.Versions
-	expiry      *expiry
-	keyBuf, buf []byte
-}
+func (s VersionedStore[K, V]) attachTo(p *processor) { s.spec.attachVersionsTo(p) }
 
-func (s VersionedStore[K, V]) attachTo(p *processor) {
-	spec := s.spec
+func (spec *storeSpec) attachVersionsTo(p *processor) {
 	if spec == nil {
 		p.refuseZero()
 		return
 	}
 	p.node.Parks = true
 	spec.attach(p, func(env *Env) {
-		part := common(env, spec.shared, func() *versionedPart {
-			store := env.at.Store(spec.store)
-			versions, expiry := layout.OpenVersions(store), spec.openExpiry(env)
-			expiry.keepHistory(versions)
-			return &versionedPart{Store: store, retention: retention{spec.keep, spec.timeIn(env.at)}, versions: versions, expiry: expiry}
+		part := common(env, spec.shared, func() *storePart {
+			part := spec.open(env)
+			part.versions, part.retention = layout.OpenVersions(part.Store), retention{spec.keep, spec.timeIn(env.at)}
+			part.expiry.keepHistory(part.versions)
+			return part
 		})
 		env.parts[spec] = part
 		spec.expireIn(env, part.expiry)
@@ -68,7 +65,7 @@ func (s VersionedStore[K, V]) attachTo(p *processor) {
 	spec.allowTTL(p)
 }
 
-func (s VersionedStore[K, V]) readRows() rows[K, V] { return s.latest().readRows() }
+func (s VersionedStore[K, V]) readRows() rowsOf[K, V] { return s.latest().readRows() }
 
 // latest is for scans: the latest versions lie just as the rows of a Store do.
 func (s VersionedStore[K, V]) latest() Store[K, V] { return Store[K, V](s) }
@@ -76,37 +73,41 @@ func (s VersionedStore[K, V]) latest() Store[K, V] { return Store[K, V](s) }
 // Put adds the version of a key that starts at a time, in place of any that does.
 // One that starts more than the history behind the store's time is not stored, and the record being handled is parked.
 func (s VersionedStore[K, V]) Put(env *Env, key K, at time.Time, value V) error {
-	return s.put(env, key, some(value), at)
+	part, b, err := findKey(env, s.spec, key)
+	if err != nil {
+		return err
+	}
+	return part.putVersion(env, b, lend(part.value, value), at)
 }
 
 // Delete is Put for a version in which the key has no value.
 func (s VersionedStore[K, V]) Delete(env *Env, key K, at time.Time) error {
-	return s.put(env, key, Maybe[V]{}, at)
-}
-
-func (s VersionedStore[K, V]) put(env *Env, key K, value Maybe[V], at time.Time) error {
-	part, b, err := s.find(env, key)
+	part, b, err := findKey(env, s.spec, key)
 	if err != nil {
 		return err
 	}
+	return part.putVersion(env, b, nil, at)
+}
+
+func (p *storePart) putVersion(env *Env, key []byte, value ref, at time.Time) (err error) {
 	var version layout.Row
 	if version.Time, err = eventTime(at); err != nil {
 		return err
 	}
-	if version.Time < part.horizon(env) {
+	if version.Time < p.horizon(env) {
 		env.wroteLate()
 		return nil
 	}
-	if value.OK {
-		if part.buf, err = valueOver(env, s.spec.store, s.spec.values, part.buf[:0], value.Value, kv.Plain, b); err != nil {
+	if value != nil {
+		if p.buf, err = valueOver(env, p.spec.store, p.spec.values, p.buf[:0], value, kv.Plain, key); err != nil {
 			return err
 		}
-		version.Value = notNull(part.buf)
-		if err := part.expiry.writing(b, version.Time); err != nil {
+		version.Value = notNull(p.buf)
+		if err := p.expiry.writing(key, version.Time); err != nil {
 			return err
 		}
 	}
-	_, err = part.versions.Put(b, version)
+	_, err = p.versions.Put(key, version)
 	return env.fail(err) // it takes several writes, and half of them must not be committed
 }
 
@@ -121,19 +122,24 @@ func (s VersionedStore[K, V]) AsOf(env *Env, key K, at time.Time) (Record[K, V],
 }
 
 func (s VersionedStore[K, V]) get(env *Env, key K, at int64) (Record[K, V], bool, error) {
-	part, b, err := s.find(env, key)
+	part, b, err := findKey(env, s.spec, key)
 	if err != nil {
 		return Record[K, V]{}, false, err
 	}
-	latest, ttl := at == record.EndOfTime, s.spec.store.TTL
+	found, err := part.version(env, b, at)
+	return entryAs[K, V](found), found.Value != nil, err
+}
+
+func (p *storePart) version(env *Env, key []byte, at int64) (entry, error) {
+	latest, ttl := at == record.EndOfTime, p.spec.store.TTL
 	if latest {
 		ttl = 0
 	}
-	version, err := layout.VersionAsOf(part.Store, b, at, ttl)
-	if version.Value == nil || latest && !s.spec.lasts(env, version) || err != nil {
-		return Record[K, V]{}, false, err
+	version, err := layout.VersionAsOf(p.Store, key, at, ttl)
+	if version.Value == nil || latest && !p.spec.lasts(env, version) || err != nil {
+		return entry{}, err
 	}
-	return s.spec.rows.typed(query.Row{Key: b, Value: version.Value, Time: version.Time})
+	return p.read(query.Row{Key: key, Value: version.Value, Time: version.Time})
 }
 
 // Reverse returns the same store, with scans that run from the last key to the first.
@@ -155,13 +161,4 @@ func (s VersionedStore[K, V]) Range(env *Env, from, to K) iter.Seq2[Record[K, V]
 // Prefix is All for the keys whose bytes start with those of prefix. It refuses keys that are stored as JSON.
 func (s VersionedStore[K, V]) Prefix(env *Env, prefix K) iter.Seq2[Record[K, V], error] {
 	return s.latest().Prefix(env, prefix)
-}
-
-func (s VersionedStore[K, V]) find(env *Env, key K) (*versionedPart, []byte, error) {
-	part, err := partOf[*versionedPart](env, s.spec)
-	if err != nil {
-		return nil, nil, err
-	}
-	b, err := storedKey(s.spec.keys, &part.keyBuf, key)
-	return part, b, err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/levada-streams/levada/internal/model/layout"
 	"github.com/levada-streams/levada/serde"
 )
 
@@ -23,34 +24,89 @@ func WindowedSerde[K any](key serde.Serde[K], size time.Duration) serde.Serde[Wi
 }
 
 func windowedSerde[K any](key serde.Serde[K], size time.Duration) serde.Serde[Windowed[K]] {
-	format, suffix := "windowed "+key.Format(), 16
-	if size != 0 {
-		format, suffix = fmt.Sprintf("%s, %v", format, size), 8
-	}
 	encode := func(dst []byte, w Windowed[K]) ([]byte, error) {
 		dst, err := key.Encode(dst, w.Key)
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, err
-		case size == 0:
-			dst = binary.BigEndian.AppendUint64(dst, uint64(w.End.UnixMilli()))
-		case w.End.Sub(w.Start) != size:
-			return nil, fmt.Errorf("the window is %v long, but its serde is for windows of %v", w.End.Sub(w.Start), size)
 		}
-		return binary.BigEndian.AppendUint64(dst, uint64(w.Start.UnixMilli())), nil
+		return appendBounds(dst, w.Start, w.End, size)
 	}
 	decode := func(data []byte) (w Windowed[K], err error) {
-		if len(data) < suffix {
-			return w, fmt.Errorf("a windowed key needs at least %d bytes, and this has %d", suffix, len(data))
+		if data, w.Start, w.End, err = cutBounds(data, size); err == nil {
+			w.Key, err = key.Decode(data)
 		}
-		w.Start = timeOf(int64(binary.BigEndian.Uint64(data[len(data)-8:])))
-		if w.End = w.Start.Add(size); size == 0 {
-			w.End = timeOf(int64(binary.BigEndian.Uint64(data[len(data)-16:])))
-		}
-		w.Key, err = key.Decode(data[:len(data)-suffix])
 		return w, err
 	}
-	return serde.New(format, encode, decode)
+	return serde.New(windowedFormat(key.Format(), size), encode, decode)
 }
 
-func (Windowed[K]) serdeIn(t *Topology) any { return WindowedSerde(serdeFor(t, serde.Serde[K]{}), 0) }
+func (c *codec) wrapInWindow(inner *codec) {
+	c.format = windowedFormat(inner.format, 0)
+	c.enc = func(dst []byte, w ref) ([]byte, error) {
+		key, start, end := c.windowed(w)
+		dst, err := inner.enc(dst, key)
+		if err != nil {
+			return nil, err
+		}
+		return appendBounds(dst, *start, *end, 0)
+	}
+	c.dec = func(into ref, data []byte) (err error) {
+		key, start, end := c.windowed(into)
+		if data, *start, *end, err = cutBounds(data, 0); err != nil {
+			return err
+		}
+		return inner.dec(key, data)
+	}
+}
+
+func windowedFormat(key string, size time.Duration) string {
+	if size == 0 {
+		return "windowed " + key
+	}
+	return fmt.Sprintf("windowed %s, %v", key, size)
+}
+
+func appendBounds(dst []byte, start, end time.Time, size time.Duration) ([]byte, error) {
+	if size == 0 {
+		dst = binary.BigEndian.AppendUint64(dst, uint64(end.UnixMilli()))
+	} else if end.Sub(start) != size {
+		return nil, fmt.Errorf("the window is %v long, but its serde is for windows of %v", end.Sub(start), size)
+	}
+	return binary.BigEndian.AppendUint64(dst, uint64(start.UnixMilli())), nil
+}
+
+func cutBounds(data []byte, size time.Duration) (key []byte, start, end time.Time, err error) {
+	suffix := 16
+	if size != 0 {
+		suffix = 8
+	}
+	if len(data) < suffix {
+		return nil, start, end, fmt.Errorf("a windowed key needs at least %d bytes, and this has %d", suffix, len(data))
+	}
+	start = timeOf(int64(binary.BigEndian.Uint64(data[len(data)-8:])))
+	if end = start.Add(size); size == 0 {
+		end = timeOf(int64(binary.BigEndian.Uint64(data[len(data)-16:])))
+	}
+	return data[:len(data)-suffix], start, end, nil
+}
+
+func (*Windowed[K]) expose(t *goType) {
+	if _, ok := t.zero.(*Windowed[K]); ok {
+		t.inner = typeFor[K]()
+		t.windowed = func(r ref) (ref, *time.Time, *time.Time) {
+			w := r.(*Windowed[K])
+			return &w.Key, &w.Start, &w.End
+		}
+	}
+}
+
+// windowMaker returns the function that makes a Windowed of type t, which is valid until the next call.
+func (t *goType) windowMaker() func(key ref, w layout.Window) ref {
+	room := t.new()
+	inner, start, end := t.windowed(room)
+	return func(key ref, w layout.Window) ref {
+		t.inner.copy(inner, key)
+		*start, *end = timeOf(w.Start), timeOf(w.End)
+		return room
+	}
+}

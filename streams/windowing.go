@@ -9,11 +9,11 @@ import (
 )
 
 // windowing is a windowed aggregation in one task: what all kinds of window have in common.
-type windowing[K, V, A any] struct {
+type windowing struct {
 	timing
-	keys    keyer[K]
-	sums    aggregates[K, V, A]
-	members *members[K, V, A] // nil unless its records may be corrected
+	keys    keyer
+	sums    *aggregates
+	members *members // nil unless its records may be corrected
 	clock   *graph.Clock
 	cutoff  *cutoff
 	expire  func()
@@ -22,48 +22,50 @@ type windowing[K, V, A any] struct {
 	// emitted is the latest end of a window that has had its turn to be emitted. A change to one is emitted at once.
 	emitted int64
 	tallies *layout.Tallies // nil unless the results are final counts whose writes may wait
-	next    emit[Windowed[K], change[A]]
-	late    emit[K, V]
+	next    emitChange
+	late    emit
+	// windowed makes the key of a result.
+	windowed func(key ref, w layout.Window) ref
 	// unfinished is set if a record has many windows, and inputs can store it.
 	unfinished *unfinished
-	inputs     codec[V]
+	inputs     slot
 
 	began bool // the last fold was its window's first
 	buf   []byte
 }
 
 // arrival is a record that is being added to its windows.
-type arrival[K, V any] struct {
-	key   K
+type arrival struct {
+	key   ref
 	bytes []byte // of the key
-	value V
+	value ref
 	stamp stamp
 	// since is its time too, unless it stands for a tally. Windows that end at closed or before do not take it.
 	since, closed int64
 }
 
 // adder adds a record to its windows, and reports whether it missed one that had closed.
-type adder[K, V any] func(*arrival[K, V]) (late bool, err error)
+type adder func(*arrival) (late bool, err error)
 
 // lastResult is the Extra of a result that nothing can correct.
 var lastResult = &graph.Extra{Last: true}
 
-func (o *windowing[K, V, A]) open(store *graph.Store, values codec[A], w Windows, needOld bool, add fold[K, V, A], members *codec[V]) {
+func (o *windowing) open(store *graph.Store, inputs, values *codec, w Windows, needOld bool, f *folding, members *codec) {
 	at := o.keys.at
 	o.final, o.layout = w.onlyLast, o.layout.In(at.Layout(store).Segments)
-	o.sums = openAggregates(at, store, values, needOld && !o.final, add)
+	o.sums = openAggregates(at, store, values, needOld && !o.final, f)
 	oneRow := w.shape == sessions || w.shape == hopping && w.advance == w.size
-	o.sums.deferEncoding(store, o.final || !needOld && onlyWritesOut(at.node), oneRow) // a final result is a copy
+	o.sums.deferEncoding(store, inputs, o.final || !needOld && onlyWritesOut(at.node), oneRow) // a final result is a copy
 	if o.closing = layout.NewClosing(o.sums.Store, o.layout); o.final {
-		o.sums.fold = func(key K, sum Maybe[A], value V) (A, error) {
-			o.began = !sum.OK
-			return add(key, sum, value)
+		o.sums.fold = func(into, key, sum, value ref) error {
+			o.began = sum == nil
+			return f.add(into, key, sum, value)
 		}
 	}
 	// A record's several windows might each keep a part of its value, and change it in place.
 	o.sums.deferred = o.sums.deferred && (o.sums.plain || w.advance == w.size)
 	if members != nil {
-		o.members = openMembers(o.sums, *members, o.replaceWhole)
+		o.members = openMembers(o.sums, o.keys.codec, members, o.replaceWhole)
 	}
 	o.cutoff = openCutoff(at, store, o.slack, o.kept, o.final)
 	at.OnStart(o.findEmitted)
@@ -72,7 +74,7 @@ func (o *windowing[K, V, A]) open(store *graph.Store, values codec[A], w Windows
 
 // findEmitted also deals with a job that has changed what it emits. Windows that have shown their updates go on doing so.
 // Those that were waiting to close are emitted now, if updates are to be.
-func (o *windowing[K, V, A]) findEmitted() (err error) {
+func (o *windowing) findEmitted() (err error) {
 	if !o.final {
 		o.emitted = record.EndOfTime
 		return nil
@@ -90,7 +92,7 @@ func (o *windowing[K, V, A]) findEmitted() (err error) {
 	return err
 }
 
-func (o *windowing[K, V, A]) earliestResult(now int64, corrections bool) int64 {
+func (o *windowing) earliestResult(now int64, corrections bool) int64 {
 	switch {
 	case corrections:
 		return o.earliest(now - o.cutoff.reach)
@@ -101,9 +103,9 @@ func (o *windowing[K, V, A]) earliestResult(now int64, corrections bool) int64 {
 }
 
 // taking returns the operator's handler.
-func (o *windowing[K, V, A]) taking(add adder[K, V]) emit[K, V] {
-	var r arrival[K, V]
-	return func(key K, value V, s stamp) error {
+func (o *windowing) taking(add adder) emit {
+	var r arrival
+	return func(key, value ref, s stamp) error {
 		b, err := o.keys.bytes(key, s)
 		if b == nil {
 			return err
@@ -111,7 +113,7 @@ func (o *windowing[K, V, A]) taking(add adder[K, V]) emit[K, V] {
 		if o.members == nil && corrects(&s) {
 			return o.late(key, value, s)
 		}
-		r = arrival[K, V]{key, b, value, s, s.Time, o.cutoff.of(&s) - o.onTime}
+		r = arrival{key, b, value, s, s.Time, o.cutoff.of(&s) - o.onTime}
 		if late, err := add(&r); !late || err != nil {
 			return err
 		}
@@ -120,7 +122,7 @@ func (o *windowing[K, V, A]) taking(add adder[K, V]) emit[K, V] {
 }
 
 // addTo folds a record into one window, which need not exist yet.
-func (o *windowing[K, V, A]) addTo(r *arrival[K, V], w layout.Window) error {
+func (o *windowing) addTo(r *arrival, w layout.Window) error {
 	o.keys.at.enter()
 	if o.final && w.End <= o.emitted {
 		return o.correct(r, w)
@@ -132,7 +134,7 @@ func (o *windowing[K, V, A]) addTo(r *arrival[K, V], w layout.Window) error {
 	case err != nil:
 		return err
 	case !o.final:
-		return o.next(windowed(r.key, w), c, s)
+		return o.next(o.windowed(r.key, w), c, s)
 	case o.began:
 		return o.closing.Add(r.bytes, w)
 	}
@@ -140,7 +142,7 @@ func (o *windowing[K, V, A]) addTo(r *arrival[K, V], w layout.Window) error {
 }
 
 // correct folds a record into a final window whose turn has passed.
-func (o *windowing[K, V, A]) correct(r *arrival[K, V], w layout.Window) error {
+func (o *windowing) correct(r *arrival, w layout.Window) error {
 	was, err := o.sums.get(o.locate(o.layout, r.bytes, w))
 	if err != nil {
 		return err
@@ -156,22 +158,22 @@ func (o *windowing[K, V, A]) correct(r *arrival[K, V], w layout.Window) error {
 }
 
 // replaceWhole gives a window the row that has been worked out from its members.
-func (o *windowing[K, V, A]) replaceWhole(g group[K], now *row[A], s stamp) error {
+func (o *windowing) replaceWhole(g group, now *row, s stamp) error {
 	was, err := o.sums.get(g.segment, g.stored)
 	if was == nil && now == nil || err != nil {
 		return err
 	}
-	return o.replace(&arrival[K, V]{key: g.key, bytes: g.bytes, stamp: s}, g.window, now, was, cmp.Or(now, was).time)
+	return o.replace(&arrival{key: g.key, bytes: g.bytes, stamp: s}, g.window, now, was, cmp.Or(now, was).time)
 }
 
 // locate returns a window's segment, and its stored key, which is valid until the next call.
-func (o *windowing[K, V, A]) locate(in layout.Windows, key []byte, w layout.Window) (segment int64, stored []byte) {
+func (o *windowing) locate(in layout.Windows, key []byte, w layout.Window) (segment int64, stored []byte) {
 	segment, o.buf = in.Locate(o.buf[:0], key, w)
 	return segment, o.buf
 }
 
 // put stores a row that nothing else refers to. A nil row deletes the window.
-func (o *windowing[K, V, A]) put(in layout.Windows, key []byte, w layout.Window, r *row[A]) error {
+func (o *windowing) put(in layout.Windows, key []byte, w layout.Window, r *row) error {
 	cell, err := o.sums.Cell(o.locate(in, key, w))
 	if err != nil {
 		return err
@@ -183,7 +185,7 @@ func (o *windowing[K, V, A]) put(in layout.Windows, key []byte, w layout.Window,
 }
 
 // replace stores a window's row, or deletes it, and passes the change on if that is due. at is the time of the update.
-func (o *windowing[K, V, A]) replace(r *arrival[K, V], w layout.Window, now, was *row[A], at int64) error {
+func (o *windowing) replace(r *arrival, w layout.Window, now, was *row, at int64) error {
 	o.keys.at.enter()
 	s, revised := r.stamp, o.final && w.End <= o.emitted
 	if s.Time, s.Extra = at, nil; revised {
@@ -209,11 +211,11 @@ func (o *windowing[K, V, A]) replace(r *arrival[K, V], w layout.Window, now, was
 	case o.final:
 		return o.closing.Add(r.bytes, w)
 	}
-	return o.next(windowed(r.key, w), change[A]{now: now.maybe(), was: was.maybe(), wasAt: was.timeOr(at)}, s)
+	return o.next(o.windowed(r.key, w), change{now: now.maybe(), was: was.maybe(), wasAt: was.timeOr(at)}, s)
 }
 
 // advanceTime emits the windows that have closed, and then drops those that have expired.
-func (o *windowing[K, V, A]) advanceTime() (done bool, err error) {
+func (o *windowing) advanceTime() (done bool, err error) {
 	closed := max(o.clock.Time-o.onTime-o.grace, o.emitted)
 	if o.tallies != nil && o.tallies.Owed(closed) {
 		if err := o.tallies.Settle(); err != nil {
@@ -233,11 +235,11 @@ func (o *windowing[K, V, A]) advanceTime() (done bool, err error) {
 	return true, nil
 }
 
-func (o *windowing[K, V, A]) emitFinal(stored []byte, w layout.Window) error {
+func (o *windowing) emitFinal(stored []byte, w layout.Window) error {
 	at := o.keys.at
 	return at.Attempt(func() error {
 		at.enter()
-		key, err := o.keys.codec.decode(stored)
+		key, err := o.keys.decode(stored)
 		if err != nil {
 			return err
 		}
@@ -249,10 +251,6 @@ func (o *windowing[K, V, A]) emitFinal(stored []byte, w layout.Window) error {
 		if r.from == 0 && w.End <= o.cutoff.settled()-o.onTime {
 			s.Extra = lastResult
 		}
-		return o.next(windowed(key, w), change[A]{now: r.maybe()}, s)
+		return o.next(o.windowed(key, w), change{now: r.maybe()}, s)
 	})
-}
-
-func windowed[K any](key K, w layout.Window) Windowed[K] {
-	return Windowed[K]{key, timeOf(w.Start), timeOf(w.End)}
 }
