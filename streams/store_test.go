@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/kv"
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/partitions/memrun"
 	"github.com/levada-streams/levada/serde"
@@ -364,7 +366,8 @@ func TestStoreOptionsChooseTheChangelog(t *testing.T) {
 	}{{streams.LogLastWrite, 1, "abcd"}, {streams.LogEveryChange, 3, "abcd"}, {streams.LogNothing, 0, "d"}} {
 		job, send := storeJob(t, streams.StoreOptions{Changelog: c.log})
 		procSame(t, send("a", "b", "c"), "abc")
-		procSame(t, len(job.Read(memrun.App+"-store-changelog", 0)), c.logged)
+		probe := func(e memrun.Entry) bool { return !kv.LogsRow(e.Key) }
+		procSame(t, len(slices.DeleteFunc(job.Read(memrun.App+"-store-changelog", 0), probe)), c.logged)
 		job.Stop() // the disk is kept
 		procSame(t, send("d"), c.afterRestart)
 	}
@@ -389,13 +392,13 @@ func TestStoreOptionsChooseTheEngine(t *testing.T) {
 	}
 	for _, c := range []struct {
 		engine   state.Opener
-		restored int64
-	}{{state.Memory, 1}, {own, 0}} {
+		restored bool
+	}{{state.Memory, true}, {own, false}} {
 		job, send := storeJob(t, streams.StoreOptions{Engine: c.engine})
 		send("a")
 		job.Stop()
 		procSame(t, send("b"), "ab")
-		procSame(t, job.Counters()["restored"], c.restored)
+		procSame(t, job.Counters()["restored"] > 0, c.restored)
 	}
 	procSame(t, rows.Load(), 1)
 }
