@@ -105,10 +105,11 @@ func (w *world) cutHistory() {
 	if w.layout.Plan == nil {
 		return
 	}
-	logs := w.kafka.Topic(w.layout.Changelog(pick(w.Rand, w.job.graph.Stores...)))
-	if len(logs) > 0 {
-		log := pick(w.Rand, logs...)
-		w.count("someone", "changelog cut")
-		log.Purge(w.Int64N(log.Span().Stable + 1))
+	topic := w.layout.Changelog(pick(w.Rand, w.job.graph.Stores...))
+	p := record.Partition{Topic: topic, Index: w.Int32N(int32(len(w.kafka.Topic(topic))))}
+	// What a table's own topic lost before the job began was never part of it.
+	if _, source := w.layout.Manifest.Sources[topic]; !source || w.started[p].by != nil {
+		w.count(p, "changelog cut")
+		w.kafka.Log(p).Purge(w.Int64N(w.kafka.Log(p).Span().Stable + 1))
 	}
 }
