@@ -32,3 +32,10 @@ func TestASmallJobInstantiatesLittleCode(t *testing.T) {
 			"that `go tool nm -size -sort size %s` lists first", code, most, archive)
 	}
 }
+
+func TestAJobDoesNotLinkGoCmp(t *testing.T) {
+	packages, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "../actors", "../devbroker").Output()
+	if err != nil || strings.Contains(string(packages), "go-cmp") {
+		t.Errorf("a job links go-cmp, and with it every unused method; or %v", err)
+	}
+}

@@ -61,22 +61,31 @@ func (j *Job) refuseStrangeTopics(ctx context.Context, l *Layout, old graph.Mani
 		if other := j.ownerOf(ctx, t.Name, l.topics[t.Name].ID); other != "" {
 			return fmt.Errorf("topic %q is one of the job %q's own; choose another name for this job, or for its step", t.Name, other)
 		}
-		spans, err := j.Client.Spans(ctx, kafka.PartitionsOf(t.Name, l.topics[t.Name].Partitions)...)
-		if err != nil {
+		if unused, err := j.unused(ctx, t.Name, l.topics[t.Name].Partitions); err != nil {
 			return err
-		}
-		why := "another program wrote them, or the job's control topic was deleted"
-		if _, retired := old.Retired[t.Name]; retired {
-			why = "it was retired, and has missed what came since"
-		}
-		for _, span := range spans {
-			if span.End > 0 {
-				return fmt.Errorf("topic %q holds records that this job has no memory of: %s; "+
-					"choose another name for the step or for the job", t.Name, why)
+		} else if !unused {
+			why := "another program wrote them, or the job's control topic was deleted"
+			if _, retired := old.Retired[t.Name]; retired {
+				why = "it was retired, and has missed what came since"
 			}
+			return fmt.Errorf("topic %q holds records that this job has no memory of: %s; "+
+				"choose another name for the step or for the job", t.Name, why)
 		}
 	}
 	return nil
+}
+
+// unused reports whether a topic has never held data. A changelog has a record from each start of its tasks all the same.
+func (j *Job) unused(ctx context.Context, topic string, n int) (bool, error) {
+	spans, err := j.Client.Spans(ctx, kafka.PartitionsOf(topic, n)...)
+	var written, purged bool
+	for _, span := range spans {
+		written, purged = written || span.End > 0, purged || span.Start > 0
+	}
+	if err != nil || !written || purged || !strings.HasSuffix(topic, "-changelog") {
+		return !written, err
+	}
+	return j.hasNoRows(ctx, topic)
 }
 
 // refuseStrangeOffsets refuses another program's offsets on a new source, and the job's own if it has no manifest.
