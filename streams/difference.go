@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"math"
 	"math/big"
 	"reflect"
 	"strings"
@@ -75,7 +76,7 @@ func judge(was, is reflect.Value) (same, known bool) {
 	case reflect.Struct, reflect.Pointer, reflect.Interface, reflect.Slice, reflect.Array, reflect.Map, reflect.Func:
 		return false, false
 	}
-	return was.Equal(is) || !was.Equal(was) && !is.Equal(is), true // the last for NaN
+	return was.Equal(is) || was.CanFloat() && math.IsNaN(was.Float()) && math.IsNaN(is.Float()), true
 }
 
 func (c *comparison) ofFields(was, is reflect.Value) string {
