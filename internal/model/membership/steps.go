@@ -113,9 +113,11 @@ const (
 	Yield
 )
 
-// Holds reports whether no other node can have begun a task since this one began it under a claim.
+// Holds reports whether no other node can have begun a task since this one began it under a claim. Nobody claims a task
+// that the job no longer has, so the claim to one proves nothing: its stores may have gone to another stage.
 func (v *View) Holds(task graph.TaskID, claim, now int64) bool {
-	return claim != 0 && v.Duties[task].Claim == claim && now < v.Lease
+	_, exists := v.Places[task]
+	return exists && claim != 0 && v.Duties[task].Claim == claim && now < v.Lease
 }
 
 func (Read) event()     {}
