@@ -16,6 +16,7 @@ type claim struct {
 	// The rest is for a claim of this node's. Until notBefore, the last owner may be answering queries.
 	notBefore int64
 	stage     stage
+	dissolved bool
 }
 
 // stage is how far this node is with giving a claim up. It never goes back.
@@ -49,6 +50,15 @@ func (s *Coordinator) readClaim(read membership.Claim) {
 		c.notBefore = m.heardAt + m.deadAfter()
 	}
 	s.claims[read.Task], s.stale = c, true
+}
+
+// readAssignment takes up a newer assignment. Nobody will claim a task that it lacks, so an old claim to one proves nothing any more.
+func (s *Coordinator) readAssignment(read *membership.Assignment) {
+	s.assignment, s.stale = *read, true
+	for task, c := range s.claims {
+		_, exists := read.Places[task]
+		c.dissolved = c.dissolved || !exists
+	}
 }
 
 // harmless reports whether a node has ended, and so has whatever lease it was waiting out.
@@ -113,8 +123,8 @@ func (s *Coordinator) keep(c *claim, v *membership.View) {
 	case s.quitting: // the last heartbeat releases them all
 	case c.stage == yielded:
 		s.succeed(membership.Claim{Task: c.Task, Number: c.Number + 1, By: s.self.Node, Release: true}.Record())
-	case c.stage == yielding || !assigned:
-		c.stage, v.Duties[c.Task] = yielding, membership.Duty{Role: membership.Yield, Claim: c.Number}
+	case c.stage == yielding || !assigned || c.dissolved:
+		c.stage, v.Duties[c.Task] = yielding, membership.Duty{Role: membership.Yield, Claim: c.Number, Dissolved: c.dissolved}
 	default:
 		v.Duties[c.Task] = membership.Duty{Role: membership.Own, Claim: c.Number}
 	}

@@ -124,7 +124,7 @@ func (s *Coordinator) read(r membership.Record) {
 		s.readClaim(*r.Claim)
 	case r.Assignment != nil:
 		if s.keys.add(r.Key); r.Assignment.Number > s.assignment.Number {
-			s.assignment, s.stale = *r.Assignment, true
+			s.readAssignment(r.Assignment)
 		}
 	default:
 		s.keys.remove(r.Key)

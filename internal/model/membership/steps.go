@@ -97,6 +97,8 @@ type Duty struct {
 	Role Role
 	// Claim is the number of the claim to Own or Yield. Each claim needs a new fence.
 	Claim int64
+	// Dissolved says that an assignment has lacked the task since the claim. Its stores may have gone to another stage.
+	Dissolved bool
 }
 
 // Role is a kind of duty.
@@ -113,11 +115,10 @@ const (
 	Yield
 )
 
-// Holds reports whether no other node can have begun a task since this one began it under a claim. Nobody claims a task
-// that the job no longer has, so the claim to one proves nothing: its stores may have gone to another stage.
+// Holds reports whether no other node can have begun a task since this one began it under a claim.
 func (v *View) Holds(task graph.TaskID, claim, now int64) bool {
-	_, exists := v.Places[task]
-	return exists && claim != 0 && v.Duties[task].Claim == claim && now < v.Lease
+	duty := v.Duties[task]
+	return claim != 0 && duty.Claim == claim && !duty.Dissolved && now < v.Lease
 }
 
 func (Read) event()     {}
