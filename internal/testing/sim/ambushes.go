@@ -94,7 +94,7 @@ func (w *world) upgrade(spared *node) {
 	w.fail(err)
 	w.job.graph, w.job.upgraded = next, nil
 	for _, n := range w.nodes {
-		if n != spared && !n.Ended {
+		if w.oldNodes = append(w.oldNodes, n.Name); n != spared && !n.Ended {
 			w.crash(n)
 		}
 	}

@@ -85,7 +85,7 @@ func (n *node) watch() {
 	case n.layout == nil && n.leaving:
 		n.finish(supervisor.Outcome{})
 	case n.layout == nil:
-		if n.View.Admitted && w.oneIn(5) {
+		if n.View.Admitted && w.oneIn(5) && !n.seesOldVersion() {
 			n.layOut()
 		}
 	case n.outdated:
@@ -93,6 +93,11 @@ func (n *node) watch() {
 		n.outdated = true
 		n.tell(supervisor.ShutDown{Outcome: supervisor.Outcome{Replan: "the layout no longer fits"}})
 	}
+}
+
+// seesOldVersion reports whether a node that seems to be alive keeps an upgrade from being laid out.
+func (n *node) seesOldVersion() bool {
+	return slices.ContainsFunc(n.View.Peers, func(p membership.Peer) bool { return p.Edition > 0 && slices.Contains(n.world.oldNodes, p.Node) })
 }
 
 func (n *node) layOut() {

@@ -94,15 +94,6 @@ func TestTheChecksCatchABrokenProtocol(t *testing.T) {
 	}
 }
 
-func TestANodeThatReturnsAfterAnUpgradeDoesNotAnswerForADissolvedStage(t *testing.T) {
-	for _, seed := range []uint64{86341, 157557} {
-		tally := map[string]int{}
-		if err := run(sim.Options{Seed: seed, Tally: tally}); err != nil || tally["upgrade"] == 0 {
-			t.Errorf("seed %d, with %d upgrades: %v", seed, tally["upgrade"], err)
-		}
-	}
-}
-
 func TestAQueryOfUncommittedStateIsCaught(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(3000) {

@@ -79,6 +79,8 @@ type world struct {
 	layout          *step.Layout
 	started, closed map[record.Partition]mark
 	purged          map[record.Partition]int64
+	// oldNodes names those that ran before an upgrade, until that has been laid out.
+	oldNodes []string
 	// unfenced lists the tasks of dissolved stages that have yet to be fenced.
 	unfenced []graph.TaskID
 
@@ -208,7 +210,7 @@ func (w *world) layOut(misplaced map[string]bool) (*step.Layout, error) {
 	} else if reflect.DeepEqual(manifest, w.layout.Manifest) {
 		return w.layout, w.fenceDissolved()
 	} else if len(manifest.Clashes(w.layout.Manifest)) > 0 {
-		w.unfenced = w.Tasks()
+		w.unfenced, w.oldNodes = w.Tasks(), nil
 	}
 	plan := g.Plan("sim", manifest, facts)
 	for _, t := range plan.Topics {
