@@ -35,7 +35,12 @@ type decoded struct {
 	next       int64
 	truncated  bool // a batch did not fit in the bytes asked for
 	compressed bool
+	// earlier has the pieces that come before batch, and earlierSize their bytes.
+	earlier     []record.Fetched
+	earlierSize int
 }
+
+func (d *decoded) size() int { return d.earlierSize + d.batch.Size() }
 
 // nextBatch reads the first batch of a response's bytes. It gives nil if that is not whole, as the last need not be.
 func nextBatch(data []byte) (b *kmsg.RecordBatch, rest []byte, err error) {
@@ -60,7 +65,7 @@ func nextBatch(data []byte) (b *kmsg.RecordBatch, rest []byte, err error) {
 // or for the sake of a whole batch to what spare returns.
 func decode(block *kmsg.FetchResponseTopicPartition, from int64, room int, spare func() int) (decoded, error) {
 	d, aborted := decoder{decoded: decoded{next: from}, spare: sync.OnceValue(spare)}, newAbortFilter(block.AbortedTransactions)
-	for data := block.RecordBatches; len(data) > 0 && (!d.compressed || d.batch.Size() < room); {
+	for data := block.RecordBatches; len(data) > 0 && (!d.compressed || d.size() < room); {
 		b, rest, err := nextBatch(data)
 		if d.truncated = b == nil; d.truncated {
 			return d.decoded, err
@@ -93,7 +98,7 @@ type decoder struct {
 // add copies a batch's records from next on, and reports whether that was all of them.
 func (d *decoder) add(b *kmsg.RecordBatch, room int) (whole bool, err error) {
 	if codec := sarama.CompressionCodec(b.Attributes & codecBits); codec != sarama.CompressionNone {
-		d.compressed, d.capacity = true, min(4*d.capacity, max(room, d.capacity))
+		d.compressed, d.capacity = true, min(4*d.capacity, max(room, d.capacity), pieceSize*5/4)
 		return d.addCompressed(b, codec, room)
 	}
 	in := fields{rest: b.Records}

@@ -234,7 +234,7 @@ func (fr *fetcher) receive(a ask, block *kmsg.FetchResponseTopicPartition, noRec
 	}
 
 	span := record.Span{Start: block.LogStartOffset, Stable: block.LastStableOffset, End: block.HighWatermark}
-	credit := f.credit.Add(-int64(d.batch.Size()))
+	credit := f.credit.Add(-int64(d.size()))
 	moved, now := d.next > a.from, time.Now()
 
 	fr.mu.Lock()
@@ -251,6 +251,10 @@ func (fr *fetcher) receive(a ask, block *kmsg.FetchResponseTopicPartition, noRec
 	askMore := f.resize(a, d)
 	fr.mu.Unlock()
 
+	for _, piece := range d.earlier {
+		piece.Partition, piece.Span = f.partition, span
+		f.send(piece)
+	}
 	if report {
 		f.send(record.Fetched{Partition: f.partition, Batch: d.batch, Next: d.next, Span: span})
 	}
@@ -263,7 +267,7 @@ func (f *Feed) resize(a ask, d decoded) bool {
 		f.atLeast -= f.atLeast / 8
 		f.expansion = 1
 		if d.compressed {
-			f.expansion = max(1, d.batch.Size()/d.wire)
+			f.expansion = max(1, d.size()/d.wire)
 		} else if d.sets > 0 {
 			// Kafka sends nothing, and no sign, of a partition whose next batch is larger than what was asked for.
 			usual := d.wire / d.sets

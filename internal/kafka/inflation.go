@@ -17,11 +17,17 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // A compressed batch is read as a stream. One that grows to more than its reader has room for is delivered in parts,
 // and fetched again for each. So that this stays rare, a part may be usualGrowth times the batch's size, within these bounds.
 const usualGrowth, leastPart, mostPart = 10, 1 << 20, 8 << 20
+
+// pieceSize is where a part is cut into several deliveries. A task that has finished with one may still point into it,
+// and so keeps the collector from its last.
+const pieceSize = 256 << 10
 
 // overdraft is about how many bytes all of a client's feeds together may deliver beyond their credit, in such parts.
 const overdraft = 24 << 20
@@ -68,9 +74,13 @@ func (d *decoder) addCompressed(b *kmsg.RecordBatch, codec sarama.CompressionCod
 	}
 	in.limited.N = maxInflated() + 1
 	in.records.Reset(&in.limited)
-	fresh, full := d.next <= b.FirstOffset, d.batch.Size()+max(room, min(max(usualGrowth*len(b.Records), leastPart), mostPart, d.spare()))
+	fresh, full := d.next <= b.FirstOffset, d.size()+max(room, min(max(usualGrowth*len(b.Records), leastPart), mostPart, d.spare()))
 	left := b.NumRecords
-	for ; left > 0 && err == nil && d.batch.Size() < full; left-- {
+	for ; left > 0 && err == nil && d.size() < full; left-- {
+		if d.batch.Size() >= pieceSize {
+			d.earlier, d.earlierSize = append(d.earlier, record.Fetched{Batch: d.batch, Next: d.next}), d.size()
+			d.batch, d.capacity = nil, pieceSize*5/4
+		}
 		if err = in.next(); err == nil {
 			err = d.addRecord(b, in.record)
 		}

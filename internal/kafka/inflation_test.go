@@ -88,8 +88,10 @@ func TestABatchThatGrowsALotIsDeliveredInParts(t *testing.T) {
 			t.Errorf("a feed with 64 KiB of credit got %d bytes", first.bytes)
 		}
 		f.Credit(plenty)
-		if !slices.Equal(f.reach(50).values, want) {
+		if all := f.reach(50); !slices.Equal(all.values, want) {
 			t.Error("the records differ")
+		} else if all.deliveries < 25 {
+			t.Errorf("10 MB came in %d deliveries, and a task keeps its last one alive", all.deliveries)
 		}
 	}
 }
@@ -123,8 +125,13 @@ func TestManyFeedsShareWhatTheyMayTakeBeyondTheirCredit(t *testing.T) {
 	c := rig.New(t, brokers)
 	p, total := c.Topic(1)[0], 0
 	writeInflating(t, brokers, p, sarama.CompressionZSTD)
-	for range feeds {
-		total += follow(t, c, p, 0, 16<<10).reach(1).bytes
+	var all []*follower
+	for i := range feeds {
+		all = append(all, follow(t, c, p, 0, 16<<10))
+		all[i].reach(1)
+	}
+	for _, f := range all {
+		total += f.now().bytes
 	}
 	if total > 50<<20 {
 		t.Errorf("%d feeds with 16 KiB of credit each got %d MiB", feeds, total>>20)
