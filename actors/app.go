@@ -80,7 +80,7 @@ func (a *App) kafkaConfig() kafka.Config {
 	c := a.config
 	return kafka.Config{
 		Brokers: c.Brokers, ClientID: c.ID, Logger: c.Logger,
-		TLS: c.TLS, SASL: c.SASL, Replication: int16(c.Replication), Sarama: c.Sarama,
+		TLS: c.TLS, SASL: c.SASL, Replication: int16(c.Replication), Compression: c.Compression, Sarama: c.Sarama,
 	}
 }
 
@@ -125,6 +125,7 @@ type run struct {
 	app    *App
 	system *actor.ActorSystem
 	node   atomic.Pointer[nodeActor] // while a layout is running
+	lane   *lane
 	pace   changelog.Pace
 	disk   supervisor.Disk // the node actor's alone
 }
@@ -136,6 +137,8 @@ func (r *run) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = cmp.Or(quit(), err) }()
+	r.lane = newLane(r)
+	defer r.lane.close()
 	if err := r.AwaitAdmission(ctx); err != nil {
 		return err
 	}

@@ -43,9 +43,12 @@ type Config struct {
 	// KeepMoved is how long the files of a task that has moved away stay, in case it comes back. Zero means 10 minutes.
 	KeepMoved time.Duration
 
-	// CommitInterval is how often each task commits. Zero means every 40 ms while the node stays
-	// within 200 commits a second, and every second for a task that is far behind.
+	// CommitInterval is how often the tasks commit. Zero means every 25 ms, and less often when they write to
+	// many partitions, have only a trickle of records, or are far behind.
 	CommitInterval time.Duration
+	// Compression is the codec of what the job writes: "none", "lz4", "snappy", "zstd" or "gzip". Empty means none.
+	// It saves the brokers' disks and network, for CPU on both sides.
+	Compression string
 	// Memory is the node's budget for input, output and state, in bytes. Zero means 128 MiB.
 	Memory int64
 
@@ -69,7 +72,7 @@ type Config struct {
 	System *actor.ActorSystem
 	// Logger gets the job's logs. Nil means slog's default.
 	Logger *slog.Logger
-	// Sarama may change the Kafka client's settings, such as compression. It is applied after TLS and SASL.
+	// Sarama may change the Kafka client's settings, such as timeouts. It is applied after TLS, SASL and Compression.
 	Sarama func(*sarama.Config)
 }
 

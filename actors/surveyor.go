@@ -44,6 +44,23 @@ func (s *surveyor) ask(task graph.TaskID, request step.Survey, answer func(any, 
 	}
 }
 
+// putOff keeps a request for later, unless its task has made another. The timer is due already, and is then set for it.
+func (s *surveyor) putOff(task graph.TaskID, request surveyRequest, until time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, replaced := s.asked[task]; !replaced {
+		request.due = until.Truncate(supervisor.PutOff)
+		s.asked[task] = request
+	}
+}
+
+// forget drops the request of a task that has ended.
+func (s *surveyor) forget(task graph.TaskID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.asked, task)
+}
+
 // serve returns when ctx ends.
 func (s *surveyor) serve(ctx context.Context) {
 	timer := time.NewTimer(0)
@@ -65,20 +82,28 @@ func (s *surveyor) serve(ctx context.Context) {
 			surveys = append(surveys, request.Survey)
 		}
 		found, err := supervisor.Survey(&s.layout.Layout, surveys...).Run(s.run.Server(ctx, s.layout))
-		for _, request := range due {
-			found.ID = request.ID
-			request.answer(found, err)
+		for task, request := range due {
+			switch {
+			case err != nil:
+				request.answer(nil, err)
+			case found == nil:
+				s.putOff(task, request, began.Add(supervisor.PutOff))
+			default:
+				found.ID = request.ID
+				request.answer(*found, nil)
+			}
 		}
+		s.run.Client.AwaitCommit(ctx, time.Since(began))
 		time.Sleep(surveyGap - time.Since(began))
 	}
 }
 
 // take returns the requests to answer now, and when the next is due. Once one is, those that soon will be go with it.
-func (s *surveyor) take(now time.Time) (due []surveyRequest, next time.Time) {
+func (s *surveyor) take(now time.Time) (due map[graph.TaskID]surveyRequest, next time.Time) {
 	const soon = 50 * time.Millisecond
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	next = now.Add(time.Hour)
+	due, next = map[graph.TaskID]surveyRequest{}, now.Add(time.Hour)
 	for _, request := range s.asked {
 		if request.due.Before(next) {
 			next = request.due
@@ -86,7 +111,7 @@ func (s *surveyor) take(now time.Time) (due []surveyRequest, next time.Time) {
 	}
 	for task, request := range s.asked {
 		if !next.After(now) && request.due.Before(now.Add(soon)) {
-			due = append(due, request)
+			due[task] = request
 			delete(s.asked, task)
 		}
 	}

@@ -27,7 +27,7 @@ import (
 	"github.com/levada-streams/levada/streams"
 )
 
-// fetchGap is how long without a fetch counts as an outage. A feed reports about once a second.
+// fetchGap is how long without a fetch counts as an outage. A feed reports every second or two.
 const fetchGap = 5 * time.Second
 
 var errGoexit = errors.New("user code called runtime.Goexit")
@@ -133,7 +133,7 @@ func (t *taskActor) open() {
 	t.setup = step.Setup{
 		Plan: t.layout.Plan, Stage: t.Stage, Partition: t.Task.Partition, Stores: t.stores, Dir: t.run.Dir, Global: t.run.Registry.Global,
 		Context: t.ctx, Logger: t.logger, Memory: t.Memory, CommitInterval: t.run.app.config.CommitInterval, Run: t.Run,
-		FetchGap: fetchGap, SkipLost: t.run.app.config.SkipLostHistory, Refusals: &t.run.Refusals, Room: t.run.pace.Room(),
+		FetchGap: fetchGap, SkipLost: t.run.app.config.SkipLostHistory, Refusals: &t.run.Refusals, Room: t.run.pace.Room(), Turns: true,
 	}
 	t.core = partitions.New(t.setup)
 	if t.Claim == 0 {
@@ -234,6 +234,8 @@ func (t *taskActor) close() {
 		feed.Stop()
 	}
 	t.workers.Wait()
+	t.run.lane.forget(t.Task)
+	t.node.surveyor.forget(t.Task)
 	if t.core != nil {
 		t.core.Release()
 		last = t.core.Status()

@@ -35,12 +35,20 @@ func (t *taskActor) perform(work step.Work) {
 		})
 	case step.Locate:
 		t.async(func() (any, error) {
-			return supervisor.Locate(&t.layout.Layout, &t.setup, w).Run(r.Server(t.ctx, t.layout))
+			return supervisor.Locate(&t.layout.Layout, &t.setup, w).Run(func(request step.Request) error {
+				if f, ok := request.(*step.FenceLane); ok {
+					return r.lane.fence(t.ctx, t.Task, f.Name)
+				}
+				return r.Server(t.ctx, t.layout)(request)
+			})
 		})
 	case step.Follow:
 		t.feeds[w.Feed] = r.Client.Follow(w.Partition, w.From, w.Credit, func(f record.Fetched, err error) {
 			t.answer(step.Fetched{Feed: w.Feed, Fetched: f}, err)
 		})
+		if w.Paced {
+			t.feeds[w.Feed].Pace()
+		}
 	case step.Credit:
 		t.feeds[w.Feed].Credit(w.Bytes)
 	case step.Unfollow:
@@ -52,9 +60,11 @@ func (t *taskActor) perform(work step.Work) {
 		t.async(func() (any, error) {
 			return step.Inquired{Inquire: w, Whose: r.Client.OpenTransaction(t.ctx, w.Partition, w.Offset)}, nil
 		})
+	case step.AwaitTurn:
+		r.lane.queue(t, w)
 	case step.Commit:
 		producer := t.producer
-		t.async(func() (any, error) { return t.commit(producer, w.Transaction) })
+		t.async(func() (any, error) { return t.commit(producer, w) })
 	case step.WriteMarks:
 		t.async(func() (any, error) { return step.Marked{}, r.Control.WriteMarks(t.ctx, t.token, w.Marks) })
 	case step.Flush:
@@ -106,19 +116,19 @@ func (t *taskActor) wipe(stores []string) {
 	t.tell(step.Wiped{})
 }
 
-func (t *taskActor) commit(producer *changelog.Producer, tx record.Transaction) (committed, error) {
+func (t *taskActor) commit(producer *changelog.Producer, tx step.Commit) (committed, error) {
 	r := t.run
 	if err := r.PrepareLateTopic(t.ctx, t.layout, tx.Outputs); err != nil {
 		return committed{}, err
 	}
 	began := time.Now()
-	written, err := producer.Commit(t.ctx, tx)
+	written, err := producer.CommitTask(t.ctx, tx, func(s *step.Share) error { return r.lane.offer(t.ctx, t.Task, s) })
 	if r.pace.Took(time.Since(began), tx.Outputs); err != nil {
 		r.CommitFailed(t.ctx, err)
 		return committed{}, err
 	}
 	r.app.observed.Committed(t.Task.Stage, time.Since(began))
-	return committed{step.Committed{Written: written, Pace: r.pace.Spend(t.Task, len(tx.Outputs), time.Now()), Room: r.pace.Room()}, tx.Offsets}, nil
+	return committed{step.Committed{Written: written, Room: r.pace.Room()}, tx.Offsets}, nil
 }
 
 func (t *taskActor) purge(w step.Purge) {

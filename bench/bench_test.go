@@ -49,7 +49,7 @@ func TestEveryWorkloadGivesTheRightOutput(t *testing.T) {
 		"saturated":  {size{WarmUp: 200, Period: 300 * time.Millisecond}, `Tasks moved +\d+\n`, ""},
 		"flights":    {size{Records: 4000}, `Counted +4000\nDropped as late +0\n`, `Counted +4000 +[1-9]\d* +[\d.]+\nDropped as late +0 +\d`},
 		"growth":     {small, `(?s)Records written +6000 +6000 +1.00\n.*Records written +3000 +3000 +1.00\n`, ""},
-		"idle":       {size{WarmUp: 200, Period: 300 * time.Millisecond}, `10 records a second\nBroker, cores( +[\d.]+){3}\n`, ""},
+		"idle":       {size{WarmUp: 200, Repeats: 1, Period: 300 * time.Millisecond}, `(?s)10 records a second\n.*Written, MB a day +[1-9]`, ""},
 		"retention":  {size{Records: 2000, Repeats: leastRounds}, `(?s)Windows, 1 h: Disk, MB( +[\d.]+){4}\n.*Join, 1 h: Disk, MB( +[\d.]+){4}\n`, ""},
 		"latency":    {size{WarmUp: 200, Repeats: 1, Period: 50 * time.Millisecond}, `(?s)default commit.*p99, ms +[1-9].*of 10 ms.*p99, ms +[1-9]`, ""},
 		"memory":     {size{Records: 500}, `(?s)\nzstd batches +[\d.]+ +[\d.]+\n.*100 range queries: own memory, over the budget +[\d.]+ +at most 2`, ""},

@@ -76,14 +76,18 @@ func (s session) replay(ctx context.Context, e entrant) (got tally, late int64, 
 }
 
 func flightsByDay(n int) workload {
-	const partitions = 8
+	w := countOfFlights("flights", 8, 0)
+	w.place, w.generate = func(i int, _ []byte) int32 { return int32(i % w.partitions) }, tempo{n, 90 * day}.retime(departures)
+	return w
+}
+
+// countOfFlights counts by origin and day. It lacks only its input.
+func countOfFlights(name string, partitions int, grace time.Duration) workload {
 	return workload{
-		name:       "flights",
+		name:       name,
 		inputs:     []string{"flights"},
 		partitions: partitions,
-		place:      func(i int, _ []byte) int32 { return int32(i % partitions) },
-		generate:   tempo{n, 90 * day}.retime(departures),
-		levada:     countByOrigin(day, 0),
+		levada:     countByOrigin(day, grace),
 
 		java: `
 import java.time.Duration;
@@ -96,7 +100,7 @@ class Job {
         Duration day = Duration.ofDays(1);
         builder.stream(id + "-flights", Consumed.with(Serdes.String(), Serdes.String()))
             .groupBy((flight, route) -> route.substring(0, route.indexOf('-')), Grouped.with("by-origin", Serdes.String(), Serdes.String()))
-            .windowedBy(TimeWindows.ofSizeWithNoGrace(day))
+            .windowedBy(TimeWindows.ofSizeAndGrace(day, Duration.ofMillis(` + fmt.Sprint(grace.Milliseconds()) + `)))
             .count(Materialized.as("counts"))
             .toStream()
             .to(id + "-out", Produced.with(WindowedSerdes.timeWindowedSerdeFrom(String.class, day.toMillis()), Serdes.Long()));

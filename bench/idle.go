@@ -13,65 +13,67 @@ import (
 // trickleEvery is the time between the records of a trickle, on the wall clock and in event time.
 const trickleEvery = 100 * time.Millisecond
 
+// The states that idle watches.
+const (
+	noInput = "no input"
+	trickle = "10 records a second"
+)
+
+var (
+	bothCoresRow = row{"Engine and broker, cores", 3, func(m measurement) float64 { return engineCoresRow.value(m) + brokerCoresRow.value(m) }}
+	controlRow   = dailyRow("In the control topic", func(c brokerCost) float64 { return c.control })
+)
+
+func dailyRow(label string, bytes func(brokerCost) float64) row {
+	return row{label + ", MB a day", 0, func(m measurement) float64 { return bytes(m.broker) / 1e6 * day.Seconds() / m.wall.Seconds() }}
+}
+
 // idle measures what a wide job costs while it has no input, or little.
 var idle = benchmark{
-	size: size{WarmUp: 2000, Period: 15 * time.Second},
+	size: size{WarmUp: 2000, Repeats: 1, Period: 40 * time.Second},
 
 	workloads: func(size) []workload {
-		return []workload{{
-			name:       "idle",
-			inputs:     []string{"flights"},
-			partitions: 64,
-			generate:   tempo{1, trickleEvery}.retime(departures),
-			// The grace covers a partition that wakes after it has stopped holding time back.
-			levada: countByOrigin(time.Minute, time.Minute),
-		}}
+		// The grace covers a partition that wakes after it has stopped holding time back.
+		w := countOfFlights("idle", 64, time.Minute)
+		w.generate, w.streamsSettings = tempo{1, trickleEvery}.retime(departures), []string{"commit.interval.ms=100"}
+		return []workload{w}
 	},
 
 	run: func(ctx context.Context, s session, ws []workload) error {
-		j, err := s.newJob(ctx, ws[0])
+		entrants, err := s.onEachEngine(ctx, ws[0])
 		if err != nil {
 			return err
 		}
-		quiet, trickling, records, err := s.watchNode(ctx, j)
+		quiet := map[string][]measurement{}
+		trickling, err := s.takeTurns(onDisk(entrants), brokerCoresRow, func(e entrant) (measurement, error) {
+			without, with, err := s.watchNode(ctx, e)
+			quiet[e.title] = append(quiet[e.title], without)
+			return with, err
+		})
 		if err != nil {
 			return err
 		}
-		// Measured last, when the broker has all the job's topics and has compiled its own code.
-		alone, err := s.watchSettled(ctx, j, nil)
-		if err != nil {
-			return err
+		var without []column
+		for _, c := range trickling {
+			without = append(without, column{c.title, quiet[c.title]})
 		}
-		got, err := s.readTally(ctx, j)
-		if err == nil {
-			err = got.compare(tallyByOrigin(j.generate(records), time.Minute))
-		}
-		if err != nil {
-			return err
-		}
-		s.heading("A windowed count with 64 partitions on each side of a repartition", fmt.Sprintf("%v in each state", s.Period))
-		return errors.Join(reportUsage(s.out, alone, quiet, trickling), s.remove(ctx, j))
+		return errors.Join(s.reportUsage(noInput, without), s.reportUsage(trickle, trickling))
 	},
 }
 
-// usage is CPU seconds and commits: either so far, or in each second of a period.
-type usage struct{ broker, node, commits float64 }
-
-// watchNode measures a node with no input and then with a trickle, and returns how many records it was given in all.
-func (s session) watchNode(ctx context.Context, j job) (quiet, trickling usage, records int, err error) {
-	c, shuffles, err := s.catchUp(ctx, j, s.levada(j.workload), s.WarmUp)
+// watchNode measures an engine with a trickle and then with no input. The broker's CPU is less what it takes with no job.
+func (s session) watchNode(ctx context.Context, e entrant) (quiet, trickling measurement, err error) {
+	j, err := s.newJob(ctx, e.workload)
 	if err != nil {
-		return quiet, trickling, 0, err
+		return quiet, trickling, err
 	}
-	defer func() { err = c.finish(err) }()
-	if quiet, err = s.watchSettled(c.alive, j, c); err != nil {
-		return quiet, trickling, 0, err
+	c, shuffles, err := s.catchUp(ctx, j, e.engine, s.WarmUp)
+	if err != nil {
+		return quiet, trickling, err
 	}
-
-	records = s.WarmUp
-	ends := map[record.Partition]int64{}
-	trickling, err = s.watch(c.alive, j, c, func() error {
-		for start, due := time.Now(), trickleEvery; due <= s.Period; due += trickleEvery {
+	records, ends := s.WarmUp, map[record.Partition]int64{}
+	feed := func(period time.Duration) error {
+		for start, due := time.Now(), trickleEvery; due <= period; due += trickleEvery {
 			written, err := s.load(c.alive, j, records, records+1)
 			if err := errors.Join(err, pause(c.alive, due-time.Since(start))); err != nil {
 				return err
@@ -80,55 +82,48 @@ func (s session) watchNode(ctx context.Context, j job) (quiet, trickling usage, 
 			records++
 		}
 		return nil
-	})
+	}
+	rest := func(period time.Duration) error { return pause(c.alive, period) }
+	err = s.watchSettled(j, c, &trickling, feed)
 	if err == nil {
 		err = s.awaitDrained(c.alive, j, ends, shuffles)
 	}
 	if err == nil {
+		err = s.watchSettled(j, c, &quiet, rest)
+	}
+	if err == nil {
 		_, _, err = c.stop()
 	}
-	return quiet, trickling, records, err
-}
-
-// watchSettled lets earlier work die down, and then watches a period with no input.
-func (s session) watchSettled(ctx context.Context, j job, node *child) (usage, error) {
-	if err := pause(ctx, s.Period/3); err != nil {
-		return usage{}, err
+	if err = c.finish(err); err != nil {
+		return quiet, trickling, err
 	}
-	return s.watch(ctx, j, node, func() error { return pause(ctx, s.Period) })
-}
-
-// watch returns the usage in each second of during. node is nil if none is running.
-func (s session) watch(ctx context.Context, j job, node *child, during func() error) (usage, error) {
-	before, err := s.usageSoFar(ctx, j, node)
-	start := time.Now()
-	if err == nil {
-		err = during()
-	}
+	alone, err := s.chargeBroker(j, func() error { return pause(ctx, s.Period/2) })
 	if err != nil {
-		return usage{}, err
+		return quiet, trickling, err
 	}
-	seconds := time.Since(start).Seconds()
-	after, err := s.usageSoFar(ctx, j, node)
-	return usage{(after.broker - before.broker) / seconds, (after.node - before.node) / seconds, (after.commits - before.commits) / seconds}, err
+	quiet.broker.cpu, trickling.broker.cpu = quiet.broker.cpu-2*alone.cpu, trickling.broker.cpu-2*alone.cpu
+	got, err := s.readTally(ctx, j)
+	if err == nil {
+		err = got.compare(tallyByOrigin(j.generate(records), day))
+	}
+	return quiet, trickling, errors.Join(err, s.remove(ctx, j))
 }
 
-func (s session) usageSoFar(ctx context.Context, j job, node *child) (usage, error) {
-	broker, err := s.brokerCPU()
-	if err != nil || node == nil {
-		return usage{broker: broker}, err
+// watchSettled lets earlier work die down for a period, and measures the next. An engine may flush and purge half a minute later.
+func (s session) watchSettled(j job, c *child, m *measurement, spend func(time.Duration) error) error {
+	if err := spend(s.Period); err != nil {
+		return err
 	}
-	cpu, errCPU := cpuTime(node.process.PID())
-	counted, err := node.askCounters(ctx, j)
-	return usage{broker, cpu.Seconds(), float64(counted["commits"])}, errors.Join(errCPU, err)
+	return s.meter(j, c, m, func() error { return spend(s.Period) })
 }
 
-func reportUsage(out *results, alone, quiet, trickling usage) error {
-	t := table{plain: true, Columns: []string{"No job", "No input", fmt.Sprintf("%d records a second", time.Second/trickleEvery)}}
-	t.addSingles("Broker, cores", 3, alone.broker, quiet.broker, trickling.broker)
-	t.add("Less its own", 3, nil, []float64{quiet.broker - alone.broker}, []float64{trickling.broker - alone.broker})
-	t.add("Over its own", 2, nil, []float64{quiet.broker / alone.broker}, []float64{trickling.broker / alone.broker})
-	t.addSingles("Node, cores", 3, alone.node, quiet.node, trickling.node)
-	t.addSingles("Commits a second", 1, alone.commits, quiet.commits, trickling.commits)
-	return out.show(t)
+func (s session) reportUsage(state string, columns []column) error {
+	s.heading("A daily count with 64 partitions on each side of a repartition, with "+state,
+		fmt.Sprintf("%v, less what the broker takes with no job; median (range) of %d", s.Period, s.Repeats))
+	return report(s.out, []row{
+		engineCoresRow, brokerCoresRow, bothCoresRow,
+		dailyRow("Written", func(c brokerCost) float64 { return c.written }),
+		dailyRow("In Kafka's logs of offsets and transactions", func(c brokerCost) float64 { return c.bookkeeping }),
+		controlRow,
+	}, columns)
 }

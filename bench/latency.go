@@ -16,6 +16,7 @@ var latencyPace = pace{every: 5 * time.Millisecond, records: 50}
 const (
 	usualInterval = "the default commit interval"
 	shortInterval = "a commit interval of 10 ms"
+	manyTasks     = "200 tasks on the node"
 )
 
 var (
@@ -34,7 +35,9 @@ var latency = benchmark{
 		short := usual
 		short.name, short.commitInterval = shortInterval, 10*time.Millisecond
 		short.streamsSettings = append(slices.Clone(usual.streamsSettings), "commit.interval.ms=10")
-		return []workload{usual, short}
+		many := wideCount()
+		many.name, many.streamsSettings = manyTasks, slices.Concat(many.streamsSettings, usual.streamsSettings)
+		return []workload{usual, short, many}
 	},
 
 	run: func(ctx context.Context, s session, ws []workload) error {
@@ -43,17 +46,13 @@ var latency = benchmark{
 			if err != nil {
 				return err
 			}
-			columns, err := s.takeTurns(entrants, p99Row, func(e entrant) (measurement, error) { return s.timeRecords(ctx, e) })
+			columns, err := s.takeTurns(onDisk(entrants), p99Row, func(e entrant) (measurement, error) { return s.timeRecords(ctx, e) })
 			if err != nil {
 				return err
 			}
 			s.heading("Latency of a keyed count's committed output, with "+w.name,
 				fmt.Sprintf("%d records a second for %v; median (range) of %d", latencyPace.perSecond(), s.Period, s.Repeats))
-			err = report(s.out, []row{
-				p50Row, p99Row, delayRow("Longest, ms", 1),
-				{"Engine CPU, cores", 2, func(m measurement) float64 { return m.cpu.Seconds() / m.wall.Seconds() }},
-				{"Broker CPU, cores", 2, func(m measurement) float64 { return m.brokerCPU / m.wall.Seconds() }},
-			}, columns)
+			err = report(s.out, []row{p50Row, p99Row, delayRow("Longest, ms", 1), engineCoresRow, brokerCoresRow, writtenRow}, columns)
 			if err != nil {
 				return err
 			}
@@ -80,7 +79,7 @@ func (s session) timeRecords(ctx context.Context, e entrant) (m measurement, err
 		return m, err
 	}
 	f := s.startFlow(c.alive, j, s.WarmUp, latencyPace)
-	fed, err := s.watchFlow(c, f, &m)
+	fed, err := s.watchFlow(j, c, f, &m)
 	if err = errors.Join(err, f.close()); err == nil {
 		_, _, err = c.stop()
 	}
@@ -94,12 +93,12 @@ func (s session) timeRecords(ctx context.Context, e entrant) (m measurement, err
 }
 
 // watchFlow returns how many records the job has had in all.
-func (s session) watchFlow(c *child, f *flow, m *measurement) (fed int, err error) {
+func (s session) watchFlow(j job, c *child, f *flow, m *measurement) (fed int, err error) {
 	if err := errors.Join(f.catchUp(), pause(f.alive, s.Period)); err != nil {
 		return 0, err
 	}
 	from := time.Now()
-	if err := s.meter(c, m, func() error { return pause(f.alive, max(s.Period, 2*f.every)) }); err != nil {
+	if err := s.meter(j, c, m, func() error { return pause(f.alive, max(s.Period, 2*f.every)) }); err != nil {
 		return 0, err
 	}
 	to := time.Now()

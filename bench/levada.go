@@ -33,6 +33,7 @@ type orders struct {
 	Size                size
 	Profile             string
 	Memory              int64
+	Compression         string
 }
 
 // budget is Levada's memory in bytes. Its default is 128 MB.
@@ -41,12 +42,15 @@ func (o options) budget() int64 { return cmp.Or(o.memory, 128) << 20 }
 // levada runs a workload in a copy of this program.
 func (s session) levada(w workload) engine {
 	settings := []string{fmt.Sprint("Memory=", s.budget())}
+	if s.compression != "" {
+		settings = append(settings, "Compression="+s.compression)
+	}
 	if w.commitInterval > 0 {
 		settings = append(settings, fmt.Sprint("CommitInterval=", w.commitInterval))
 	}
 	return engine{name: levadaName, budget: s.budget(), command: func(j job) *exec.Cmd {
 		s.out.note(setup{Job: w.name, Engine: levadaName, Settings: settings})
-		text, _ := json.Marshal(orders{j, s.workload, w.name, s.size, s.profile, s.budget()}) // Strings and numbers always marshal.
+		text, _ := json.Marshal(orders{j, s.workload, w.name, s.size, s.profile, s.budget(), s.compression}) // Strings and numbers always marshal.
 		cmd := exec.Command(s.self)
 		cmd.Env = append(os.Environ(), childVariable+"="+string(text))
 		return cmd
@@ -97,7 +101,7 @@ func runChild(text string) error {
 		return err
 	}
 	app, err := actors.New(topology, actors.Config{
-		ID: j.ID, Brokers: j.Brokers, Dir: j.Dir, UntilEnd: j.UntilEnd, Standbys: j.Standbys, Memory: o.Memory, CommitInterval: j.commitInterval,
+		ID: j.ID, Brokers: j.Brokers, Dir: j.Dir, UntilEnd: j.UntilEnd, Standbys: j.Standbys, Memory: o.Memory, Compression: o.Compression, CommitInterval: j.commitInterval,
 	})
 	if err != nil {
 		return err

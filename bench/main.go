@@ -27,6 +27,7 @@ type options struct {
 	embedded        bool
 	profile         string
 	memory          int64
+	compression     string
 	jvm, properties string
 	only            []string // the jobs to run, of a workload that has several; none means all
 	json, chart     string
@@ -50,6 +51,7 @@ func main() {
 		return nil
 	})
 	flag.Int64Var(&o.memory, "memory", 0, "Levada's memory budget, in `MB` (default: its own)")
+	flag.StringVar(&o.compression, "compression", "", "the `codec` with which Levada writes (default: its own)")
 	flag.StringVar(&o.profile, "cpuprofile", "", "write a CPU profile of Levada's last run to this `file`")
 	flag.StringVar(&o.jvm, "jvm", "", "`flags` for Kafka Streams' JVM (default: the throughput collector, on a heap that fits the job)")
 	flag.StringVar(&o.properties, "streams-config", "", "more settings for Kafka Streams, as `name=value,...`")

@@ -20,7 +20,7 @@ func TestWrongOptionsAreRefused(t *testing.T) {
 	for want, o := range map[string]options{
 		`not "count,summ"`:  {workload: "count,summ", engine: "both"},
 		"count twice":       {workload: "count,sum,count", engine: "both"},
-		"idle runs on":      {workload: "count,idle", engine: "kafka-streams"},
+		"async runs on":     {workload: "count,async", engine: "kafka-streams"},
 		"-queries needs":    {workload: "count", engine: "both", only: []string{"q0"}},
 		"-embedded does":    {workload: "count", engine: "both", embedded: true, brokers: []string{"unused"}},
 		`value, not "acks"`: {workload: "count", engine: "both", properties: "a=b,acks"},
@@ -54,8 +54,8 @@ func TestAnInterruptedRunLeavesTheUsersClusterAsItWas(t *testing.T) {
 	defer interrupt()
 	w := keyedCount
 	w.inspect = func(m measurement) error { // By now the engine has made its own topics too.
-		if !isUnknown(m.brokerCPU) {
-			t.Errorf("the broker's CPU was given as %v", m.brokerCPU)
+		if !isUnknown(m.broker.cpu) {
+			t.Errorf("the broker's CPU was given as %v", m.broker.cpu)
 		}
 		interrupt()
 		return nil

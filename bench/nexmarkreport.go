@@ -31,7 +31,7 @@ func reportQueries(out *results, lines []queryLine) error {
 		rates = append(rates, l.withBest())
 	}
 	about := out.title
-	for _, cost := range []row{rateRow, wallRow, memoryRow, budgetRow, brokerRow} {
+	for _, cost := range []row{rateRow, wallRow, memoryRow, budgetRow, brokerRow, writtenRow} {
 		shown := lines
 		if cost.label == rateRow.label {
 			shown = rates

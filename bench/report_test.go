@@ -14,7 +14,7 @@ import (
 func reported(t *testing.T) (*results, *strings.Builder) {
 	t.Helper()
 	took := func(s, budget int64) measurement {
-		return measurement{records: 160, cpu: time.Duration(s) * time.Second, brokerCPU: math.NaN(), peakMemory: footprint{all: s * 1e7}, budget: budget}
+		return measurement{records: 160, cpu: time.Duration(s) * time.Second, broker: brokerCost{cpu: math.NaN()}, peakMemory: footprint{all: s * 1e7}, budget: budget}
 	}
 	var out strings.Builder
 	r := newResults(&out, "")

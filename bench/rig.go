@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"slices"
 	"strings"
@@ -76,15 +75,6 @@ func newRig(ctx context.Context, embedded bool, brokers ...string) (_ *rig, err 
 		return nil, errors.Join(fmt.Errorf("setting up: %w", err), r.close())
 	}
 	return r, nil
-}
-
-// brokerCPU returns the broker's CPU seconds so far, or NaN for the user's cluster.
-func (r *rig) brokerCPU() (float64, error) {
-	if r.brokerPID == 0 {
-		return math.NaN(), nil
-	}
-	cpu, err := cpuTime(r.brokerPID)
-	return cpu.Seconds(), err
 }
 
 // topicsFrom lists the topics whose names begin with a prefix.

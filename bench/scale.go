@@ -64,7 +64,7 @@ var tenfold = benchmark{
 		}
 
 		t := comparisonOf(short)
-		for _, r := range []row{steadyRow, memoryRow} {
+		for _, r := range []row{steadyRow, memoryRow, brokerRow, writtenRow} {
 			t.add(fmt.Sprintf("%s, of %d", r.label, s.Records), r.decimals, r.values(short)...)
 			t.add(fmt.Sprintf("%s, of %d", r.label, longer.Records), r.decimals, r.values(long)...)
 		}

@@ -13,7 +13,7 @@ type measurement struct {
 	cpu         time.Duration   // the engine's, from the release of the input to its exit
 	closing     time.Duration   // the part of cpu that came after the last commit
 	wall        time.Duration   // from the release of the input to the last commit
-	brokerCPU   float64         // seconds, over the same time as wall; NaN if unknown
+	broker      brokerCost      // over the same time as wall
 	firstOutput time.Duration   // from the start of the process
 	peakMemory  footprint       // over the whole life of the process
 	counters    counters        // likewise
@@ -47,7 +47,7 @@ func (r *rig) trial(ctx context.Context, w workload, e engine, warmUp, records i
 	if err != nil {
 		return m, err
 	}
-	if err := r.measure(c, g, func() error { return r.awaitDrained(c.alive, j, ends, shuffles) }, &m); err != nil {
+	if err := r.measure(j, c, g, func() error { return r.awaitDrained(c.alive, j, ends, shuffles) }, &m); err != nil {
 		return m, fmt.Errorf("measuring: %w", err)
 	}
 
@@ -107,12 +107,12 @@ func (r *rig) inspect(ctx context.Context, j job, m *measurement) error {
 
 // measure opens the gate, and stops the engine once await has returned.
 // Closing is charged to the engine, so writes that it put off are paid for.
-func (r *rig) measure(c *child, g gate, await func() error, m *measurement) error {
+func (r *rig) measure(j job, c *child, g gate, await func() error, m *measurement) error {
 	before, err := cpuTime(c.process.PID())
 	if err != nil {
 		return err
 	}
-	err = r.meter(c, m, func() error {
+	err = r.meter(j, c, m, func() error {
 		if err := g.open(); err != nil {
 			return err
 		}
@@ -126,17 +126,17 @@ func (r *rig) measure(c *child, g gate, await func() error, m *measurement) erro
 	return err
 }
 
-// meter notes how long during takes, and the CPU that the engine and the broker use meanwhile.
-func (r *rig) meter(c *child, m *measurement, during func() error) error {
-	engineBefore, errEngine := cpuTime(c.process.PID())
-	brokerBefore, errBroker := r.brokerCPU()
-	start := time.Now()
-	if err := errors.Join(errEngine, errBroker, during()); err != nil {
+// meter notes how long during takes, and what it costs the engine and the broker.
+func (r *rig) meter(j job, c *child, m *measurement, during func() error) (err error) {
+	m.broker, err = r.chargeBroker(j, func() error {
+		before, err := cpuTime(c.process.PID())
+		start := time.Now()
+		if err := errors.Join(err, during()); err != nil {
+			return err
+		}
+		after, err := cpuTime(c.process.PID())
+		m.wall, m.cpu = time.Since(start), after-before
 		return err
-	}
-	m.wall = time.Since(start)
-	engineAfter, errEngine := cpuTime(c.process.PID())
-	brokerAfter, errBroker := r.brokerCPU()
-	m.cpu, m.brokerCPU = engineAfter-engineBefore, brokerAfter-brokerBefore
-	return errors.Join(errEngine, errBroker)
+	})
+	return err
 }

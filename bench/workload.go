@@ -36,7 +36,7 @@ var benchmarks = map[string]*benchmark{
 }
 
 // headline is what "all" stands for.
-const headline = "count,sum,nexmark,restore,latency,uniform,wide,tenfold,failover"
+const headline = "count,sum,nexmark,restore,latency,idle,uniform,wide,tenfold,failover"
 
 func benchmarkNames() []string { return slices.Sorted(maps.Keys(benchmarks)) }
 

@@ -4,67 +4,29 @@ import (
 	"sync"
 	"time"
 
-	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/record"
 )
 
 const (
-	// commitsPerSecond is a node's budget. A commit costs the broker about 2 ms of CPU whatever it holds.
-	commitsPerSecond = 200
-	// partitionsPerCommit is how many more partitions make a commit cost as much again.
-	partitionsPerCommit = 16
 	// A commit that takes longer than slowCommit, as under a quota, makes the next ones smaller, down to leastCommit bytes.
 	slowCommit  = 10 * time.Second
 	leastCommit = 32 << 10
+	// leastPatience is how long a partition that takes no writes may hold up the tasks that do not write to it.
+	leastPatience = 2 * time.Second
 )
 
-// Pace shares the node's budget of commits equally among the tasks that are committing.
+// Pace fits a node's commits to how long they take.
 type Pace struct {
-	mu       sync.Mutex
-	recent   map[graph.TaskID]spending
-	cost     float64 // of one commit of each recent task
-	sweptAt  time.Time
-	interval time.Duration
+	mu sync.Mutex
 	// slowest is the longest that a commit has taken lately, as of slowAt, and bytes the most that one should hold, or 0.
 	slowest time.Duration
 	slowAt  time.Time
 	bytes   int
 }
 
-type spending struct {
-	cost float64
-	at   time.Time
-}
-
-// Spend notes a task's commit, and returns the interval at which all busy tasks together stay within the budget.
-func (p *Pace) Spend(task graph.TaskID, partitions int, now time.Time) time.Duration {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.recent == nil {
-		p.recent = map[graph.TaskID]spending{}
-	}
-	cost := 1 + float64(max(partitions-2, 0))/partitionsPerCommit
-	p.cost += cost - p.recent[task].cost
-	p.recent[task] = spending{cost, now}
-	if memory := 2*p.interval + time.Second; now.Sub(p.sweptAt) > time.Second {
-		p.sweptAt = now
-		for id, s := range p.recent {
-			if now.Sub(s.at) > memory {
-				p.cost -= s.cost
-				delete(p.recent, id)
-			}
-		}
-	}
-	p.interval = time.Duration(p.cost / commitsPerSecond * float64(time.Second))
-	return p.interval
-}
-
 // Took notes how long a commit has taken, whether or not it succeeded.
 func (p *Pace) Took(d time.Duration, outputs []record.Output) {
-	size := 0
-	for _, o := range outputs {
-		size += o.Batch.Size()
-	}
+	size := record.SizeOf(outputs)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if d > p.slowest || time.Since(p.slowAt) > 10*p.slowest {
@@ -90,4 +52,11 @@ func (p *Pace) Timeout() time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return min(max(UsualTimeout, 4*p.slowest), 15*time.Minute) // which is Kafka's usual limit
+}
+
+// Patience returns how long a shared transaction may take to be filled, before its tasks try alone.
+func (p *Pace) Patience() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return max(leastPatience, 2*p.slowest)
 }

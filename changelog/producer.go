@@ -3,6 +3,7 @@
 // The transactional id is also the only fence between two nodes that both think they own a task.
 //
 // [Commit] has the order of a transaction's requests, and a [Producer] sends them to Kafka.
+// A transaction costs the brokers much whatever it holds, so a node's tasks share one when they can, in its [Lane].
 //
 // This package is for Levada's own use, and may change.
 package changelog
@@ -35,6 +36,7 @@ type Producer struct {
 	writer      *kafka.Writer
 	coordinator kafka.Coordinator
 	group       string
+	joined      string // the lane
 	spent       error
 }
 
@@ -74,10 +76,42 @@ func FenceFor(ctx context.Context, c *kafka.Client, transactionalID, group strin
 // After an error, t may or may not have been committed and the Producer is spent:
 // call Fence again, and let the committed offsets and the changelog tell.
 func (p *Producer) Commit(ctx context.Context, t record.Transaction) ([]record.Written, error) {
+	return p.run(Commit(p.group, t), func(r step.Request) error { return p.answer(ctx, r) })
+}
+
+// CommitTask is Commit for a task, which first offers the commit to its node's lane.
+func (p *Producer) CommitTask(ctx context.Context, c step.Commit, offer func(*step.Share) error) ([]record.Written, error) {
+	return p.run(CommitTask(p.group, c, &p.joined), func(r step.Request) error {
+		if share, ok := r.(*step.Share); ok {
+			return offer(share)
+		}
+		return p.answer(ctx, r)
+	})
+}
+
+// Send is Commit for a lane. It gives up on a transaction that it has not been able to fill within its patience.
+func (p *Producer) Send(ctx context.Context, s Send, patience time.Duration) (sent Sent) {
+	filling, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	sent.Written, sent.Err = p.run(Commit(p.group, s.Transaction), func(r step.Request) (err error) {
+		if _, ends := r.(*step.EndTransaction); ends {
+			err = p.answer(ctx, r)
+		} else {
+			err = p.answer(filling, r)
+		}
+		if err != nil {
+			sent.Failed = r
+		}
+		return err
+	})
+	return sent
+}
+
+func (p *Producer) run(e *step.Exchange[[]record.Written], answer func(step.Request) error) ([]record.Written, error) {
 	if p.spent != nil {
 		return nil, fmt.Errorf("an earlier transaction failed, so fence again: %w", p.spent)
 	}
-	written, err := Commit(t).Run(func(r step.Request) error { return p.answer(ctx, r) })
+	written, err := e.Run(answer)
 	if err != nil {
 		p.spent = fmt.Errorf("commit %s: %w", p.coordinator.Key, p.explain(err))
 		return nil, p.spent

@@ -24,6 +24,13 @@ func (p *Producer) answer(ctx context.Context, request step.Request) (err error)
 		return p.addGroup(ctx)
 	case *step.AddOffsets:
 		return p.commitOffsets(ctx, r.Offsets)
+	case *step.ReadOffsets:
+		r.Offsets, err = p.client.LastCommitted(ctx, r.Group, r.Partitions...)
+	case *step.Both:
+		other := make(chan error)
+		go func() { other <- p.answer(ctx, r.B) }()
+		err = p.answer(ctx, r.A)
+		return kafka.Worse(err, <-other)
 	case *step.EndTransaction:
 		return p.end(ctx)
 	default:

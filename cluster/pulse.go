@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/levada-streams/levada/internal/model/membership"
@@ -8,16 +9,17 @@ import (
 
 // Times, in milliseconds.
 const (
-	beatEvery = 500
-	// A lease is how long after sending a heartbeat that came back a node counts on its claims. It is usually leastLease.
-	leastLease, mostLease = 1500, 60_000
+	// A node beats every quickBeat while others could take its place, and else every beatEvery.
+	quickBeat, beatEvery = 250, 500
+	// A lease is how long after sending a heartbeat that came back a node counts on its claims. One that states none has usualLease.
+	quickLease, usualLease, mostLease = 1000, 1500, 60_000
 	// leaseMargin is how much longer than its lease a node that gossip has lost must be silent to be replaced.
-	leaseMargin = 500
+	leaseMargin = 200
 	// deafFactor times as long a silence has it replaced whatever gossip says.
-	deafFactor = 5
+	deafFactor = 8
 )
 
-func leaseOf(b *membership.Beat) int64 { return max(b.Lease, leastLease) }
+func leaseOf(b *membership.Beat) int64 { return cmp.Or(b.Lease, usualLease) }
 
 // deadAfter returns the silence that outlasts a node's lease.
 func (m *member) deadAfter() int64 { return leaseOf(&m.Beat) + leaseMargin }
@@ -63,21 +65,24 @@ func (s *Coordinator) written() {
 		}
 	}
 	p.backAt, s.view.Lease = p.sentAt, p.sentAt+leaseOf(&p.sent)
-	s.self.Lease = p.lease(s.now - p.sentAt)
+	s.self.Lease = p.lease(s.now-p.sentAt, len(s.view.Peers) > 1)
 	s.stale = s.stale || p.eventful
 }
 
 // lease notes a heartbeat's round trip, and returns the Lease for the next. That has to last until the one after it is back.
 // The slowest of the recent trips is left out: one outage must not slow the next failover down.
-func (p *pulse) lease(trip int64) int64 {
+func (p *pulse) lease(trip int64, accompanied bool) int64 {
 	const recent, step = 32, 500
 	p.trips = append(p.trips[max(len(p.trips)+1-recent, 0):], trip)
 	if len(p.trips) < 2 {
 		return 0
 	}
 	slow := slices.Sorted(slices.Values(p.trips))[len(p.trips)-2]
-	if lease := min((3*slow+step-1)/step*step, mostLease); lease > leastLease {
+	switch lease := min((3*slow+step-1)/step*step, mostLease); {
+	case lease > usualLease:
 		return lease
+	case lease < quickLease && accompanied:
+		return quickLease
 	}
 	return 0
 }
@@ -88,6 +93,9 @@ func (s *Coordinator) beatDeadline() int64 {
 		return never
 	}
 	wait := int64(beatEvery)
+	if s.pulse.sent.Lease == quickLease {
+		wait = quickBeat
+	}
 	for _, m := range s.members {
 		if !m.gone && m.silence < m.deadAfter() {
 			wait = min(wait, m.deadAfter()-m.silence)

@@ -2,7 +2,6 @@ package partitions
 
 import (
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/levada-streams/levada/internal/model/graph"
@@ -11,27 +10,21 @@ import (
 	"github.com/levada-streams/levada/internal/model/step"
 )
 
-// Paces, in milliseconds.
-const (
-	standardInterval = 40
-	// relaxedInterval is for a task that is far behind, or has only positions and time to commit.
-	relaxedInterval = 1000
-	// recommitEvery keeps Kafka from expiring a quiet partition's offset, which a broker may do after one minute.
-	// A stage whose tasks would so make more than one commit in recommitGap spreads them out, up to an hour.
-	recommitEvery, recommitGap = 40_000, 50
-	purgeEvery                 = 30_000
-)
-
-// farBehind is the lag, in offsets, past which nobody is waiting for a task's next result.
-const farBehind = 50_000
+// purgeEvery is in milliseconds.
+const purgeEvery = 30_000
 
 type commits struct {
 	inFlight *commit
 	marking  bool  // a WriteMarks is under way
 	closed   bool  // the last WriteMarks was a closing one
 	last     int64 // when the last one began
-	pace     int64 // what the node's budget allows
 	room     int   // the most bytes that one should hold, or 0
+	// number counts them. awaited is the turn last asked for, and turn the one that has come for the next, or nil.
+	number  int
+	awaited step.AwaitTurn
+	turn    *step.Turn
+	// inLane says that the last did not leave the node's lane.
+	inLane bool
 	// worked says that a unit has run in the open interval.
 	worked bool
 	// busy says that the task had output to come, even with no more input, when it last sealed.
@@ -47,63 +40,11 @@ type commit struct {
 	// logs holds, for each store that wrote to its changelog, the index of that in Outputs.
 	logs   map[*graph.Store]int
 	sealed bool
-}
-
-// commitDeadline returns when the next commit is due.
-func (t *Task) commitDeadline() int64 {
-	c := &t.commits
-	if c.inFlight != nil {
-		return record.EndOfTime
-	}
-	wrote := c.worked || t.outbox.size > 0 || t.flushes.usage.Uncommitted > 0
-	if !wrote && !t.moved() {
-		if t.stopping {
-			return record.EndOfTime
-		}
-		return c.last + min(max(recommitEvery, recommitGap*int64(t.setup.Stage.Tasks)), 3600_000)
-	}
-	interval := max(standardInterval, c.pace)
-	switch {
-	case t.stopping || t.intervalFull() || t.drained() || t.setup.Eager && t.setup.CommitInterval == 0:
-		return t.now
-	case t.setup.CommitInterval > 0:
-		interval = millis(t.setup.CommitInterval)
-	case !wrote && !t.setup.Eager && !t.awaitedDownstream() || t.lag() > farBehind && t.counters[graph.Commits] > 0:
-		interval = max(relaxedInterval, c.pace)
-	}
-	return c.last + interval
-}
-
-// awaitedDownstream reports whether other tasks may be holding records until this one has committed its offsets.
-func (t *Task) awaitedDownstream() bool {
-	return slices.ContainsFunc(t.outbox.channels, func(c *channel) bool { return c.plan.Ordered }) &&
-		(t.commits.busy || slices.ContainsFunc(t.merged, func(in *input) bool { return in.resumeAt() != in.committed.Next }))
-}
-
-// moved reports whether an offset or a time differs from the one committed.
-func (t *Task) moved() bool {
-	for _, in := range t.inputs {
-		if in.resumeAt() != in.committed.Next || in.edge.time > in.committedEdge.time || in.ended && in.committedRun != t.runID {
-			return true
-		}
-		if in.edge.idle != in.committedEdge.idle && (len(t.clocks) > 0 || in.ended) {
-			return true
-		}
-	}
-	for _, c := range t.clocks {
-		if c.stored() && c.committed != [2]int64{c.Time, c.Safe} {
-			return true
-		}
-		if c.Flush != nil && !t.operators.timeMoved && c.out != c.toPassOn() { // only a commit lets time, or idleness, past it
-			return true
-		}
-	}
-	return t.commits.busy != t.operators.timeMoved ||
-		slices.ContainsFunc(t.outbox.channels, func(c *channel) bool { return c.outlet() != c.committed })
+	at     int64
 }
 
 // commit seals the open interval: outputs, changelogs and offsets go in one transaction.
-func (t *Task) commit() error {
+func (t *Task) commit(urgent bool) error {
 	if err := t.flushOperators(); err != nil {
 		return err
 	}
@@ -124,10 +65,18 @@ func (t *Task) commit() error {
 		in.committed, in.committedEdge, in.committedRun = record.Offset{Next: in.resumeAt(), Metadata: metadata.Encode()}, in.edge, metadata.Run
 		c.Offsets[in.partition] = in.committed
 	}
-	t.commits.inFlight, t.commits.last, t.commits.worked = c, t.now, false
 	t.measure()
-	t.do(step.Commit{Transaction: c.Transaction})
+	t.send(c, urgent, t.stopping)
 	return nil
+}
+
+func (t *Task) send(sealed *commit, urgent, last bool) {
+	c := &t.commits
+	if sealed.at, c.last = t.now, t.now; c.turn != nil && !urgent {
+		c.last = min(c.turn.At, t.now)
+	}
+	t.do(step.Commit{Transaction: sealed.Transaction, Number: c.number, Urgent: urgent, Last: last})
+	c.inFlight, c.number, c.turn, c.worked, c.inLane = sealed, c.number+1, nil, false, t.setup.Turns && !last
 }
 
 func (t *Task) sealStores(c *commit) error {
@@ -161,7 +110,7 @@ func (t *Task) logOf(s *graph.Store) record.Partition {
 // committed lets local state take in what Kafka now has. Until here it held nothing of the interval.
 func (t *Task) committed(e step.Committed) {
 	c := t.commits.inFlight
-	t.commits.inFlight, t.commits.pace, t.commits.room = nil, millis(e.Pace), e.Room
+	t.commits.inFlight, t.commits.room = nil, e.Room
 	if !c.sealed {
 		t.enrolled(c, e.Written)
 		return
@@ -201,7 +150,7 @@ func (t *Task) checkpointAfter(c *commit, s *graph.Store, written []record.Writt
 			r.next[t.setup.Partition] = c.Offsets[t.logOf(s)].Next
 		}
 		// It is dated by the seal: the answer may have waited for a frozen node while another took the task over.
-		return first, kv.Checkpoint{Topic: r.topic, Next: maps.Clone(r.next), Current: time.UnixMilli(t.commits.last)}
+		return first, kv.Checkpoint{Topic: r.topic, Next: maps.Clone(r.next), Current: time.UnixMilli(c.at)}
 	}
 	return first, kv.Checkpoint{}
 }

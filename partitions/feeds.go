@@ -20,11 +20,12 @@ type feed struct {
 func (t *Task) windowAmong(sharers int) int { return max(t.budget.input/sharers, minCredit) }
 
 // follow starts a feed, whose fetches go to receive.
-func (t *Task) follow(p record.Partition, from int64, sharers int, receive func(record.Fetched) error) int {
+func (t *Task) follow(w step.Follow, sharers int, receive func(record.Fetched) error) int {
 	f := &feed{receive, sharers, t.windowAmong(sharers)}
 	t.lastID++
 	t.feeds[t.lastID] = f
-	t.do(step.Follow{Feed: t.lastID, Partition: p, From: from, Credit: f.window})
+	w.Feed, w.Credit = t.lastID, f.window
+	t.do(w)
 	return t.lastID
 }
 

@@ -152,7 +152,8 @@ func (in *input) start(t *Task) {
 	if in.feed.Twin != nil {
 		sharers *= redriveSharers
 	}
-	in.id = t.follow(in.partition, in.next, sharers, func(f record.Fetched) error {
+	paced := in.senders == nil && in.feed.Twin == nil && (len(t.merged) == 1 || !t.setup.Stage.Ordered) // or else a survey comes first
+	in.id = t.follow(step.Follow{Partition: in.partition, From: in.next, Paced: paced}, sharers, func(f record.Fetched) error {
 		in.receive(t, f)
 		return nil
 	})

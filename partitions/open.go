@@ -2,6 +2,7 @@ package partitions
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,8 +19,8 @@ type opening struct {
 	request int   // the Locate whose answer is awaited
 	retryAt int64 // when to ask again, or 0
 	wipe    []string
-	// enrol holds the offsets to commit before any record is processed.
-	enrol map[record.Partition]record.Offset
+	// enrol holds the offsets to commit before any record is processed, and resumed those that they replace.
+	enrol, resumed map[record.Partition]record.Offset
 	// clocks, safe and outlets are as last committed.
 	clocks, safe map[string]int64
 	outlets      map[string]step.Outlet
@@ -41,7 +42,7 @@ func (t *Task) locate() {
 	t.lastID++
 	t.phase, t.opening, t.standby = locating, opening{request: t.lastID}, standby{}
 	t.replays, t.inputs, t.merged = t.newReplays(), nil, nil
-	request := step.Locate{ID: t.lastID}
+	request := step.Locate{ID: t.lastID, Owner: t.owner}
 	for _, r := range t.replays {
 		request.Logs = append(request.Logs, r.partitions...)
 	}
@@ -57,13 +58,14 @@ func (t *Task) locate() {
 		if int(t.setup.Partition) < f.Original {
 			start = f.Node.Input.Start
 		}
+		direct, wasDirect := t.readDirectly(f)
 		if in.feed.Channel == nil {
-			request.Inputs = append(request.Inputs, step.Input{Partition: in.partition, Start: start})
+			request.Inputs = append(request.Inputs, step.Input{Partition: in.partition, Start: start, ChangesHands: wasDirect})
 			continue
 		}
 		request.Inputs = append(request.Inputs, step.Input{Partition: in.partition})
-		if p, ok := t.readDirectly(f); ok {
-			request.Inputs = append(request.Inputs, step.Input{Partition: p, Start: start})
+		if wasDirect {
+			request.Inputs = append(request.Inputs, step.Input{Partition: direct, Start: start, ChangesHands: true})
 		}
 	}
 	t.do(request)
@@ -111,7 +113,8 @@ func (t *Task) located(l step.Located) error {
 func (t *Task) resume(l step.Located) (ready bool, err error) {
 	o := &t.opening
 	o.enrol, o.outlets = map[record.Partition]record.Offset{}, map[string]step.Outlet{}
-	o.clocks, o.safe = map[string]int64{}, map[string]int64{}
+	o.clocks, o.safe, o.resumed = map[string]int64{}, map[string]int64{}, map[record.Partition]record.Offset{}
+	maps.Copy(o.resumed, l.Offsets)
 	forwarding := t.setup.Stage.Forward != nil
 	for _, in := range t.inputs {
 		offset, metadata, err := t.recall(l, in.partition)
@@ -135,8 +138,8 @@ func (t *Task) resume(l step.Located) (ready bool, err error) {
 		if _, committed := l.Offsets[in.partition]; !committed {
 			// The clocks move to the new offset at once: a forwarding task overwrites the one that was handed over.
 			metadata.Clocks, metadata.Safe, metadata.Outlets = o.clocks, o.safe, o.outlets
-			t.opening.enrol[in.partition] = record.Offset{Next: offset.Next, Metadata: metadata.Encode()}
 		}
+		o.enrol[in.partition] = record.Offset{Next: offset.Next, Metadata: metadata.Encode()}
 		if err := in.resume(t, offset.Next, metadata, l.Spans[in.partition]); err != nil {
 			return false, err
 		}
@@ -222,8 +225,10 @@ func (t *Task) open() error {
 // enrol commits what has to come before the first record. The starting offsets come before the mark, so that a marked
 // input without one can only have lost it. Each changelog gets a record that changes nothing, and has to land where the
 // replay ended: until then the stores may lack what a deposed leader did not have, and must not be used or queried.
+// The offsets are written again for the same reason.
 func (t *Task) enrol() error {
-	c := &commit{Transaction: record.Transaction{Offsets: t.opening.enrol, Replayed: map[record.Partition]int64{}}, logs: map[*graph.Store]int{}}
+	c := &commit{logs: map[*graph.Store]int{}}
+	c.Offsets, c.Resumed, c.Replayed = t.opening.enrol, t.opening.resumed, map[record.Partition]int64{}
 	for _, r := range t.replays {
 		if s := r.store; s.Logging == graph.LogLast || s.Logging == graph.LogEvery {
 			probe := record.NewBatch(0)
@@ -239,8 +244,7 @@ func (t *Task) enrol() error {
 		t.writeMarks(false)
 		return nil
 	}
-	t.commits.inFlight, t.commits.last = c, t.now
-	t.do(step.Commit{Transaction: c.Transaction})
+	t.send(c, true, len(c.Offsets) > len(t.inputs)) // an offset that is handed over must name no lane
 	return nil
 }
 

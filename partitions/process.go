@@ -26,11 +26,10 @@ func (t *Task) run() error {
 				t.stopping, t.failure = true, err // commit the records before the one that failed
 			}
 		}
-		if t.commits.inFlight != nil || t.now < t.commitDeadline() {
-			break
-		}
-		if err := t.commit(); err != nil {
+		if began, err := t.commitIfDue(); err != nil {
 			return err
+		} else if !began {
+			break
 		}
 	}
 	if t.surveyForTime(); t.stopping && t.commits.inFlight == nil {

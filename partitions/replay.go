@@ -126,7 +126,7 @@ func (t *Task) startReplay() {
 
 func (r *replay) follow(t *Task, p record.Partition) {
 	var feed int
-	feed = t.follow(p, r.next[p.Index], len(t.replays)*len(r.partitions), func(f record.Fetched) error {
+	feed = t.follow(step.Follow{Partition: p, From: r.next[p.Index]}, len(t.replays)*len(r.partitions), func(f record.Fetched) error {
 		switch {
 		case !r.stalled(t):
 		case t.setup.Stage.Global != nil: // other tasks are reading it, so it cannot start again in place

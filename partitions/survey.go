@@ -51,6 +51,17 @@ func (t *Task) survey(within int64) {
 	t.do(s.request)
 }
 
+// surveyOnChange asks for one once a sender has committed something new, unless one is coming.
+func (t *Task) surveyOnChange(within int64) {
+	if s := &t.surveys; s.awaited == 0 {
+		t.lastID++
+		s.awaited, s.dueAt = t.lastID, record.EndOfTime
+		request := s.request
+		request.ID, request.Within, request.Unless = t.lastID, time.Duration(within)*time.Millisecond, s.last.Offsets
+		t.do(request)
+	}
+}
+
 // surveyForOrder is for a task that cannot take its next record without one.
 func (t *Task) surveyForOrder(stalled bool) {
 	switch s := &t.surveys; {
@@ -65,6 +76,7 @@ func (t *Task) surveyForOrder(stalled bool) {
 
 // surveyForTime keeps a survey coming, if the task's watermark depends on its senders.
 func (t *Task) surveyForTime() {
+	quiet := surveyQuiet - t.now%surveyQuiet // at the same moment as the node's other tasks
 	switch s := &t.surveys; {
 	case !s.timed || t.stopping:
 	case s.last == nil:
@@ -73,8 +85,10 @@ func (t *Task) surveyForTime() {
 		t.survey(surveyAgain)
 	case s.fetched:
 		t.survey(surveyBusy)
+	case t.setup.Plan.Graph.Time.AdvanceWhenIdle: // time must stop for a sender that is down with unread input
+		t.survey(quiet)
 	default:
-		t.survey(surveyQuiet - t.now%surveyQuiet) // at the same moment as the node's other tasks
+		t.surveyOnChange(quiet)
 	}
 }
 

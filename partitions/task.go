@@ -119,6 +119,10 @@ func (t *Task) handle(event step.Event) error {
 		}
 	case step.Surveyed:
 		t.surveyed(&e)
+	case step.Turn:
+		if e.Number == t.commits.number { // or else an urgent commit has crossed it
+			t.commits.turn = &e
+		}
 	case step.Committed:
 		t.committed(e)
 	case step.Inquired:
@@ -139,7 +143,7 @@ func (t *Task) handle(event step.Event) error {
 
 // proceed does whatever the task's state allows, whichever event changed it.
 func (t *Task) proceed() error {
-	if t.phase < running && t.stopping {
+	if t.phase < running && t.stopping && (t.phase != enrolling || !t.commits.inLane) { // or else it has a lane to leave
 		t.unfollowAll()
 		t.phase = closing
 	}

@@ -138,24 +138,24 @@ func TestStateFollowsTheCommitAndAnIdleTaskRecommitsWithinAMinute(t *testing.T) 
 	s := counting(t, t.TempDir())
 	feed := s.start()
 	s.expect(fetched(feed, 0, 1, "a"), "Credit")
-	s.wait(40 * time.Millisecond)
+	s.wait(25 * time.Millisecond)
 	s.expect(step.Tick{}, "Commit")
 	s.expect(fetched(feed, 1, 2, "b"), "Credit") // the next interval runs meanwhile
 	if s.visible("a") {
 		t.Error("a write is visible before its commit")
 	}
-	s.expect(step.Committed{Written: s.committed().Written, Pace: 400 * time.Millisecond}, "")
+	s.expect(s.committed(), "")
 	if !s.visible("a") || s.visible("b") {
 		t.Error("the committed data is not that of the first interval")
 	}
 
-	s.wait(400 * time.Millisecond) // the node's budget has stretched the interval
+	s.wait(25 * time.Millisecond)
 	s.expect(step.Tick{}, "Commit")
 	s.expect(s.committed(), "")
-	s.wait(29600 * time.Millisecond)
+	s.wait(29975 * time.Millisecond)
 	s.expect(step.Tick{}, "Flush")
 	s.expect(step.Flushed{Err: last[step.Flush](s).Run()}, "")
-	s.wait(40*time.Second - 29600*time.Millisecond)
+	s.wait(40*time.Second - 29975*time.Millisecond)
 	s.expect(step.Tick{}, "Commit")
 }
 
@@ -163,7 +163,7 @@ func TestATaskThatIsFarBehindCommitsOnceASecond(t *testing.T) {
 	s := counting(t, t.TempDir())
 	feed := s.start()
 	s.step(fetched(feed, 0, 1e6, "a"))
-	s.wait(40 * time.Millisecond) // but its first result comes soon
+	s.wait(25 * time.Millisecond) // but its first result comes soon
 	s.expect(step.Tick{}, "Commit")
 	s.step(s.committed())
 	s.step(fetched(feed, 1, 1e6, "a"))

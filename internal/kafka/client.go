@@ -37,6 +37,8 @@ type Config struct {
 	Impatient bool
 	// Replication is how many replicas a created topic gets. Zero means the brokers' default.
 	Replication int16
+	// Compression names the codec for writes. Empty means none.
+	Compression string
 	// Sarama may change the configuration. Net, Producer.Compression,
 	// Producer.CompressionLevel and Producer.MaxMessageBytes are honoured.
 	Sarama func(*sarama.Config)
@@ -50,7 +52,8 @@ type Client struct {
 
 	replication    int16
 	throttledUntil atomic.Int64 // for writes, in nanoseconds since 1970
-	admitted       atomic.Bool  // some broker has answered, so TLS and the login are set up rightly
+	nextCommit     atomic.Int64
+	admitted       atomic.Bool // some broker has answered, so TLS and the login are set up rightly
 
 	pools   pools
 	routes  routes
@@ -95,6 +98,9 @@ func (c Config) sarama() (*sarama.Config, error) {
 	config.Net.WriteTimeout = 2 * brokerTimeout
 	config.MetricRegistry = noMetrics{config.MetricRegistry}
 	config.Net.TLS.Enable, config.Net.TLS.Config = c.TLS != nil, c.TLS
+	if config.Producer.Compression.UnmarshalText([]byte(cmp.Or(c.Compression, "none"))) != nil {
+		return nil, fmt.Errorf("%q is no compression: use none, lz4, snappy, zstd or gzip", c.Compression)
+	}
 	if c.SASL != nil {
 		c.SASL(config)
 	}

@@ -16,9 +16,9 @@ type Feed struct {
 	partition record.Partition
 	deliver   func(record.Fetched, error)
 
-	credit     atomic.Int64
-	stopped    atomic.Bool
-	delivering sync.Mutex // an error can be found while a fetch is being delivered
+	credit         atomic.Int64
+	stopped, paced atomic.Bool
+	delivering     sync.Mutex // an error can be found while a fetch is being delivered
 
 	// The rest is guarded by the fetcher's lock.
 	position  int64
@@ -26,6 +26,7 @@ type Feed struct {
 	caughtUp  bool      // the last fetch reached the stable offset, with credit to spare
 	withheld  bool      // the broker has had records for it, and sent none
 	moved     time.Time // when the position last did
+	busy      bool      // it had done so shortly before, too
 	reported  time.Time // when deliver was last called
 	atLeast   int       // bytes to ask for so that a batch fits, however little the credit
 	expansion int       // by how much its compressed records grow
@@ -42,10 +43,10 @@ type Feed struct {
 // Each delivery takes its Batch.Size from the credit, which may go below zero.
 //
 // deliver is called, one call at a time, for the first fetch, for each that moves the position or
-// the span, and otherwise about once a second. It must not block, and it owns the batch.
+// the span, and otherwise every second or two. It must not block, and it owns the batch.
 // An error is the last delivery: ErrOutOfRange, ErrTopicGone or a Permanent one.
 func (c *Client) Follow(p record.Partition, from int64, credit int, deliver func(record.Fetched, error)) *Feed {
-	f := &Feed{fetcher: c.fetcher, partition: p, deliver: deliver, position: from, expansion: 1}
+	f := &Feed{fetcher: c.fetcher, partition: p, deliver: deliver, position: from, expansion: 1, moved: time.Now()}
 	f.setback.trouble = &c.trouble
 	f.credit.Store(int64(credit))
 	c.fetcher.add(f)
@@ -58,6 +59,9 @@ func (f *Feed) Credit(bytes int) {
 		signal(f.fetcher.schedule)
 	}
 }
+
+// Pace says that the feed's records are of no use before the next commit, so that a steady input takes one fetch for each.
+func (f *Feed) Pace() { f.paced.Store(true) }
 
 // Stop ends the feed. A delivery that has already begun may still arrive.
 func (f *Feed) Stop() {

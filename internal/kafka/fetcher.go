@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -21,38 +19,17 @@ const (
 	maxPartitionBytes = 2 << 20
 	minPartitionBytes = 4 << 10
 
-	// reportEvery is a little under a second, so that every second long poll reports.
-	reportEvery = 900 * time.Millisecond
-	// quietAfter is how long a feed goes without records before it counts as idle.
-	quietAfter = 250 * time.Millisecond
+	// reportEvery is how often a feed with no records says so, at most.
+	reportEvery = time.Second
 	// withheldAfter is how long a feed may get none of its records, while others get theirs, before it is asked for with patience.
 	withheldAfter = time.Second
 	// stallPause keeps a broker that has records but sends none from being asked in a tight loop.
 	stallPause = 20 * time.Millisecond
 )
 
-// A feed cannot join a request that is in flight. So each broker has four lanes, with one request
-// each, and a feed waits only behind others that are in as much of a hurry.
-type lane int
-
-const (
-	behind lane = iota // new, just given credit, or with records waiting: the broker answers at once
-	active             // caught up, and had records a moment ago
-	idle               // caught up and quiet: a long poll, which busy feeds do not keep waking
-	// withheld is for records that did not come at once. Kafka 3.6 and 3.7 give a read of tiered storage only the fetch's own wait.
-	withheld
-)
-
-var maxWait = [...]time.Duration{behind: 0, active: 50 * time.Millisecond, idle: 500 * time.Millisecond, withheld: 5 * time.Second}
-
-type brokerLane struct {
-	addr string
-	lane lane
-}
-
-// fetch is one request, for all the feeds of one lane.
+// fetch is one request, for all the feeds of one poll.
 type fetch struct {
-	brokerLane
+	poll
 	request  *sarama.FetchRequest
 	asks     []ask
 	needed   int // bytes, for one batch of each feed
@@ -74,12 +51,12 @@ type fetcher struct {
 
 	mu       sync.Mutex
 	feeds    []*Feed
-	inFlight map[brokerLane]bool
+	inFlight map[poll]bool
 }
 
 func startFetcher(c *Client) *fetcher {
 	fr := &fetcher{
-		client: c, inFlight: map[brokerLane]bool{},
+		client: c, inFlight: map[poll]bool{},
 		schedule: make(chan struct{}, 1), reroute: make(chan struct{}, 1),
 	}
 	fr.running.Go(fr.keepRouting)
@@ -103,69 +80,19 @@ func (fr *fetcher) add(f *Feed) {
 	signal(fr.reroute)
 }
 
-// dispatch starts a request in each free lane that has feeds waiting.
-func (fr *fetcher) dispatch() {
-	fr.mu.Lock()
-	defer fr.mu.Unlock()
-	fr.feeds = slices.DeleteFunc(fr.feeds, func(f *Feed) bool {
-		stopped := f.stopped.Load()
-		if stopped {
-			f.setback.over()
-		}
-		return stopped
-	})
-
-	now := time.Now()
-	fetches := map[brokerLane]*fetch{}
-	rand.Shuffle(len(fr.feeds), reflect.Swapper(fr.feeds)) // so that none is always left out
-	for _, f := range fr.feeds {
-		key, ready := fr.laneFor(f, now)
-		if !ready {
-			continue
-		}
-		if fetches[key] == nil {
-			fetches[key] = newFetch(key)
-		}
-		// A broker looks into every partition that is asked for, even once its response is full.
-		if ft := fetches[key]; f.caughtUp || ft.needed < maxResponseBytes {
-			ft.include(f)
-		}
-	}
-	for key, ft := range fetches {
-		fr.inFlight[key] = true
-		fr.running.Go(func() { fr.run(ft) })
-	}
-}
-
-// laneFor returns the lane in which the feed can leave now, if there is one.
-func (fr *fetcher) laneFor(f *Feed, now time.Time) (brokerLane, bool) {
-	key := brokerLane{f.leader.addr, behind}
-	if key.addr == "" || f.credit.Load() <= 0 {
-		return key, false
-	}
-	if f.withheld {
-		key.lane = withheld
-	} else if f.caughtUp {
-		key.lane = idle
-		if now.Sub(f.moved) < quietAfter || fr.inFlight[key] {
-			key.lane = active
-		}
-	}
-	// A quiet feed is nearly always in a short poll when the long one leaves, so that one takes it over.
-	free := f.fetch == nil || key.lane == idle && f.fetch.lane == active && !f.fetch.answered
-	return key, free && !fr.inFlight[key]
-}
-
-func newFetch(key brokerLane) *fetch {
-	return &fetch{brokerLane: key, request: &sarama.FetchRequest{
+func newFetch(key poll) *fetch {
+	return &fetch{poll: key, request: &sarama.FetchRequest{
 		Version: fetchVersion, Isolation: sarama.ReadCommitted, SessionEpoch: -1, // no session
-		MaxWaitTime: int32(maxWait[key.lane].Milliseconds()), MinBytes: 1, MaxBytes: maxResponseBytes,
+		MaxWaitTime: int32(maxWait[key.kind].Milliseconds()), MinBytes: 1, MaxBytes: maxResponseBytes,
 	}}
 }
 
 // include adds a feed to the request. sarama writes the partitions in random order,
 // so none is always last in line for the response's bytes.
-func (ft *fetch) include(f *Feed) {
+func (ft *fetch) include(f *Feed, now time.Time) {
+	if ft.kind == idle {
+		ft.request.MaxWaitTime = min(ft.request.MaxWaitTime, int32(f.patience(now).Milliseconds()))
+	}
 	bytes := max(int(min(f.credit.Load(), maxPartitionBytes))/f.expansion, minPartitionBytes, f.atLeast)
 	ft.request.MaxBytes = min(ft.request.MaxBytes, int32(max(maxResponseBytes/f.expansion, maxResponseBytes/8)))
 	ft.request.AddBlock(f.partition.Topic, f.partition.Index, f.position, int32(bytes), f.leader.epoch)
@@ -184,7 +111,9 @@ func (c *Client) fetch(ctx context.Context, ft *fetch) (r *response, err error) 
 
 func (fr *fetcher) run(ft *fetch) {
 	c := fr.client
+	began := time.Now()
 	response, err := c.fetch(c.life, ft)
+	trip := time.Since(began)
 	if c.life.Err() != nil {
 		return
 	}
@@ -194,7 +123,7 @@ func (fr *fetcher) run(ft *fetch) {
 	ft.asks = slices.DeleteFunc(ft.asks, func(a ask) bool { return a.feed.fetch != ft })
 	fr.mu.Unlock()
 
-	stalled := ft.lane == behind || ft.lane == withheld
+	stalled := ft.kind == behind || ft.kind == withheld
 	for _, a := range ft.asks {
 		if err != nil {
 			fr.setBack(a.feed, err)
@@ -203,8 +132,11 @@ func (fr *fetcher) run(ft *fetch) {
 		}
 	}
 	if err == nil {
+		few := !response.empty && response.frame.Size() < fewBytes
 		if response.frame.Release(); stalled {
 			c.sleep(c.life, stallPause)
+		} else if ft.paced && few && fr.caughtUp(ft) {
+			c.AwaitCommit(c.life, trip)
 		}
 	}
 
@@ -213,8 +145,14 @@ func (fr *fetcher) run(ft *fetch) {
 	for _, a := range ft.asks {
 		a.feed.fetch = nil
 	}
-	delete(fr.inFlight, ft.brokerLane)
+	delete(fr.inFlight, ft.poll)
 	signal(fr.schedule)
+}
+
+func (fr *fetcher) caughtUp(ft *fetch) bool {
+	fr.mu.Lock()
+	defer fr.mu.Unlock()
+	return !slices.ContainsFunc(ft.asks, func(a ask) bool { return !a.feed.caughtUp })
 }
 
 // receive hands a feed its part of a response, and reports whether that got it anywhere. noRecords is of the whole response.
@@ -239,11 +177,11 @@ func (fr *fetcher) receive(a ask, block *kmsg.FetchResponseTopicPartition, noRec
 
 	fr.mu.Lock()
 	f.setback.over()
-	report := moved || span != f.span || now.Sub(f.reported) >= reportEvery
+	report := moved || span != f.span || now.Sub(f.reported) >= max(reportEvery, f.patience(now))*9/10
 	f.position, f.span, f.caughtUp = d.next, span, d.next >= span.Stable && credit > 0
 	f.withheld = d.next < span.Stable && (f.withheld || noRecords || now.Sub(f.moved) > withheldAfter && !moved)
 	if moved {
-		f.moved = now
+		f.busy, f.moved = now.Sub(f.moved) < quietAfter, now
 	}
 	if report {
 		f.reported = now

@@ -23,7 +23,7 @@ func (c *Client) HoldsRecords(ctx context.Context, p record.Partition, from, to 
 			if err != nil {
 				return err
 			}
-			ft := newFetch(brokerLane{l.addr, active})
+			ft := newFetch(poll{addr: l.addr, kind: joining})
 			ft.request.Isolation = sarama.ReadUncommitted
 			ft.request.AddBlock(p.Topic, p.Index, from, minPartitionBytes, l.epoch)
 			r, err := c.fetch(ctx, ft)

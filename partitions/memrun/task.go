@@ -169,8 +169,10 @@ func (t *task) perform(work step.Work) {
 func (t *task) makeSurvey() {
 	j := t.job
 	found, err := supervisor.Survey(&j.layout, *t.survey).Run(j.answer)
-	found.ID, j.err = t.survey.ID, errors.Join(j.err, err)
-	t.inbox, t.survey, t.surveyed = append(t.inbox, found), nil, j.changes
+	if t.surveyed, j.err = j.changes, errors.Join(j.err, err); found != nil {
+		found.ID = t.survey.ID
+		t.inbox, t.survey = append(t.inbox, *found), nil
+	}
 }
 
 // announce tells the task where a feed's partition ends, with no records.

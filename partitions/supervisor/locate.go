@@ -20,7 +20,7 @@ func Locate(l *step.Layout, task *step.Setup, w step.Locate) *step.Exchange[step
 		for _, in := range w.Inputs {
 			o.inputs = append(o.inputs, in.Partition)
 		}
-		for _, next := range []func() error{o.readMarks, o.readOffsets, o.readSpans, o.refuseOutdated, o.checkHistory, o.findStarts} {
+		for _, next := range []func() error{o.readMarks, o.fenceLanes, o.readOffsets, o.readSpans, o.refuseOutdated, o.checkHistory, o.findStarts} {
 			if err := next(); err != nil {
 				return step.Located{}, err
 			}
@@ -35,6 +35,7 @@ type locating struct {
 	layout *step.Layout
 	task   *step.Setup
 	inputs []record.Partition
+	lanes  []string // on record
 	found  step.Located
 }
 
@@ -43,7 +44,7 @@ func (o *locating) readMarks() error {
 	if err := o.ask(control); err != nil {
 		return err
 	}
-	o.found.Marks = control.Marks
+	o.found.Marks, o.lanes = control.Marks, control.Lanes
 	return o.refuseOvertaken(control)
 }
 
@@ -59,16 +60,47 @@ func (o *locating) refuseOvertaken(current *step.ReadControl) error {
 	return nil
 }
 
+// fenceLanes stops the lane in which the task's last owner commits. That owner named it in its offsets under the task's own id,
+// which is now fenced, so it can name no other. Where someone has set an offset by hand, it could be any.
+func (o *locating) fenceLanes() error {
+	if !o.Owner || len(o.inputs) == 0 {
+		return nil
+	}
+	read := &step.ReadOffsets{Group: o.layout.App, Partitions: o.inputs, Unsettled: true} // the lane may have left them pending
+	if err := o.ask(read); err != nil {
+		return err
+	}
+	var lanes []string
+	for _, in := range o.Inputs {
+		offset, committed := read.Offsets[in.Partition]
+		metadata, _ := step.ParseMetadata(offset.Metadata) // the task reports any fault
+		switch lane := step.LaneIn(offset.Metadata); {
+		case committed && offset.Metadata == "":
+			lanes = append(lanes, o.lanes...)
+		case lane != "" && (!in.ChangesHands || metadata.HandedOver == (o.task.Stage.Forward != nil)):
+			lanes = append(lanes, lane)
+		}
+	}
+	slices.Sort(lanes)
+	for _, lane := range slices.Compact(lanes) {
+		if err := o.ask(&step.FenceLane{Name: lane}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (o *locating) readOffsets() (err error) {
 	if len(o.inputs) > 0 {
-		o.found.Offsets, err = committed(o.ask, o.layout.App, o.inputs...)
+		o.found.Offsets, err = o.committed(o.layout.App, o.inputs...)
 	}
 	return err
 }
 
-func committed(ask step.Ask, group string, partitions ...record.Partition) (map[record.Partition]record.Offset, error) {
-	read := &step.ReadOffsets{Group: group, Partitions: partitions}
-	err := ask(read)
+// committed waits for open transactions only for an owner. A standby's owner may nearly always have one.
+func (o *locating) committed(group string, partitions ...record.Partition) (map[record.Partition]record.Offset, error) {
+	read := &step.ReadOffsets{Group: group, Partitions: partitions, Unsettled: !o.Owner}
+	err := o.ask(read)
 	return read.Offsets, err
 }
 
@@ -93,7 +125,7 @@ func (o *locating) refuseOutdated() error {
 		if !ok || was.Next >= o.found.Spans[p].Start {
 			continue
 		}
-		now, err := committed(o.ask, o.layout.App, p)
+		now, err := o.committed(o.layout.App, p)
 		if err != nil {
 			return err
 		}
@@ -124,7 +156,7 @@ func (o *locating) startOf(in step.Input, span record.Span) (int64, error) {
 		err := o.ask(find)
 		return min(find.Offset, span.End), err
 	case start.Group != "":
-		offsets, err := committed(o.ask, start.Group, p)
+		offsets, err := o.committed(start.Group, p)
 		if _, ok := offsets[p]; !ok && err == nil && span.End > span.Start {
 			err = step.FatalError{Err: fmt.Errorf("group %q has no offset on %v to start from", start.Group, p)}
 		}

@@ -13,7 +13,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/levada-streams/levada/changelog"
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/kafka/control"
 	"github.com/levada-streams/levada/internal/model/graph"
@@ -196,21 +195,6 @@ func (j *Job) enact(ctx context.Context, l *Layout, current control.Edition) (bo
 	l.Edition++
 	won, err := j.Control.Amend(ctx, current, l.Manifest)
 	return won && l.Manifest.Unfenced == nil, err
-}
-
-// FenceAll ends the transactions of a manifest's Producers, and keeps them from beginning others.
-func (j *Job) FenceAll(ctx context.Context, stages map[string]int) error {
-	fences, ctx := errgroup.WithContext(ctx)
-	fences.SetLimit(16)
-	for stage, tasks := range stages {
-		for i := range int32(tasks) {
-			fences.Go(func() error {
-				_, err := changelog.Fence(ctx, j.Client, fmt.Sprintf("%s-%s-%d", j.ID, stage, i), j.ID)
-				return err
-			})
-		}
-	}
-	return fences.Wait()
 }
 
 func (j *Job) createTopics(ctx context.Context, l *Layout, old graph.Manifest) error {

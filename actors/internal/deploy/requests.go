@@ -57,7 +57,7 @@ func (j *Job) readControl(ctx context.Context, r *step.ReadControl) error {
 	if err != nil {
 		return err
 	}
-	r.Edition, r.Manifest = current.Number, current.Manifest
+	r.Edition, r.Manifest, r.Lanes = current.Number, current.Manifest, j.Control.Lanes()
 	r.Marks, err = j.Control.Marks(r.Inputs)
 	return fatal(err)
 }

@@ -71,6 +71,9 @@ func overlap(a, b []string) bool {
 // TransactionalID returns that of a task. No name has an @, so no two jobs can have the same.
 func TransactionalID(app string, task TaskID) string { return app + "-@" + task.String() }
 
+// LaneID returns the transactional id of a lane, which the tasks of a node share.
+func LaneID(app, lane string) string { return app + "-@@" + lane }
+
 // Producers counts the tasks of each stage, under what stands between the job's name and the partition in their transactional ids.
 func (m Manifest) Producers() map[string]int {
 	if m.Format == 0 {

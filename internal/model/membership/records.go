@@ -46,7 +46,7 @@ type Beat struct {
 	Left    bool `json:"left,omitempty"`
 	// Full says that the node cannot write state to disk, and asks for its tasks to be moved if another can.
 	Full bool `json:"full,omitempty"`
-	// Lease is how many milliseconds this heartbeat keeps the node's claims good, if that is longer than usual.
+	// Lease is how many milliseconds this heartbeat keeps the node's claims good, if that is not the usual time.
 	Lease int64 `json:"lease,omitempty"`
 	// TakingOver says that the node claims a task whose last owner may still be answering queries.
 	TakingOver bool `json:"wary,omitempty"`

@@ -106,6 +106,23 @@ func (b *Batch) Append(r *Record) {
 	b.end = Mark{size: len(d), count: b.end.count + 1, offset: r.Offset, time: r.Time}
 }
 
+// Concat returns a new batch with the records of others, none of which is empty.
+func Concat(batches []*Batch) *Batch {
+	size := 0
+	for _, b := range batches {
+		size += b.Size() + 2*binary.MaxVarintLen64
+	}
+	all := NewBatch(size)
+	for _, b := range batches {
+		c := b.Cursor() // only its first record's differences change
+		d := binary.AppendVarint(all.data, c.varint()-all.end.offset)
+		d = binary.AppendVarint(d, c.varint()-all.end.time)
+		all.data = append(d, b.data[c.at:]...)
+		all.end = Mark{size: len(all.data), count: all.end.count + b.end.count, offset: b.end.offset, time: b.end.time}
+	}
+	return all
+}
+
 // appendField writes the length plus one, so that zero can stand for null.
 func appendField(dst, field []byte) []byte {
 	if field == nil {

@@ -92,6 +92,16 @@ type Transaction struct {
 	// Replayed holds, for each changelog that the task writes for the first time, where its replay ended.
 	// The transaction must not commit unless that is where its records land.
 	Replayed map[Partition]int64
+	// Resumed, unless it is nil, holds the committed offsets that the task has read. The transaction must not replace others.
+	Resumed map[Partition]Offset
+}
+
+// SizeOf returns the bytes that some outputs hold.
+func SizeOf(outputs []Output) (size int) {
+	for _, o := range outputs {
+		size += o.Batch.Size()
+	}
+	return size
 }
 
 // Written is where an Output landed. Other writers' records may lie in between.

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
+	"strings"
 
 	"github.com/levada-streams/levada/internal/model/kv"
 )
@@ -120,6 +122,23 @@ func (n Metadata) Encode() string {
 		text, _ = json.Marshal(Metadata{Version: metadataVersion, Packed: packed.Bytes()}) //nolint:errchkjson // as above
 	}
 	return string(text)
+}
+
+// WithLane adds to encoded metadata the lane in which its task commits, if there is one.
+func WithLane(metadata, lane string) string {
+	if lane == "" {
+		return metadata
+	}
+	return strings.TrimSuffix(metadata, "}") + `,"lane":` + strconv.Quote(lane) + "}"
+}
+
+// LaneIn returns the lane that offset metadata names, or "".
+func LaneIn(metadata string) string {
+	var named struct {
+		Lane string `json:"lane"`
+	}
+	_ = json.Unmarshal([]byte(metadata), &named) // ParseMetadata reports any fault
+	return named.Lane
 }
 
 // ParseMetadata reads offset metadata.

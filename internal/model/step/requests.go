@@ -70,7 +70,10 @@ type (
 		Edition  int
 		Manifest graph.Manifest
 		Marks    map[record.Partition]Mark
+		Lanes    []string // that may still commit
 	}
+	// FenceLane returns once a lane can commit nothing more for the task, and its last transaction is settled.
+	FenceLane struct{ Name string }
 	// ReadPurged reads the control topic to its end, for the offset before which the job needs nothing of a log.
 	ReadPurged struct {
 		Log record.Partition
@@ -134,11 +137,28 @@ type (
 	AddOffsets struct {
 		Offsets map[record.Partition]record.Offset
 	}
+	// Both sends two requests side by side.
+	Both struct{ A, B Request }
 	// EndTransaction commits.
 	EndTransaction struct{}
 )
 
+// Share offers a task's commit to its node's lane.
+type Share struct {
+	Commit
+	// Joined is the lane that the task's committed offsets name.
+	Joined string
+
+	// Lane is the one for them to name from now on. Unless the commit is Done, the task makes it under its own id.
+	Lane    string
+	Done    bool
+	Written []record.Written
+}
+
 func (*ReadControl) request()    {}
+func (*FenceLane) request()      {}
+func (*Both) request()           {}
+func (*Share) request()          {}
 func (*ReadPurged) request()     {}
 func (*RecordPurges) request()   {}
 func (*DeleteRecords) request()  {}

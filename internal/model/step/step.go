@@ -13,6 +13,9 @@ import (
 	"github.com/levada-streams/levada/internal/model/record"
 )
 
+// LeastInterval is the time between a task's commits, in milliseconds, when nothing calls for a longer one.
+const LeastInterval = 25
+
 // Setup is what a task is made from.
 type Setup struct {
 	Plan      *graph.Plan
@@ -30,6 +33,8 @@ type Setup struct {
 	Memory int64
 	// CommitInterval overrides the pace of commits, unless it is zero.
 	CommitInterval time.Duration
+	// Turns has the task await a Turn for each commit that is not urgent, so that the node's tasks commit together.
+	Turns bool
 	// Room is as in Committed, for the first commit.
 	Room int
 	// Refusals, if set, has what the brokers will not take.
@@ -89,12 +94,16 @@ type (
 		// The end of a user's topic is its last stable offset, and that of a repartition its high watermark.
 		Before, After map[record.Partition]int64
 		Progress      map[record.Partition]Progress
+		Offsets       map[record.Partition]record.Offset // that Progress was made from
+	}
+	// Turn answers AwaitTurn, with the time from which the next interval counts.
+	Turn struct {
+		Number int
+		At     int64
 	}
 	// Committed answers Commit. The task owns the transaction's batches again.
 	Committed struct {
 		Written []record.Written
-		// Pace is the least time between commits that the node's budget allows now.
-		Pace time.Duration
 		// Room is the most bytes that a commit should hold from now on, or 0 for any number.
 		Room int
 	}
@@ -155,6 +164,8 @@ type (
 	// Locate asks where things stand in Kafka.
 	Locate struct {
 		ID int
+		// Owner says that the task has fenced its id. Its last owner's lane must then be fenced too.
+		Owner bool
 		// Inputs need their offsets, marks and spans, and Logs their spans and descriptions.
 		Inputs []Input
 		Logs   []record.Partition
@@ -165,6 +176,8 @@ type (
 		Partition record.Partition
 		From      int64
 		Credit    int
+		// Paced says that the task makes nothing of the records but its next commit, and needs little time for that.
+		Paced bool
 	}
 	// Credit lets a feed read more.
 	Credit struct{ Feed, Bytes int }
@@ -176,9 +189,22 @@ type (
 		Own, Upstream []record.Partition
 		// Within is how long it may be put off. It must not have begun before it was asked for.
 		Within time.Duration
+		// Unless, if set, has the offsets of an earlier survey. This one is put off for as long as Upstream's are the same.
+		Unless map[record.Partition]record.Offset
+	}
+	// AwaitTurn asks when to make a commit, in place of any earlier such request. Its times are by the wall clock.
+	AwaitTurn struct {
+		Number int // of the commit
+		// From is when it may go along with others, and Due when it should be made in any case.
+		From, Due int64
 	}
 	// Commit writes one transaction.
-	Commit struct{ record.Transaction }
+	Commit struct {
+		record.Transaction
+		Number int
+		// Urgent says that the task cannot go on without it, and Last that it leaves its lane with it.
+		Urgent, Last bool
+	}
 	// WriteMarks records in the control topic that the task has opened these inputs, or closed them at an offset.
 	WriteMarks struct{ Marks map[record.Partition]Mark }
 	// Inquire asks whose open transaction begins at an offset. It need not be answered.
@@ -210,6 +236,8 @@ type (
 type Input struct {
 	Partition record.Partition
 	Start     graph.Start
+	// ChangesHands says that a forwarding task takes it over from the task that read it directly.
+	ChangesHands bool
 }
 
 // FatalError is a failure that a new task would only meet again. It ends the job.
@@ -259,6 +287,7 @@ func (Fenced) event()    {}
 func (Located) event()   {}
 func (Fetched) event()   {}
 func (Surveyed) event()  {}
+func (Turn) event()      {}
 func (Committed) event() {}
 func (Marked) event()    {}
 func (Inquired) event()  {}
@@ -272,6 +301,7 @@ func (Follow) work()     {}
 func (Credit) work()     {}
 func (Unfollow) work()   {}
 func (Survey) work()     {}
+func (AwaitTurn) work()  {}
 func (Commit) work()     {}
 func (WriteMarks) work() {}
 func (Flush) work()      {}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 	"github.com/levada-streams/levada/internal/testing/sim/broker"
 )
 
@@ -28,6 +29,25 @@ func (t *task) meetDeposedLeaders(partitions []record.Partition) {
 			t.stale[log] = max(log.Span().End-w.Int64N(10), log.Span().Start, t.stores.Store(store.Name).Checkpoint().Next[p.Index])
 		}
 	}
+}
+
+// meetDeposedCoordinator now and then has an owner read its offsets as they were one commit earlier.
+// They are still within the inputs, or it would take those for lost.
+func (t *task) meetDeposedCoordinator(l step.Locate) {
+	w := t.world
+	if t.staleOffsets = nil; !l.Owner || !w.stormy() || !w.deposedLeaders || !w.oneIn(3) {
+		return
+	}
+	stale := map[record.Partition]record.Offset{}
+	for _, in := range l.Inputs {
+		offset, ok := w.kafka.Former(in.Partition)
+		if !ok || t.layout.Internal(in.Partition.Topic) && w.eager || offset.Next < w.kafka.Log(in.Partition).Span().Start {
+			return
+		}
+		stale[in.Partition] = offset
+	}
+	w.count(t, "deposed coordinator")
+	t.staleOffsets = stale
 }
 
 // view returns a log as the task's reads find it.

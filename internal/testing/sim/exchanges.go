@@ -28,13 +28,14 @@ func drive[T any](t *task, e *step.Exchange[T], then func(T)) {
 			}
 		}
 		if more {
+			t.asking = request
 			t.send(request, proceed)
 			return
 		}
 		delete(t.world.exchanges, &stop)
 		if result, err := e.Result(); err != nil {
 			t.world.count(t, reasonOf(err))
-			t.end(err, supervisor.KafkaFailed)
+			t.fail(err)
 		} else {
 			then(result)
 		}
@@ -44,7 +45,7 @@ func drive[T any](t *task, e *step.Exchange[T], then func(T)) {
 
 // reasonOf names the check that has refused.
 func reasonOf(err error) string {
-	for _, phrase := range []string{"was replayed up to", "the manifest has changed", "another node has read on", lostHistory} {
+	for _, phrase := range []string{"was replayed up to", "was resumed at", "the manifest has changed", "another node has read on", lostHistory} {
 		if strings.Contains(err.Error(), phrase) {
 			return "refused: " + phrase
 		}
@@ -53,8 +54,9 @@ func reasonOf(err error) string {
 }
 
 func (t *task) locate(w step.Locate) {
+	t.meetDeposedCoordinator(w)
 	drive(t, supervisor.Locate(t.layout, &t.setup, w), func(found step.Located) {
-		if w.ID > t.located {
+		if t.staleOffsets = nil; w.ID > t.located {
 			t.located, t.committed = w.ID, maps.Clone(found.Offsets)
 		}
 		t.step(found)
@@ -62,9 +64,13 @@ func (t *task) locate(w step.Locate) {
 }
 
 func (t *task) survey(w step.Survey) {
-	drive(t, supervisor.Survey(t.layout, w), func(found step.Surveyed) {
-		found.ID = w.ID
-		t.step(found)
+	drive(t, supervisor.Survey(t.layout, w), func(found *step.Surveyed) {
+		if found != nil {
+			found.ID = w.ID
+			t.step(*found)
+		} else if t.surveyed == w.ID {
+			t.after(supervisor.PutOff.Milliseconds(), func() { t.survey(w) })
+		}
 	})
 }
 
@@ -73,10 +79,13 @@ func (t *task) purge(w step.Purge) {
 	drive(&task{Spawn: t.Spawn, world: t.world, node: t.node}, supervisor.Purge(t.layout, w), func(struct{}) {})
 }
 
-func (t *task) commit(tx record.Transaction) {
+func (t *task) commit(tx step.Commit) {
 	w, p := t.world, &t.producer
 	if w.Defect == NoReplayCheck {
 		tx.Replayed = nil
+	}
+	if w.Defect == NoResumeCheck {
+		tx.Resumed = nil
 	}
 	committed := func(written []record.Written) {
 		maps.Copy(t.committed, tx.Offsets)
@@ -89,9 +98,9 @@ func (t *task) commit(tx record.Transaction) {
 		t.after(instant, func() { t.commit(tx) })
 	case w.Defect == CheckpointAhead:
 		p.committing, p.early = true, committed
-		drive(t, changelog.Commit(tx), func([]record.Written) { p.committing = false })
+		drive(t, changelog.Commit("sim", tx.Transaction), func([]record.Written) { p.committing = false })
 	default:
-		drive(t, changelog.Commit(tx), func(written []record.Written) {
+		drive(t, changelog.CommitTask("sim", tx, &p.joined), func(written []record.Written) {
 			t.progressed = t.progressed || t.standing.Running
 			committed(written)
 		})

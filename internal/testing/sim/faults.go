@@ -91,7 +91,7 @@ func (w *world) effect(n *node) {
 }
 
 func (w *world) strike(n *node) {
-	switch w.IntN(10) {
+	switch w.IntN(11) {
 	case 0, 1:
 		w.crash(n)
 	case 2, 3:
@@ -117,6 +117,14 @@ func (w *world) strike(n *node) {
 	case 7:
 		w.count(n, "leave")
 		n.leave()
+	case 8:
+		if len(n.tasks) > 0 && !n.Frozen {
+			t := pick(w.Rand, n.tasks...)
+			t.soon(func() {
+				w.count(t, "task fails")
+				t.fail(errUnanswered)
+			})
+		}
 	default:
 		w.join()
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/model/step"
 	"github.com/levada-streams/levada/internal/testing/sim/broker"
-	"github.com/levada-streams/levada/partitions/supervisor"
 )
 
 // maxWait is the longest that a task waits for an answer, in milliseconds. It is short so that much happens in a run.
@@ -110,7 +109,7 @@ func (r *request[T]) refused(err error) {
 		r.after(instant, r.send)
 	default:
 		w.count(r.task, r.what+": "+err.Error())
-		r.end(err, supervisor.KafkaFailed)
+		r.fail(err)
 	}
 }
 

@@ -27,6 +27,7 @@ type node struct {
 	// held is what arrived while it was frozen.
 	held []func()
 
+	lane      *lane
 	misplaced map[string]bool
 	disk      supervisor.Disk
 	// These are nil between two layouts.
@@ -43,7 +44,7 @@ type node struct {
 
 func (w *world) host(coordinator *coordinators.Node) func() {
 	n := &node{Node: coordinator, world: w, graph: w.job.graph, misplaced: map[string]bool{}}
-	w.nodes = append(w.nodes, n)
+	n.lane, w.nodes = newLane(n), append(w.nodes, n)
 	return n.live
 }
 
@@ -59,6 +60,7 @@ func (n *node) live() {
 		w.After(0, f)
 	}
 	n.held = nil
+	n.lane.live()
 	if n.watch(); n.layout == nil {
 		return
 	}

@@ -15,6 +15,7 @@ import (
 type producer struct {
 	broker.Identity
 	fenced   bool
+	joined   string
 	sequence int
 	written  []record.Written
 
@@ -41,13 +42,26 @@ func (t *task) send(request step.Request, then func()) {
 	switch r := request.(type) {
 	case *step.ReadControl:
 		ask(t, "read control", repeatable, func() (step.ReadControl, error) {
-			return step.ReadControl{Edition: w.layout.Edition, Manifest: w.layout.Manifest, Marks: w.marks(r.Inputs)}, nil
+			return step.ReadControl{Edition: w.layout.Edition, Manifest: w.layout.Manifest, Marks: w.marks(r.Inputs), Lanes: slices.Clone(w.lanes)}, nil
 		}, func(answer step.ReadControl) {
 			if *r = answer; w.Defect == NoManifestCheck {
 				r.Edition = t.layout.Edition
 			}
 			then()
 		})
+	case *step.FenceLane:
+		t.node.lane.fence(t, r.Name, then)
+	case *step.Share:
+		t.node.lane.offer(t, r, then)
+	case *step.Both:
+		awaited := 2
+		one := func() {
+			if awaited--; awaited == 0 {
+				then()
+			}
+		}
+		t.send(r.A, one)
+		t.send(r.B, one)
 	case *step.ReadPurged:
 		ask(t, "read purges", repeatable, func() (int64, error) { return w.purged[r.Log], nil }, func(before int64) {
 			if r.Before = before; w.Defect == NoHistoryCheck {
@@ -118,6 +132,9 @@ func (t *task) readOffsets(r *step.ReadOffsets, then func()) {
 	type offsets = map[record.Partition]record.Offset
 	w := t.world
 	ask(t, "read offsets", repeatable, func() (offsets, error) {
+		if t.staleOffsets != nil {
+			return maps.Clone(t.staleOffsets), nil
+		}
 		if r.Unsettled {
 			return w.kafka.LastCommitted(r.Partitions), nil
 		}

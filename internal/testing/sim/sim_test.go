@@ -68,13 +68,18 @@ func TestTheChecksCatchABrokenProtocol(t *testing.T) {
 		defect sim.Defect
 		want   string
 	}{
-		"restore before fence":           {sim.RestoreBeforeFence, sim.ErrWrong.Error()},
-		"a resent commit":                {sim.ResendCommit, sim.ErrWrong.Error()},
-		"checkpoint ahead of the commit": {sim.CheckpointAhead, sim.ErrWrong.Error()},
-		"no check of the replay's end":   {sim.NoReplayCheck, sim.ErrWrong.Error()},
-		"no check of the manifest":       {sim.NoManifestCheck, sim.ErrWrong.Error()},
-		"no second look at offsets":      {sim.NoOutdatedCheck, "were deleted before the job read them"},
-		"no check of the history":        {sim.NoHistoryCheck, sim.ErrWrong.Error()},
+		"restore before fence":            {sim.RestoreBeforeFence, sim.ErrWrong.Error()},
+		"a resent commit":                 {sim.ResendCommit, sim.ErrWrong.Error()},
+		"checkpoint ahead of the commit":  {sim.CheckpointAhead, sim.ErrWrong.Error()},
+		"no check of the replay's end":    {sim.NoReplayCheck, sim.ErrWrong.Error()},
+		"no check of the manifest":        {sim.NoManifestCheck, sim.ErrWrong.Error()},
+		"no second look at offsets":       {sim.NoOutdatedCheck, "were deleted before the job read them"},
+		"no check of the history":         {sim.NoHistoryCheck, sim.ErrWrong.Error()},
+		"no check of the resumed offsets": {sim.NoResumeCheck, sim.ErrWrong.Error()},
+		"no fence of the lane":            {sim.NoLaneFence, sim.ErrWrong.Error()},
+		"no wait for the node's own lane": {sim.NoWaitForOwnLane, sim.ErrWrong.Error()},
+		"a lane that no offset names":     {sim.JoinWithoutFence, sim.ErrWrong.Error()},
+		"an unknown outcome tried alone":  {sim.RetryUnknownAlone, sim.ErrWrong.Error()},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -129,7 +134,8 @@ func TestEveryFaultHappens(t *testing.T) {
 		"switch to forwarding", "request lost", "reply lost", "request late", "end: no answer",
 		"add partitions: fenced by a newer producer, or the transaction timed out", "files removed", "upgrade",
 		"refused: was replayed up to", "refused: the manifest has changed", "refused: another node has read on",
-		"refused: the job's state is restored from them",
+		"refused: the job's state is restored from them", "refused: was resumed at",
+		"shared transaction", "tasks retry alone", "task fails", "waits for its own lane",
 	}
 	tally := map[string]int{}
 	for seed := uint64(0); seed < 1000 && len(missing) > 0; seed++ {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/levada-streams/levada/changelog"
 	"github.com/levada-streams/levada/internal/model/kv"
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/model/step"
@@ -31,12 +32,18 @@ type task struct {
 	core     *partitions.Task
 	stores   kv.Set
 	producer producer
-	feeds    []*feed
+	// asking is the last request of an exchange. failed, if set, takes its failure in place of the supervisor.
+	asking step.Request
+	failed func(error)
+	feeds  []*feed
 	// committed holds the offsets that its state reflects, and located the last Locate to be answered.
 	located   int
+	surveyed  int // the last Survey to be asked for
 	committed map[record.Partition]record.Offset
 	// stale has the ends at which it sees those changelogs whose leader, unknown to it, has been deposed.
 	stale map[*broker.Log]int64
+	// staleOffsets are those of a deposed coordinator, which it reads while it opens.
+	staleOffsets map[record.Partition]record.Offset
 
 	deadline                   int64
 	standing                   supervisor.Standing
@@ -65,7 +72,7 @@ func (n *node) spawn(spawn supervisor.Spawn) {
 	t := &task{Spawn: spawn, world: w, node: n, layout: n.layout, stores: stores}
 	t.setup = step.Setup{
 		Plan: n.layout.Plan, Stage: t.Stage, Partition: t.Task.Partition, Stores: stores, Context: context.Background(),
-		Logger: silent, Memory: t.Memory, CommitInterval: w.commitInterval, Eager: w.eager, FetchGap: 5 * time.Second,
+		Logger: silent, Memory: t.Memory, CommitInterval: w.commitInterval, Eager: w.eager, FetchGap: 5 * time.Second, Turns: true,
 	}
 	t.core = partitions.New(t.setup)
 	if n.tasks, n.machine.Disk[t.Task] = append(n.tasks, t), true; t.Claim == 0 {
@@ -135,9 +142,12 @@ func (t *task) perform(work step.Work) {
 	case step.Unfollow:
 		t.feeds = slices.DeleteFunc(t.feeds, func(f *feed) bool { return f.Feed == w.Feed })
 	case step.Survey:
+		t.surveyed = w.ID
 		t.after(max(w.Within.Milliseconds(), instant), func() { t.survey(w) })
+	case step.AwaitTurn:
+		t.node.lane.step(changelog.Queued{Task: t.Task, AwaitTurn: w})
 	case step.Commit:
-		t.commit(w.Transaction)
+		t.commit(w)
 	case step.WriteMarks:
 		t.writeMarks(w.Marks)
 	case step.Flush:
@@ -194,6 +204,16 @@ func (t *task) poll() {
 	}
 }
 
+// fail ends the task for a request that has failed.
+func (t *task) fail(err error) {
+	if t.failed == nil {
+		t.end(err, supervisor.KafkaFailed)
+		return
+	}
+	t.ended = true
+	t.failed(err)
+}
+
 // end drops the task. What it has sent to Kafka may still arrive.
 func (t *task) end(err error, cause supervisor.Cause) {
 	w, n := t.world, t.node
@@ -207,6 +227,7 @@ func (t *task) end(err error, cause supervisor.Cause) {
 	}
 	t.ended, n.tasks = true, slices.DeleteFunc(n.tasks, func(other *task) bool { return other == t })
 	t.core.Release()
+	n.lane.step(changelog.Gone{Task: t.Task})
 	w.fail(t.stores.Close(false))
 	n.tell(supervisor.Exited{Task: t.Task, Err: err, Cause: cause, Position: fmt.Sprint(t.committed), Committed: t.progressed, OnDisk: true})
 }

@@ -54,6 +54,15 @@ const (
 	NoManifestCheck
 	NoOutdatedCheck
 	NoHistoryCheck
+	// NoResumeCheck does not read the offsets again in a task's first transaction.
+	NoResumeCheck
+	// NoLaneFence fences a task's own id alone, and NoWaitForOwnLane opens it while its last life has a commit in flight.
+	NoLaneFence
+	NoWaitForOwnLane
+	// JoinWithoutFence lets a task commit in a lane that its offsets do not name.
+	JoinWithoutFence
+	// RetryUnknownAlone has tasks commit alone what a lane may have committed.
+	RetryUnknownAlone
 )
 
 // Options choose a run.
@@ -75,14 +84,16 @@ type world struct {
 	kafka  *broker.Broker
 	agenda map[int64][]func() // by time
 
-	// These stand for the control topic's manifest, marks and purges.
+	// These stand for the control topic's manifest, marks, purges and lanes.
 	layout          *step.Layout
 	started, closed map[record.Partition]mark
 	purged          map[record.Partition]int64
+	lanes           []string
 	// oldNodes names those that ran before an upgrade, until that has been laid out.
 	oldNodes []string
 	// unfenced lists the tasks of dissolved stages that have yet to be fenced.
-	unfenced []graph.TaskID
+	unfenced      []graph.TaskID
+	unfencedLanes bool
 
 	// exchanges has what stops each one that is under way.
 	exchanges map[*func()]bool
@@ -210,7 +221,7 @@ func (w *world) layOut(misplaced map[string]bool) (*step.Layout, error) {
 	} else if reflect.DeepEqual(manifest, w.layout.Manifest) {
 		return w.layout, w.fenceDissolved()
 	} else if len(manifest.Clashes(w.layout.Manifest)) > 0 {
-		w.unfenced, w.oldNodes = w.Tasks(), nil
+		w.unfenced, w.unfencedLanes, w.oldNodes = w.Tasks(), true, nil
 	}
 	plan := g.Plan("sim", manifest, facts)
 	for _, t := range plan.Topics {
@@ -239,6 +250,12 @@ func (w *world) fenceDissolved() error {
 			return err
 		}
 	}
+	for w.unfencedLanes && len(w.lanes) > 0 {
+		if err := w.fenceLane(w.lanes[0]); err != nil {
+			return err
+		}
+	}
+	w.unfencedLanes = false
 	return nil
 }
 

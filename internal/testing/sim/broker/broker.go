@@ -4,7 +4,6 @@ package broker
 
 import (
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/levada-streams/levada/internal/model/record"
@@ -32,7 +31,15 @@ type Broker struct {
 	timeout   int64
 	topics    map[string][]*Log
 	producers map[string]*producer
-	offsets   map[record.Partition]record.Offset
+	// offsets are those in force, and former those that they replaced. written counts all that have been sent.
+	offsets, former map[record.Partition]offset
+	written         int
+}
+
+// offset has its place in the group's log. Of two that are committed the later counts, whichever marker comes first.
+type offset struct {
+	record.Offset
+	place int
 }
 
 // Identity is a producer's right to write, until the next fence of its id.
@@ -48,7 +55,7 @@ type producer struct {
 	// markers counts those of the last transaction that are still to be written.
 	markers   int
 	committed bool // whether the last transaction was
-	pending   map[record.Partition]record.Offset
+	pending   map[record.Partition]offset
 	// batches holds the last one that each log took in this epoch.
 	batches map[*Log]sequenced
 }
@@ -67,7 +74,7 @@ type sequenced struct {
 func New(s Schedule, timeout int64) *Broker {
 	return &Broker{
 		schedule: s, timeout: timeout, topics: map[string][]*Log{}, producers: map[string]*producer{},
-		offsets: map[record.Partition]record.Offset{},
+		offsets: map[record.Partition]offset{}, former: map[record.Partition]offset{},
 	}
 }
 
@@ -88,7 +95,7 @@ func (b *Broker) Log(p record.Partition) *Log { return b.topics[p.Topic][p.Index
 func (b *Broker) Fence(id string) (Identity, error) {
 	p := b.producers[id]
 	if p == nil {
-		p = &producer{pending: map[record.Partition]record.Offset{}}
+		p = &producer{pending: map[record.Partition]offset{}}
 		b.producers[id] = p
 	}
 	if p.open != nil {
@@ -172,7 +179,10 @@ func (b *Broker) CommitOffsets(id Identity, offsets map[record.Partition]record.
 	if t := id.producer.open; t == nil || !t.group {
 		return ErrState
 	}
-	maps.Copy(id.producer.pending, offsets)
+	b.written++
+	for p, o := range offsets {
+		id.producer.pending[p] = offset{o, b.written}
+	}
 	return nil
 }
 
@@ -204,8 +214,10 @@ func (b *Broker) settle(p *producer, commit bool) {
 		})
 	}
 	b.schedule.Soon(func() {
-		if commit {
-			maps.Copy(b.offsets, p.pending)
+		for partition, o := range p.pending {
+			if commit && o.place > b.offsets[partition].place {
+				b.former[partition], b.offsets[partition] = b.offsets[partition], o
+			}
 		}
 		clear(p.pending)
 		p.markers--
@@ -229,10 +241,15 @@ func (b *Broker) LastCommitted(partitions []record.Partition) map[record.Partiti
 	offsets := map[record.Partition]record.Offset{}
 	for _, partition := range partitions {
 		if offset, ok := b.offsets[partition]; ok {
-			offsets[partition] = offset
+			offsets[partition] = offset.Offset
 		}
 	}
 	return offsets
+}
+
+// Former returns the offset that a partition had before its last commit, if it had one.
+func (b *Broker) Former(p record.Partition) (record.Offset, bool) {
+	return b.former[p].Offset, b.former[p].place > 0
 }
 
 // Settled reports whether every transaction has ended and has all its markers.
