@@ -15,6 +15,7 @@ import (
 
 	"github.com/levada-streams/levada/actors"
 	"github.com/levada-streams/levada/changelog"
+	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/testing/kafkatest"
 	"github.com/levada-streams/levada/internal/testing/rig"
@@ -255,8 +256,8 @@ func TestAnOwnerThatIsFencedAgainAndAgainCountsOnce(t *testing.T) {
 		rounds++
 		task := n.Tasks()[0]
 		if task.Phase == "running" && rounds%4 == 0 {
-			_, err := changelog.Fence(j.Ctx, j.Client, j.config.ID+"-@"+task.Stage+"-0", j.config.ID)
-			rig.Must(t, err)
+			j.fence(graph.TransactionalID(j.config.ID, graph.TaskID{Stage: task.Stage}))
+			j.fenceLanes()
 		}
 		return task.Restarts >= 3
 	})

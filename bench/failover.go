@@ -74,7 +74,16 @@ func (s session) disturb(ctx context.Context, table *stallTable, title string, w
 		}
 		for _, u := range upsets {
 			before := c.claims.numbers()
-			stalls, err := c.stalls(func() error { return errors.Join(u.happen(c), c.catchUp(), pause(c.alive, s.Period)) })
+			var stalls []time.Duration
+			began := time.Now()
+			cost, err := s.chargeBroker(c.job, func() (err error) {
+				stalls, err = c.stalls(func() error { return errors.Join(u.happen(c), c.catchUp(), pause(c.alive, s.Period)) })
+				return err
+			})
+			if m := (measurement{wall: time.Since(began), broker: cost}); u.name == calm.name {
+				table.note(title, brokerCoresRow.label, brokerCoresRow.value(m))
+				table.note(title, writtenRow.label, writtenRow.value(m))
+			}
 			if err == nil && c.claims != nil {
 				err = c.claims.read(ctx)
 			}
@@ -82,7 +91,7 @@ func (s session) disturb(ctx context.Context, table *stallTable, title string, w
 				return fmt.Errorf("%s, %s: %w", title, u.name, err)
 			}
 			fmt.Fprintf(s.progress, "%s, %s: %v\n", title, u.name, slices.Max(stalls).Round(time.Millisecond))
-			table.note(title, u.name, stalls)
+			table.note(title, u.name, slices.Max(stalls).Seconds())
 			var staying []time.Duration
 			for partition, number := range c.claims.numbers() {
 				if number == before[partition] {
@@ -90,7 +99,7 @@ func (s session) disturb(ctx context.Context, table *stallTable, title string, w
 				}
 			}
 			if len(staying) > 0 {
-				table.note(title, u.name+", tasks that stay", staying)
+				table.note(title, u.name+", tasks that stay", slices.Max(staying).Seconds())
 			}
 		}
 		return nil
@@ -103,7 +112,7 @@ type stallTable struct {
 	longest         map[[2]string][]float64
 }
 
-func (s *stallTable) note(engine, label string, stalls []time.Duration) {
+func (s *stallTable) note(engine, label string, figure float64) {
 	if !slices.Contains(s.engines, engine) {
 		s.engines = append(s.engines, engine)
 	}
@@ -111,7 +120,7 @@ func (s *stallTable) note(engine, label string, stalls []time.Duration) {
 		s.labels = append(s.labels, label)
 	}
 	at := [2]string{engine, label}
-	s.longest[at] = append(s.longest[at], slices.Max(stalls).Seconds())
+	s.longest[at] = append(s.longest[at], figure)
 }
 
 func (s *stallTable) table() table {

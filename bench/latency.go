@@ -43,6 +43,9 @@ var latency = benchmark{
 	run: func(ctx context.Context, s session, ws []workload) error {
 		for _, w := range ws {
 			entrants, err := s.onEachEngine(ctx, w)
+			if err == nil && w.name == usualInterval {
+				err = s.warmBroker(ctx, onDisk(entrants))
+			}
 			if err != nil {
 				return err
 			}
@@ -59,6 +62,18 @@ var latency = benchmark{
 		}
 		return nil
 	},
+}
+
+// warmBroker gives each entrant a long rehearsal. A new broker spends half a core on compiling, for a minute or two.
+func (s session) warmBroker(ctx context.Context, entrants []entrant) error {
+	s.Period *= 3
+	for _, e := range entrants {
+		fmt.Fprintf(s.progress, "%s: rehearsing\n", e.title)
+		if _, err := s.timeRecords(ctx, e); err != nil {
+			return fmt.Errorf("%s: %w", e.title, err)
+		}
+	}
+	return nil
 }
 
 // delayRow is the least delay that a share of the records do not exceed.

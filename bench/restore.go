@@ -46,7 +46,7 @@ var restore = benchmark{
 		}
 		s.heading("Restoring a keyed count to an empty disk: 8 partitions", fmt.Sprintf("%d keys; median (range) of %d", s.Records, s.Repeats))
 		replayed := counterRow("Changelog records replayed", "restored")
-		return report(s.out, []row{restoreRow, wallRow, replayed, memoryRow, budgetRow, unmappedRow}, columns)
+		return report(s.out, []row{restoreRow, wallRow, replayed, memoryRow, budgetRow, unmappedRow, brokerRow, writtenRow}, columns)
 	},
 }
 
@@ -91,8 +91,15 @@ func (s session) restoreOnce(ctx context.Context, j job, e engine, from, to int)
 		return m, err
 	}
 	defer func() { err = c.finish(err) }()
-	if m.counters, err = j.awaitCounters(c.alive); err != nil {
+	m.broker, err = s.chargeBroker(j, func() (err error) {
+		m.counters, err = j.awaitCounters(c.alive)
+		return err
+	})
+	if err != nil {
 		return m, fmt.Errorf("restoring: %w", err)
+	}
+	if e.name != levadaName { // It has restored twice, to have the JVM compile that code.
+		m.broker.cpu /= 2
 	}
 	if replayed := m.counters["restored"]; replayed < int64(s.Records) {
 		return m, fmt.Errorf("it replayed %d records for %d keys", replayed, s.Records)

@@ -303,7 +303,7 @@ func TestANodeThatComesBackJustBeforeAClaimIsWaitedOut(t *testing.T) {
 				})
 				n := w.Nodes[claimant]
 				n.Offline, old.Offline, old.Delay = true, false, 0
-				w.until(func() bool { return old.View.Lease > w.Now+1000 })
+				w.until(func() bool { return old.View.Lease > w.Now+800 })
 				n.Offline, old.Frozen = false, true
 				w.run(200)
 				then(w, n)

@@ -19,7 +19,7 @@ const (
 	recommitEvery, recommitGap = 40_000, 50
 )
 
-// farBehind is the lag, in offsets, past which nobody is waiting for a task's next result.
+// farBehind is the lag, in offsets, past which nobody is waiting for a task's next result. Its interval grows in step up to there.
 const farBehind = 50_000
 
 // nextCommit says when the open interval should be committed. It is urgent if the task cannot go on otherwise.
@@ -29,6 +29,7 @@ func (t *Task) nextCommit() (_ step.AwaitTurn, urgent bool) {
 	moved := wrote || t.moved()
 	changed := moved || t.clocksMoved()
 	interval := min(max(recommitEvery, recommitGap*tasks), 3600_000)
+	behind := relaxedInterval * min(t.lag()+t.surveys.upstreamLag, farBehind) / farBehind
 	switch {
 	case t.stopping && !changed && !c.inLane:
 		return step.AwaitTurn{Number: c.number, From: record.EndOfTime, Due: record.EndOfTime}, false
@@ -39,8 +40,8 @@ func (t *Task) nextCommit() (_ step.AwaitTurn, urgent bool) {
 		interval = max(min(interval, clockGap*tasks), millis(t.setup.CommitInterval))
 	case t.setup.CommitInterval > 0:
 		interval = millis(t.setup.CommitInterval)
-	case t.lag() > farBehind && t.counters[graph.Commits] > 0: // it goes along with a task whose memory is full
-		return step.AwaitTurn{Number: c.number, From: c.last + relaxedInterval/8, Due: c.last + relaxedInterval}, false
+	case behind > step.LeastInterval && t.counters[graph.Commits] > 0: // it goes along with a task whose memory is full
+		return step.AwaitTurn{Number: c.number, From: c.last + behind/4, Due: c.last + behind}, false
 	case !wrote && !t.awaitedDownstream():
 		interval = relaxedInterval
 	default:

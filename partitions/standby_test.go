@@ -244,7 +244,7 @@ func TestAStandbyOfASourceTableFollowsTheOwnersOffset(t *testing.T) {
 	s.expect(step.Own{}, "Fence")
 	s.expect(late, "")
 	s.expect(step.Fenced{}, "Locate")
-	s.expect(s.located(span, 2), "WriteMarks")
+	s.expect(s.located(span, 2), "Commit")
 }
 
 func TestAStandbyOfASourceTableIsRebuiltIfTheTopicHasMovedOn(t *testing.T) {

@@ -26,6 +26,8 @@ type surveys struct {
 	awaited int
 	dueAt   int64
 	last    *step.Surveyed
+	// upstreamLag is what the last found that an average task upstream has yet to read.
+	upstreamLag int64
 	// fetched says that records have arrived since the last was asked for.
 	fetched bool
 }
@@ -96,7 +98,12 @@ func (t *Task) surveyed(e *step.Surveyed) {
 	if e.ID != t.surveys.awaited { // it may be older than one that has been taken in
 		return
 	}
-	t.surveys.awaited, t.surveys.last = 0, e
+	t.surveys.awaited, t.surveys.last, t.surveys.upstreamLag = 0, e, 0
+	for _, p := range t.surveys.request.Upstream {
+		if progress, ok := e.Progress[p]; ok && !t.setup.Plan.Internal(p.Topic) {
+			t.surveys.upstreamLag += max(t.endIn(e, p)-progress.Next, 0) / int64(len(t.surveys.request.Upstream))
+		}
+	}
 	for _, in := range t.merged {
 		switch c := in.feed.Channel; {
 		case c == nil:

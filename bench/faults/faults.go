@@ -28,26 +28,26 @@ type harm struct {
 }
 
 var nodeHarms = []harm{
-	{name: "killed", longest: 5 * time.Second, node: func(n *node, last func()) error {
+	{name: "killed", longest: 3 * time.Second, node: func(n *node, last func()) error {
 		n.kill()
 		last()
 		return n.start()
 	}},
-	{name: "wiped", longest: 5 * time.Second, node: func(n *node, last func()) error {
+	{name: "wiped", longest: 3 * time.Second, node: func(n *node, last func()) error {
 		err := n.wipe()
 		last()
 		return errors.Join(err, n.start())
 	}},
-	{name: "frozen", longest: 7 * time.Second, node: func(n *node, last func()) error { return freeze(n.process.PID(), last) }},
-	{name: "cut off", longest: 7 * time.Second, node: func(n *node, last func()) error { return cut(last, n.kafka.Link, n.gossip.Link) }},
-	{name: "cut off from Kafka", longest: 14 * time.Second, node: func(n *node, last func()) error { return cut(last, n.kafka.Link) }},
+	{name: "frozen", longest: 4 * time.Second, node: func(n *node, last func()) error { return freeze(n.process.PID(), last) }},
+	{name: "cut off", longest: 4 * time.Second, node: func(n *node, last func()) error { return cut(last, n.kafka.Link, n.gossip.Link) }},
+	{name: "cut off from Kafka", longest: 12 * time.Second, node: func(n *node, last func()) error { return cut(last, n.kafka.Link) }},
 	{name: "hung up on by Kafka", longest: 2 * time.Second, node: func(n *node, last func()) error {
 		n.kafka.Break()
 		last()
 		n.kafka.Heal()
 		return nil
 	}},
-	{name: "far from a Kafka that throttles it", longest: 14 * time.Second, node: func(n *node, last func()) error {
+	{name: "far from a Kafka that throttles it", longest: 8 * time.Second, node: func(n *node, last func()) error {
 		n.kafka.Slow(300*time.Millisecond, 16<<10)
 		last()
 		n.kafka.Slow(0, 0)
@@ -129,11 +129,11 @@ func schedule(seed uint64, n int) []fault {
 	faults := make([]fault, n)
 	for i := range faults {
 		deal := forNode
-		if i%round == round/2 { // so that the round's first faults meet a healthy Kafka, and its last a hurt one
+		if i%round == round/4 { // so that the round's first faults meet a healthy Kafka, and its last a hurt one
 			deal = forBroker
 		}
 		h := deal()
-		faults[i] = fault{h, random.IntN(nodeCount), upTo(2 * time.Second), upTo(h.longest)}
+		faults[i] = fault{h, random.IntN(nodeCount), upTo(time.Second), upTo(h.longest)}
 	}
 	return faults
 }
@@ -146,6 +146,9 @@ func hurt(ctx context.Context, out io.Writer, seed uint64, faults []fault) error
 			return err
 		}
 		if err := r.begin(b.Addrs(), newGenerator(seed, 20, math.MaxInt), nodeCount); err != nil {
+			return err
+		}
+		if err := r.keepJournal(); err != nil {
 			return err
 		}
 		began, cleaned := time.Now(), newCompaction(r.client)

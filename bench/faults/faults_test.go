@@ -23,7 +23,7 @@ func shortSchedule(t *testing.T, n int, limit time.Duration) (uint64, []fault) {
 	t.Log("seed", seed)
 	faults := schedule(seed, n)
 	for i, f := range faults {
-		faults[i].after, faults[i].lasts = f.after/4, min(f.lasts, limit)
+		faults[i].after, faults[i].lasts = f.after/2, min(f.lasts, limit)
 	}
 	return seed, faults
 }

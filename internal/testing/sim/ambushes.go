@@ -106,6 +106,15 @@ func (w *world) release(due func(*lateFence) bool) (some bool) {
 	return some
 }
 
+// failInFlight now and then ends a task whose commit its lane has just taken, and returns how long that is then held up.
+func (w *world) failInFlight(t *task) (millis int64) {
+	if !w.stormy() || !w.lateFences || !w.oneIn(10) {
+		return 0
+	}
+	t.soon(func() { t.fail(errUnanswered) })
+	return w.Int64N(500)
+}
+
 // upgrade replaces the job with a version whose stages differ. That is allowed once no node of the old one seems to be
 // alive, so all are stopped but for one that is cut off.
 func (w *world) upgrade(spared *node) {

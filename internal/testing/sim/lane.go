@@ -17,6 +17,7 @@ type lane struct {
 	// sender stands for the lane's producer on the network.
 	sender  *task
 	name    string
+	offerer *task // the last
 	answers map[*step.Share]func(error)
 }
 
@@ -79,7 +80,9 @@ func (l *lane) send(tx record.Transaction) {
 		}
 		l.step(sent)
 	}
-	drive(sender, changelog.Commit("sim", tx), func(written []record.Written) { l.step(changelog.Sent{Written: written}) })
+	sender.after(w.failInFlight(l.offerer), func() {
+		drive(sender, changelog.Commit("sim", tx), func(written []record.Written) { l.step(changelog.Sent{Written: written}) })
+	})
 }
 
 // offer answers a task's step.Share.
@@ -96,7 +99,10 @@ func (l *lane) offer(t *task, share *step.Share, then func()) {
 			}
 		})
 	}
-	t.soon(func() { l.step(changelog.Offered{Task: t.Task, Share: share}) })
+	t.soon(func() {
+		l.offerer = t
+		l.step(changelog.Offered{Task: t.Task, Share: share})
+	})
 }
 
 // fence answers a task's step.FenceLane.
