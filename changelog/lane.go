@@ -16,6 +16,8 @@ const (
 	mostMetadata = 256 << 10
 	// reopenAfter is how many milliseconds pass before a lane that could not be opened is tried again.
 	reopenAfter = 10_000
+	// Kafka forgets a transactional id that is not used. So each task commits alone every renewEvery, and one in renewGap.
+	renewEvery, renewGap = 3600_000, 100
 )
 
 // LaneEvent is something that a Lane learns.
@@ -81,6 +83,9 @@ type Lane struct {
 	rounds  rounds
 	offered []Offered
 	sending *shared
+	// aloneAt is when each task last committed alone, and renewedAt when one last had to.
+	aloneAt   map[graph.TaskID]int64
+	renewedAt int64
 
 	now  int64
 	work []LaneWork
@@ -88,7 +93,7 @@ type Lane struct {
 
 // NewLane returns a node's lane. Its interval is in milliseconds, and zero follows the load.
 func NewLane(node string, interval int64) *Lane {
-	return &Lane{node: node, rounds: rounds{fixed: interval, began: record.NoTime}}
+	return &Lane{node: node, rounds: newRounds(interval), aloneAt: map[graph.TaskID]int64{}}
 }
 
 // Step handles an event at a wall-clock time in milliseconds, and returns the work that is now to be done.
@@ -96,7 +101,9 @@ func (l *Lane) Step(now int64, event LaneEvent) []LaneWork {
 	l.now, l.work = now, nil
 	switch e := event.(type) {
 	case Queued:
-		l.rounds.queue(e)
+		if call, called := l.rounds.queue(now, e); called {
+			l.do(call)
+		}
 	case Offered:
 		l.offer(e)
 	case Gone:
@@ -112,7 +119,7 @@ func (l *Lane) Step(now int64, event LaneEvent) []LaneWork {
 		l.sent(e)
 	}
 	if l.sending == nil {
-		for _, call := range l.rounds.call(now, l.offered) {
+		for _, call := range l.rounds.begin(now, l.offered) {
 			l.do(call)
 		}
 		if l.rounds.end(now) && len(l.offered) > 0 {
@@ -131,7 +138,7 @@ func (l *Lane) Deadline() int64 {
 }
 
 // NextRound returns the time before which no task will be given another turn, unless one is in a hurry.
-func (l *Lane) NextRound() int64 { return l.rounds.began + l.rounds.interval() }
+func (l *Lane) NextRound() int64 { return l.rounds.since + l.rounds.interval() }
 
 // Spares reports whether a task that opens need not fence a lane, because that is this one. That spares its neighbours.
 // While the lane is busy with a commit of the task's last life, the task must wait and ask again.
@@ -153,7 +160,11 @@ func (l *Lane) offer(o Offered) {
 		s.Lane = l.name
 	}
 	alone := l.name == "" || s.Joined != l.name || record.SizeOf(s.Outputs) >= aloneFrom
+	if !alone && l.now >= max(l.aloneAt[o.Task]+renewEvery, l.renewedAt+renewGap) {
+		alone, l.renewedAt = true, l.now
+	}
 	if l.rounds.heard(l.now, o, alone); alone {
+		l.aloneAt[o.Task] = l.now
 		l.do(Answer{Share: s})
 	} else {
 		l.offered = append(l.offered, o)
@@ -174,6 +185,7 @@ func (l *Lane) send() {
 
 // sent answers the tasks. Only an EndTransaction can commit, so after any other failure each may try again alone.
 // A task that has been fenced, or whose record is refused, then fails without its neighbours.
+// They still name the lane, so that whoever follows them aborts its transaction if this node ends before it has.
 func (l *Lane) sent(e Sent) {
 	s := l.sending
 	if l.sending = nil; e.Err == nil {
@@ -186,7 +198,7 @@ func (l *Lane) sent(e Sent) {
 	_, unknown := e.Failed.(*step.EndTransaction)
 	for i, o := range slices.Concat(s.offers, l.offered) {
 		answer := Answer{Share: o.Share}
-		if o.Share.Lane = ""; unknown && i < len(s.offers) {
+		if o.Share.Lane = l.name; unknown && i < len(s.offers) {
 			answer.Err = e.Err
 		}
 		l.do(answer)

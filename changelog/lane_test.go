@@ -26,6 +26,9 @@ func newLaneScript(t *testing.T, interval int64) *laneScript {
 	s := &laneScript{Lane: changelog.NewLane("n", interval), t: t, now: 1e12}
 	s.expect(offer(0, "", true, "a"), "Open Answer")
 	s.expect(changelog.Opened{}, "")
+	for task := range int32(4) {
+		s.expect(offer(task, "", true, "a"), "Answer")
+	}
 	return s
 }
 
@@ -106,7 +109,7 @@ func TestTasksTryAloneUnlessTheLaneMayHaveCommitted(t *testing.T) {
 		s.expect(changelog.Sent{Failed: failed, Err: cause}, "Close Answer Answer Answer")
 		for i, want := range []error{want, want, nil} {
 			got := s.work[1+i].(changelog.Answer)
-			rig.Equal(t, []any{got.Err, got.Share.Done, got.Share.Lane}, []any{want, false, ""})
+			rig.Equal(t, []any{got.Err, got.Share.Done, got.Share.Lane}, []any{want, false, "n.1"})
 		}
 		s.expect(offer(3, "n.1", true, "e"), "Open Answer")
 		rig.Equal(t, s.work[0].(changelog.Open).Name, "n.2")
@@ -127,6 +130,26 @@ func TestASlowTaskDelaysARoundLittle(t *testing.T) {
 	s.expect(changelog.Tick{}, "Send")
 }
 
+func TestATaskIsCalledOnceInARound(t *testing.T) {
+	s := newLaneScript(t, 0)
+	s.expect(s.queued(0), "Call")
+	s.expect(s.queued(1), "Call")
+	s.expect(offer(0, "n.1", false, "a"), "")
+	s.expect(s.queued(0), "")
+	s.expect(offer(1, "n.1", false, "b"), "Send")
+}
+
+func TestEachTaskUsesItsOwnIDEveryHour(t *testing.T) {
+	s := newLaneScript(t, 0)
+	s.now += 3600_000
+	s.expect(offer(0, "n.1", true, "a"), "Answer")
+	s.expect(offer(1, "n.1", true, "b"), "Send")
+	s.expect(landed, "Answer")
+	s.now += 100
+	s.expect(offer(1, "n.1", true, "b"), "Answer")
+	s.expect(offer(0, "n.1", true, "a"), "Send")
+}
+
 func TestTheIntervalFollowsTheLoad(t *testing.T) {
 	// intervals returns the first and the last of 100, each with a commit of so many records.
 	intervals := func(fixed int64, records int) []int64 {
@@ -140,7 +163,7 @@ func TestTheIntervalFollowsTheLoad(t *testing.T) {
 		return []int64{all[0], all[99]}
 	}
 	rig.Equal(t, intervals(0, 100), []int64{25, 25})
-	rig.Equal(t, intervals(0, 1), []int64{25, 187})
+	rig.Equal(t, intervals(0, 1), []int64{25, 193})
 	rig.Equal(t, intervals(10, 1), []int64{10, 10})
 }
 

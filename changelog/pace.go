@@ -11,7 +11,7 @@ const (
 	// A commit that takes longer than slowCommit, as under a quota, makes the next ones smaller, down to leastCommit bytes.
 	slowCommit  = 10 * time.Second
 	leastCommit = 32 << 10
-	// leastPatience is how long a partition that takes no writes may hold up the tasks that do not write to it.
+	// A partition that takes no writes holds up the tasks that do not write to it for leastPatience, and at most slowCommit.
 	leastPatience = 2 * time.Second
 )
 
@@ -58,5 +58,5 @@ func (p *Pace) Timeout() time.Duration {
 func (p *Pace) Patience() time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return max(leastPatience, 2*p.slowest)
+	return min(max(leastPatience, 2*p.slowest), slowCommit)
 }

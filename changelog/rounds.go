@@ -2,6 +2,7 @@ package changelog
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/levada-streams/levada/internal/model/graph"
@@ -15,8 +16,8 @@ const (
 	patience = 10
 	// A round earns the broker a pause for each task that commits alone, and for each partition of the shared transaction.
 	pausePerTransaction, pausePerPartition = 5, 0.2
-	// Rounds are paid for with time and with records. A trickle may have spareRounds at once, and then one every thinInterval.
-	thinInterval, spareRounds, recordsPerRound = 200, 50, 16
+	// Rounds are paid for with time, and with records in and out. A trickle may have spareRounds at once, and then one every thinInterval.
+	thinInterval, spareRounds, recordsPerRound = 200, 50, 32
 )
 
 // rounds times a node's commits. A round calls the tasks whose turn has come, and ends when they have offered their commits.
@@ -25,14 +26,19 @@ type rounds struct {
 	// queued is in order of task, and earliest no later than any of their turns is due.
 	queued   []Queued
 	earliest int64
+	// since is when the interval began, and debt the rounds that have yet to be paid for.
+	since int64
+	debt  float64
 
-	// These are of the round that is open, or else of the last.
+	// These are of the round that is open, or else of the last. awaited has those that take part, and have yet to offer.
 	open           bool
 	began, heardAt int64
-	called         map[graph.TaskID]bool
+	part, awaited  map[graph.TaskID]bool
 	pause          float64
-	// debt is the rounds that have yet to be paid for.
-	debt float64
+}
+
+func newRounds(interval int64) rounds {
+	return rounds{fixed: interval, since: record.NoTime, began: record.NoTime, part: map[graph.TaskID]bool{}, awaited: map[graph.TaskID]bool{}}
 }
 
 func (r *rounds) find(task graph.TaskID) (int, bool) {
@@ -41,38 +47,47 @@ func (r *rounds) find(task graph.TaskID) (int, bool) {
 	})
 }
 
-func (r *rounds) queue(q Queued) {
-	if i, found := r.find(q.Task); found {
-		r.queued[i] = q
-	} else {
-		r.queued = slices.Insert(r.queued, i, q)
+// queue replaces a task's request for a turn, and returns that turn if it can be in the open round.
+func (r *rounds) queue(now int64, q Queued) (_ Call, called bool) {
+	r.withdraw(q.Task, q.Number)
+	if r.open && q.From <= now && !r.part[q.Task] {
+		return r.call(q), true
 	}
-	r.earliest = min(r.earliest, q.Due, record.EndOfTime)
-	if r.open {
-		r.earliest = min(r.earliest, q.From)
+	i, _ := r.find(q.Task)
+	r.queued, r.earliest = slices.Insert(r.queued, i, q), min(r.earliest, q.Due)
+	return Call{}, false
+}
+
+// withdraw drops a task's request, unless that is for a later commit.
+func (r *rounds) withdraw(task graph.TaskID, commit int) {
+	if i, found := r.find(task); found && r.queued[i].Number <= commit {
+		r.queued = slices.Delete(r.queued, i, i+1)
 	}
 }
 
 func (r *rounds) forget(task graph.TaskID) {
-	if i, found := r.find(task); found {
-		r.queued = slices.Delete(r.queued, i, i+1)
-	}
-	delete(r.called, task)
+	r.withdraw(task, math.MaxInt)
+	delete(r.awaited, task)
 }
 
-// heard takes in an offer. The task may have queued for its next commit already.
+func (r *rounds) call(q Queued) Call {
+	r.part[q.Task], r.awaited[q.Task] = true, true
+	return Call{q.Task, step.Turn{Number: q.Number, At: r.began}}
+}
+
 func (r *rounds) heard(now int64, o Offered, alone bool) {
-	if i, found := r.find(o.Task); found && r.queued[i].Number <= o.Share.Number {
-		r.queued = slices.Delete(r.queued, i, i+1)
+	if r.withdraw(o.Task, o.Share.Number); r.awaited[o.Task] {
+		r.heardAt = now
 	}
-	if alone && !o.Share.Urgent {
+	delete(r.awaited, o.Task)
+	if r.part[o.Task] = true; alone && !o.Share.Urgent {
 		r.pause += pausePerTransaction
 	}
+	records := o.Share.Taken
 	for _, out := range o.Share.Outputs {
-		r.debt = max(r.debt-float64(out.Batch.Len())/recordsPerRound, 0)
+		records += out.Batch.Len()
 	}
-	delete(r.called, o.Task)
-	r.heardAt = now
+	r.debt = max(r.debt-float64(records)/recordsPerRound, 0)
 }
 
 func (r *rounds) spend(t record.Transaction) { r.pause += pausePerPartition * float64(len(t.Outputs)) }
@@ -91,41 +106,49 @@ func (r *rounds) deadline(offered []Offered) int64 {
 	case len(offered) > 0: // they missed the last round
 		return r.began + min(r.interval(), step.LeastInterval)
 	}
-	return max(r.earliest, r.began+r.interval())
+	return max(r.earliest, r.since+r.interval())
 }
 
-// call begins a round if one is due, and returns the turns to give in it.
-func (r *rounds) call(now int64, offered []Offered) (calls []Call) {
-	r.began, r.heardAt = min(r.began, now), min(r.heardAt, now) // the clock may have been set back
-	if r.open && now < r.earliest || !r.open && now < r.deadline(offered) {
+// begin opens a round if one is due, and returns the turns to give in it.
+func (r *rounds) begin(now int64, offered []Offered) (calls []Call) {
+	r.since, r.began, r.heardAt = min(r.since, now), min(r.began, now), min(r.heardAt, now) // the clock may have been set back
+	if r.open || now < r.deadline(offered) {
 		return nil
 	}
+	if r.findEarliest(); now < r.deadline(offered) { // the turn that was due has been withdrawn
+		return nil
+	}
+	if r.fixed == 0 || now >= r.since+r.fixed { // a round in between does not put off the user's next
+		r.since = now
+	}
+	r.debt = min(max(r.debt-float64(now-r.began)/thinInterval, 0)+1, spareRounds+1)
+	r.open, r.began, r.heardAt, r.pause = true, now, now, 0
+	clear(r.part)
+	clear(r.awaited)
+	for _, o := range offered {
+		r.part[o.Task] = true
+	}
+	r.queued = slices.DeleteFunc(r.queued, func(q Queued) bool {
+		goes := q.From <= now && !r.part[q.Task]
+		if goes {
+			calls = append(calls, r.call(q))
+		}
+		return goes
+	})
+	r.findEarliest()
+	return calls
+}
+
+func (r *rounds) findEarliest() {
 	r.earliest = record.EndOfTime
 	for _, q := range r.queued {
 		r.earliest = min(r.earliest, q.Due)
 	}
-	if !r.open {
-		if now < r.deadline(offered) { // the turn that was due has been withdrawn
-			return nil
-		}
-		r.debt = min(max(r.debt-float64(now-r.began)/thinInterval, 0)+1, spareRounds+1)
-		r.open, r.began, r.heardAt, r.called, r.pause = true, now, now, map[graph.TaskID]bool{}, 0
-	}
-	r.earliest = record.EndOfTime
-	r.queued = slices.DeleteFunc(r.queued, func(q Queued) bool {
-		if q.From > now {
-			r.earliest = min(r.earliest, q.Due)
-			return false
-		}
-		r.called[q.Task], calls = true, append(calls, Call{q.Task, step.Turn{Number: q.Number, At: r.began}})
-		return true
-	})
-	return calls
 }
 
 // end ends the open round if it has waited enough, and reports whether it did.
 func (r *rounds) end(now int64) bool {
-	over := r.open && (len(r.called) == 0 || now >= r.heardAt+patience)
+	over := r.open && (len(r.awaited) == 0 || now >= r.heardAt+patience)
 	r.open = r.open && !over
 	return over
 }

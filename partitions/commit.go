@@ -23,6 +23,7 @@ type commits struct {
 	number  int
 	awaited step.AwaitTurn
 	turn    *step.Turn
+	units   int // that had ended when the last was sealed
 	// inLane says that the last did not leave the node's lane.
 	inLane bool
 	// worked says that a unit has run in the open interval.
@@ -75,8 +76,8 @@ func (t *Task) send(sealed *commit, urgent, last bool) {
 	if sealed.at, c.last = t.now, t.now; c.turn != nil && !urgent {
 		c.last = min(c.turn.At, t.now)
 	}
-	t.do(step.Commit{Transaction: sealed.Transaction, Number: c.number, Urgent: urgent, Last: last})
-	c.inFlight, c.number, c.turn, c.worked, c.inLane = sealed, c.number+1, nil, false, t.setup.Turns && !last
+	t.do(step.Commit{Transaction: sealed.Transaction, Number: c.number, Taken: t.units - c.units, Urgent: urgent, Last: last})
+	c.inFlight, c.number, c.units, c.turn, c.worked, c.inLane = sealed, c.number+1, t.units, nil, false, t.setup.Turns && !last
 }
 
 func (t *Task) sealStores(c *commit) error {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/model/step"
 	"github.com/levada-streams/levada/partitions"
+	"github.com/levada-streams/levada/partitions/supervisor"
 	"github.com/levada-streams/levada/state"
 	"github.com/levada-streams/levada/streams"
 )
@@ -305,5 +307,25 @@ func TestEventTimeDoesNotWaitForAnOnlyInput(t *testing.T) {
 	s.step(fetched(s.start(), 0, 2, "a", "b"))
 	if status := s.task.Status(); status.Counters[graph.Processed] != 2 || status.Lag != 0 || status.Waiting != "" {
 		t.Errorf("the status is %+v", status)
+	}
+}
+
+func TestAnOwnerFencesALaneThatOnlyItsSecondLookAtTheOffsetsShows(t *testing.T) {
+	reads, fenced := 0, []string{}
+	request := step.Locate{Owner: true, Inputs: []step.Input{{Partition: input}}}
+	layout, setup := &step.Layout{Plan: new(graph.Plan)}, &step.Setup{Stage: new(graph.Stage)}
+	found, err := supervisor.Locate(layout, setup, request).Run(func(r step.Request) error {
+		switch r := r.(type) {
+		case *step.FenceLane:
+			fenced = append(fenced, r.Name)
+		case *step.ReadOffsets:
+			lane := []string{"former", "live"}[min(reads, 1)]
+			reads++
+			r.Offsets = map[record.Partition]record.Offset{input: {Next: int64(reads), Metadata: step.WithLane(step.Metadata{}.Encode(), lane)}}
+		}
+		return nil
+	})
+	if err != nil || !slices.Equal(fenced, []string{"former", "live"}) || found.Offsets[input].Next != 3 {
+		t.Errorf("it fenced %v, and resumes from read %d: %v", fenced, found.Offsets[input].Next, err)
 	}
 }

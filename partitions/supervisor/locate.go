@@ -20,7 +20,7 @@ func Locate(l *step.Layout, task *step.Setup, w step.Locate) *step.Exchange[step
 		for _, in := range w.Inputs {
 			o.inputs = append(o.inputs, in.Partition)
 		}
-		for _, next := range []func() error{o.readMarks, o.fenceLanes, o.readOffsets, o.readSpans, o.refuseOutdated, o.checkHistory, o.findStarts} {
+		for _, next := range []func() error{o.readMarks, o.readOffsets, o.readSpans, o.refuseOutdated, o.checkHistory, o.findStarts} {
 			if err := next(); err != nil {
 				return step.Located{}, err
 			}
@@ -60,19 +60,36 @@ func (o *locating) refuseOvertaken(current *step.ReadControl) error {
 	return nil
 }
 
-// fenceLanes stops the lane in which the task's last owner commits. That owner named it in its offsets under the task's own id,
-// which is now fenced, so it can name no other. Where someone has set an offset by hand, it could be any.
-func (o *locating) fenceLanes() error {
-	if !o.Owner || len(o.inputs) == 0 {
+// readOffsets first stops the lane in which the task's last owner commits, and which may have left the offsets pending.
+// It goes on until the settled ones name no other, since an earlier answer may have come from a deposed coordinator.
+func (o *locating) readOffsets() (err error) {
+	if len(o.inputs) == 0 {
 		return nil
 	}
-	read := &step.ReadOffsets{Group: o.layout.App, Partitions: o.inputs, Unsettled: true} // the lane may have left them pending
-	if err := o.ask(read); err != nil {
-		return err
+	read := &step.ReadOffsets{Group: o.layout.App, Partitions: o.inputs, Unsettled: true}
+	err = o.ask(read)
+	o.found.Offsets = read.Offsets
+	var fenced []string
+	for settled := false; o.Owner && err == nil; {
+		lanes := o.lanesToFence()
+		switch i := slices.IndexFunc(lanes, func(lane string) bool { return !slices.Contains(fenced, lane) }); {
+		case i >= 0:
+			fenced, settled, err = append(fenced, lanes[i]), false, o.ask(&step.FenceLane{Name: lanes[i]})
+		case settled:
+			return nil
+		default:
+			settled = true
+			o.found.Offsets, err = o.committed(o.layout.App, o.inputs...)
+		}
 	}
-	var lanes []string
+	return err
+}
+
+// lanesToFence lists those that the offsets name. The last owner named its lane under the task's own id, which is now fenced,
+// so it can name no other. Where someone has set an offset by hand, it could be any.
+func (o *locating) lanesToFence() (lanes []string) {
 	for _, in := range o.Inputs {
-		offset, committed := read.Offsets[in.Partition]
+		offset, committed := o.found.Offsets[in.Partition]
 		metadata, _ := step.ParseMetadata(offset.Metadata) // the task reports any fault
 		switch lane := step.LaneIn(offset.Metadata); {
 		case committed && offset.Metadata == "":
@@ -81,20 +98,7 @@ func (o *locating) fenceLanes() error {
 			lanes = append(lanes, lane)
 		}
 	}
-	slices.Sort(lanes)
-	for _, lane := range slices.Compact(lanes) {
-		if err := o.ask(&step.FenceLane{Name: lane}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (o *locating) readOffsets() (err error) {
-	if len(o.inputs) > 0 {
-		o.found.Offsets, err = o.committed(o.layout.App, o.inputs...)
-	}
-	return err
+	return lanes
 }
 
 // committed waits for open transactions only for an owner. A standby's owner may nearly always have one.

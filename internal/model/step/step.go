@@ -201,7 +201,8 @@ type (
 	// Commit writes one transaction.
 	Commit struct {
 		record.Transaction
-		Number int
+		// Taken counts the input records that went into it.
+		Number, Taken int
 		// Urgent says that the task cannot go on without it, and Last that it leaves its lane with it.
 		Urgent, Last bool
 	}

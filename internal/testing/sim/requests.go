@@ -132,8 +132,11 @@ func (t *task) readOffsets(r *step.ReadOffsets, then func()) {
 	type offsets = map[record.Partition]record.Offset
 	w := t.world
 	ask(t, "read offsets", repeatable, func() (offsets, error) {
-		if t.staleOffsets != nil {
-			return maps.Clone(t.staleOffsets), nil
+		if stale := t.staleOffsets; stale != nil {
+			if w.oneIn(3) { // the coordinator steps down
+				t.staleOffsets = nil
+			}
+			return maps.Clone(stale), nil
 		}
 		if r.Unsettled {
 			return w.kafka.LastCommitted(r.Partitions), nil
