@@ -46,7 +46,7 @@ func (t *taskActor) perform(work step.Work) {
 		t.feeds[w.Feed] = r.Client.Follow(w.Partition, w.From, w.Credit, func(f record.Fetched, err error) {
 			t.answer(step.Fetched{Feed: w.Feed, Fetched: f}, err)
 		})
-		if w.Paced {
+		if t.feeds[w.Feed].WatchSilence(w.Silence); w.Paced {
 			t.feeds[w.Feed].Pace()
 		}
 	case step.Credit:

@@ -43,13 +43,13 @@ var latency = benchmark{
 	run: func(ctx context.Context, s session, ws []workload) error {
 		for _, w := range ws {
 			entrants, err := s.onEachEngine(ctx, w)
-			if err == nil && w.name == usualInterval {
-				err = s.warmBroker(ctx, onDisk(entrants))
+			if entrants = onDisk(entrants); err == nil && w.name == usualInterval {
+				err = s.warmBroker(ctx, entrants)
 			}
 			if err != nil {
 				return err
 			}
-			columns, err := s.takeTurns(onDisk(entrants), p99Row, func(e entrant) (measurement, error) { return s.timeRecords(ctx, e) })
+			columns, err := s.takeTurns(entrants, p99Row, func(e entrant) (measurement, error) { return s.timeRecords(ctx, e) })
 			if err != nil {
 				return err
 			}

@@ -152,8 +152,12 @@ func (in *input) start(t *Task) {
 	if in.feed.Twin != nil {
 		sharers *= redriveSharers
 	}
-	paced := in.senders == nil && in.feed.Twin == nil && (len(t.merged) == 1 || !t.setup.Stage.Ordered) // or else a survey comes first
-	in.id = t.follow(step.Follow{Partition: in.partition, From: in.next, Paced: paced}, sharers, func(f record.Fetched) error {
+	w := step.Follow{Partition: in.partition, From: in.next}
+	if in.senders == nil && in.feed.Twin == nil {
+		w.Paced = len(t.merged) == 1 || !t.setup.Stage.Ordered // or else a survey comes first
+		w.Silence = t.setup.Plan.Graph.Time.IdleAfter
+	}
+	in.id = t.follow(w, sharers, func(f record.Fetched) error {
 		in.receive(t, f)
 		return nil
 	})

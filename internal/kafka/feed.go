@@ -16,9 +16,9 @@ type Feed struct {
 	partition record.Partition
 	deliver   func(record.Fetched, error)
 
-	credit         atomic.Int64
-	stopped, paced atomic.Bool
-	delivering     sync.Mutex // an error can be found while a fetch is being delivered
+	credit, silence atomic.Int64
+	stopped, paced  atomic.Bool
+	delivering      sync.Mutex // an error can be found while a fetch is being delivered
 
 	// The rest is guarded by the fetcher's lock.
 	position  int64
@@ -62,6 +62,9 @@ func (f *Feed) Credit(bytes int) {
 
 // Pace says that the feed's records are of no use before the next commit, so that a steady input takes one fetch for each.
 func (f *Feed) Pace() { f.paced.Store(true) }
+
+// WatchSilence asks for a delivery as soon as the partition has had no record for so long.
+func (f *Feed) WatchSilence(d time.Duration) { f.silence.Store(int64(d)) }
 
 // Stop ends the feed. A delivery that has already begun may still arrive.
 func (f *Feed) Stop() {

@@ -177,7 +177,8 @@ func (fr *fetcher) receive(a ask, block *kmsg.FetchResponseTopicPartition, noRec
 
 	fr.mu.Lock()
 	f.setback.over()
-	report := moved || span != f.span || now.Sub(f.reported) >= max(reportEvery, f.patience(now))*9/10
+	report := moved || span != f.span || now.Sub(f.reported) >= max(reportEvery, f.patience(now))*9/10 ||
+		f.reported.Before(f.silentAt()) && !now.Before(f.silentAt())
 	f.position, f.span, f.caughtUp = d.next, span, d.next >= span.Stable && credit > 0
 	f.withheld = d.next < span.Stable && (f.withheld || noRecords || now.Sub(f.moved) > withheldAfter && !moved)
 	if moved {

@@ -95,9 +95,22 @@ func (fr *fetcher) pollFor(f *Feed, now time.Time) (poll, bool) {
 	return key, free && !fr.inFlight[key]
 }
 
-// patience is how long a feed may go without word from the broker. It grows while the feed is quiet.
+// patience is how long a feed may go without word from the broker. It grows while the feed is quiet,
+// but ends when the silence is as long as its reader watches for.
 func (f *Feed) patience(now time.Time) time.Duration {
-	return min(max(now.Sub(f.moved)/8, maxWait[active]), maxWait[idle])
+	patience := min(max(now.Sub(f.moved)/8, maxWait[active]), maxWait[idle])
+	if silent := f.silentAt(); silent.After(now) {
+		return min(patience, silent.Sub(now)+time.Millisecond)
+	}
+	return patience
+}
+
+// silentAt leaves time for the last record to have reached the reader, which counts from then.
+func (f *Feed) silentAt() time.Time {
+	if silence := time.Duration(f.silence.Load()); silence > 0 {
+		return f.moved.Add(silence + 50*time.Millisecond)
+	}
+	return time.Time{}
 }
 
 // ExpectCommit says when the next commit may begin at the earliest, in milliseconds since 1970.

@@ -178,6 +178,8 @@ type (
 		Credit    int
 		// Paced says that the task makes nothing of the records but its next commit, and needs little time for that.
 		Paced bool
+		// Silence, unless it is zero, is a time without records that the task wants to hear of at once.
+		Silence time.Duration
 	}
 	// Credit lets a feed read more.
 	Credit struct{ Feed, Bytes int }
