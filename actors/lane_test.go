@@ -171,7 +171,7 @@ func TestAPartitionThatTakesNoWritesHoldsUpOnlyItsTask(t *testing.T) {
 	rig.Equal(t, j.output(), counted(64, times+3))
 }
 
-func TestAQuietJobAsksForNoEndsOfPartitions(t *testing.T) {
+func TestAQuietJobMakesNoSurveys(t *testing.T) {
 	t.Parallel()
 	j, wire := newJob(t, 4), rig.NewWire()
 	top := streams.NewTopology()
@@ -179,12 +179,12 @@ func TestAQuietJobAsksForNoEndsOfPartitions(t *testing.T) {
 	streams.CountWindows(byValue, "n", streams.Tumbling(time.Hour))
 	j.send(repeat(8, 1)...)
 	j.start(top, func(c *actors.Config) { c.Sarama = wire.Hook })
-	ends, looks := 0, 0
-	kafkatest.Wait(t, "four looks at the senders' offsets, with no other request about them", func() bool {
-		if wire.Sent(kmsg.ListOffsets) != ends || wire.Sent(kmsg.EndTxn) == 0 {
-			ends, looks = wire.Sent(kmsg.ListOffsets), wire.Sent(kmsg.OffsetFetch)
+	surveys, beats := 0, 0
+	kafkatest.Wait(t, "four heartbeats with no request for offsets", func() bool {
+		if sent := wire.Sent(kmsg.ListOffsets) + wire.Sent(kmsg.OffsetFetch); sent != surveys || wire.Sent(kmsg.EndTxn) == 0 {
+			surveys, beats = sent, wire.Sent(kmsg.Produce)
 		}
-		return wire.Sent(kmsg.OffsetFetch) >= looks+4
+		return wire.Sent(kmsg.Produce) >= beats+4
 	})
 }
 

@@ -2,11 +2,13 @@ package actors
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"time"
 
 	"github.com/levada-streams/levada/actors/internal/deploy"
 	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/model/step"
 	"github.com/levada-streams/levada/partitions/supervisor"
 )
@@ -22,6 +24,8 @@ type surveyor struct {
 
 	mu    sync.Mutex
 	asked map[graph.TaskID]surveyRequest // a task's last replaces any before it
+	// committed has the offsets of the tasks on this node, which Kafka need not be asked for.
+	committed map[graph.TaskID]map[record.Partition]record.Offset
 }
 
 type surveyRequest struct {
@@ -31,7 +35,10 @@ type surveyRequest struct {
 }
 
 func newSurveyor(r *run, l *deploy.Layout) *surveyor {
-	return &surveyor{run: r, layout: l, wake: make(chan struct{}, 1), asked: map[graph.TaskID]surveyRequest{}}
+	return &surveyor{
+		run: r, layout: l, wake: make(chan struct{}, 1),
+		asked: map[graph.TaskID]surveyRequest{}, committed: map[graph.TaskID]map[record.Partition]record.Offset{},
+	}
 }
 
 func (s *surveyor) ask(task graph.TaskID, request step.Survey, answer func(any, error)) {
@@ -54,11 +61,45 @@ func (s *surveyor) putOff(task graph.TaskID, request surveyRequest, until time.T
 	}
 }
 
-// forget drops the request of a task that has ended.
+// forget drops all that it has of a task that has ended.
 func (s *surveyor) forget(task graph.TaskID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.asked, task)
+	delete(s.committed, task)
+}
+
+func (s *surveyor) noteCommit(task graph.TaskID, offsets map[record.Partition]record.Offset) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.committed[task] = offsets
+}
+
+// answer is the job's server, but that it knows the offsets of the node's own tasks.
+func (s *surveyor) answer(ctx context.Context, request step.Request) error {
+	server := s.run.Server(ctx, s.layout)
+	read, ok := request.(*step.ReadOffsets)
+	if !ok {
+		return server(request)
+	}
+	known := map[record.Partition]record.Offset{}
+	s.mu.Lock()
+	for _, offsets := range s.committed {
+		maps.Copy(known, offsets)
+	}
+	s.mu.Unlock()
+	others := *read
+	others.Partitions, read.Offsets = nil, map[record.Partition]record.Offset{}
+	for _, p := range read.Partitions {
+		if offset, here := known[p]; here {
+			read.Offsets[p] = offset
+		} else {
+			others.Partitions = append(others.Partitions, p)
+		}
+	}
+	err := server(&others)
+	maps.Copy(read.Offsets, others.Offsets)
+	return err
 }
 
 // serve returns when ctx ends.
@@ -81,7 +122,7 @@ func (s *surveyor) serve(ctx context.Context) {
 		for _, request := range due {
 			surveys = append(surveys, request.Survey)
 		}
-		found, err := supervisor.Survey(&s.layout.Layout, surveys...).Run(s.run.Server(ctx, s.layout))
+		found, err := supervisor.Survey(&s.layout.Layout, surveys...).Run(func(r step.Request) error { return s.answer(ctx, r) })
 		for task, request := range due {
 			switch {
 			case err != nil:

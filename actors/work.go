@@ -127,6 +127,11 @@ func (t *taskActor) commit(producer *changelog.Producer, tx step.Commit) (commit
 		r.CommitFailed(t.ctx, err)
 		return committed{}, err
 	}
+	if tx.Last { // these may have been handed over, or will soon be another owner's
+		t.node.surveyor.noteCommit(t.Task, nil)
+	} else {
+		t.node.surveyor.noteCommit(t.Task, tx.Offsets)
+	}
 	r.app.observed.Committed(t.Task.Stage, time.Since(began))
 	return committed{step.Committed{Written: written, Room: r.pace.Room()}, tx.Offsets}, nil
 }

@@ -1,8 +1,12 @@
 package main
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -52,12 +56,20 @@ func (r *rig) chargeBroker(j job, during func() error) (cost brokerCost, err err
 	return cost, err
 }
 
-// brokerCPU returns the broker's CPU seconds so far, or NaN for the user's cluster.
+// brokerCPU returns the broker's CPU seconds so far, or NaN for the user's cluster. It leaves out the JVM's compiler,
+// which a broker that has run for an hour no longer needs, and which would charge whichever engine came first.
 func (r *rig) brokerCPU() (float64, error) {
 	if r.brokerPID == 0 {
 		return math.NaN(), nil
 	}
 	cpu, err := cpuTime(r.brokerPID)
+	names, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/comm", r.brokerPID)) // The pattern is valid.
+	for _, path := range names {
+		if name, _ := os.ReadFile(path); bytes.Contains(name, []byte(" CompilerThre")) { // A thread may have ended.
+			spent, failed := cpuTimeIn(filepath.Dir(path))
+			cpu, err = cpu-spent, errors.Join(err, failed)
+		}
+	}
 	return cpu.Seconds(), err
 }
 

@@ -106,8 +106,11 @@ func (c *child) finish(failure error) error {
 }
 
 // cpuTime returns the user and system time of all of a process's threads so far.
-func cpuTime(pid int) (time.Duration, error) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+func cpuTime(pid int) (time.Duration, error) { return cpuTimeIn(fmt.Sprint("/proc/", pid)) }
+
+// cpuTimeIn takes the folder of a process or of a thread.
+func cpuTimeIn(dir string) (time.Duration, error) {
+	stat, err := os.ReadFile(dir + "/stat")
 	if err != nil {
 		return 0, err
 	}

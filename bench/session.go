@@ -115,7 +115,7 @@ func (s session) takeTurns(entrants []entrant, shown row, measure func(entrant) 
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", e.title, err)
 			}
-			fmt.Fprintf(s.progress, "%s: run %d of %d, output correct. %s: %.0f\n", e.title, repeat+1, s.Repeats, shown.label, shown.value(m))
+			fmt.Fprintf(s.progress, "%s: run %d of %d, output correct. %s: %.*f\n", e.title, repeat+1, s.Repeats, shown.label, shown.decimals, shown.value(m))
 			columns[i] = column{e.title, append(columns[i].runs, m)}
 		}
 	}

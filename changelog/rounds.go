@@ -17,7 +17,7 @@ const (
 	// A round earns the broker a pause for each task that commits alone, and for each partition of the shared transaction.
 	pausePerTransaction, pausePerPartition = 5, 0.2
 	// Rounds are paid for with time, and with records in and out. A trickle may have spareRounds at once, and then one every thinInterval.
-	thinInterval, spareRounds, recordsPerRound = 200, 50, 32
+	thinInterval, spareRounds, recordsPerRound = 250, 50, 64
 )
 
 // rounds times a node's commits. A round calls the tasks whose turn has come, and ends when they have offered their commits.

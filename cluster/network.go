@@ -85,7 +85,7 @@ func (n *network) gossipConfig(t *trust) *memberlist.Config {
 	// A node is dead three probes after it is first missed. That is hasty, but no task moves while its heartbeat goes on.
 	c.ProbeInterval, c.ProbeTimeout = probeEvery, probeEvery/2
 	c.SuspicionMult, c.SuspicionMaxTimeoutMult, c.AwarenessMaxMultiplier = 3, 1, 2
-	c.GossipInterval, c.RetransmitMult = probeEvery/4, 3
+	c.GossipInterval, c.RetransmitMult = probeEvery/2, 3
 	// The full exchange mends what lost packets leave, such as a node that only some of its peers take for dead.
 	c.PushPullInterval, c.TCPTimeout = 10*time.Second, streamTimeout
 	c.EnableCompression = false

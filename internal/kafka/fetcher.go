@@ -136,7 +136,7 @@ func (fr *fetcher) run(ft *fetch) {
 		if response.frame.Release(); stalled {
 			c.sleep(c.life, stallPause)
 		} else if ft.paced && few && fr.caughtUp(ft) {
-			c.AwaitCommit(c.life, trip)
+			c.AwaitCommit(c.life, min(trip, promptTrip))
 		}
 	}
 

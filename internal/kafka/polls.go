@@ -30,7 +30,9 @@ const (
 	quietAfter = 200 * time.Millisecond
 	// A poll is held for the next commit only if it brought less than fewBytes, and for no more than longestHold.
 	fewBytes    = 256 << 10
-	longestHold = 200 * time.Millisecond
+	longestHold = 250 * time.Millisecond
+	// A poll that took longer than promptTrip is taken to have waited for records.
+	promptTrip = 10 * time.Millisecond
 )
 
 // poll is a place for one request.
@@ -98,7 +100,7 @@ func (fr *fetcher) pollFor(f *Feed, now time.Time) (poll, bool) {
 // patience is how long a feed may go without word from the broker. It grows while the feed is quiet,
 // but ends when the silence is as long as its reader watches for.
 func (f *Feed) patience(now time.Time) time.Duration {
-	patience := min(max(now.Sub(f.moved)/8, maxWait[active]), maxWait[idle])
+	patience := min(max(now.Sub(f.moved)/8, reportEvery), maxWait[idle])
 	if silent := f.silentAt(); silent.After(now) {
 		return min(patience, silent.Sub(now)+time.Millisecond)
 	}

@@ -31,7 +31,11 @@ func Survey(l *step.Layout, surveys ...step.Survey) *step.Exchange[*step.Surveye
 				return nil, err
 			}
 		}
-		before, after := &step.ReadEnds{Partitions: distinct(own, upstream)}, &step.ReadEnds{Partitions: own}
+		after := &step.ReadEnds{Partitions: own, Stable: func(p record.Partition) bool { return !l.Internal(p.Topic) }}
+		before := &step.ReadEnds{Partitions: distinct(own, upstream), Stable: func(p record.Partition) bool {
+			_, isUpstream := slices.BinarySearchFunc(upstream, p, record.Partition.Compare)
+			return after.Stable(p) || !isUpstream // each kind of end takes a request
+		}}
 		progress := &step.ReadOffsets{Group: l.App, Partitions: upstream, Unsettled: true}
 		for _, r := range []step.Request{before, progress, after} {
 			if err := ask(r); err != nil {

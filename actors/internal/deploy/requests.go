@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/levada-streams/levada/internal/kafka/control"
-	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/model/step"
 )
 
@@ -37,7 +36,7 @@ func (j *Job) Server(ctx context.Context, l *Layout) func(step.Request) error {
 		case *step.ReadSpans:
 			r.Spans, err = j.Client.Spans(ctx, r.Partitions...)
 		case *step.ReadEnds:
-			r.Ends, err = j.Client.Ends(ctx, r.Partitions, func(p record.Partition) bool { return !l.Internal(p.Topic) })
+			r.Ends, err = j.Client.Ends(ctx, r.Partitions, r.Stable)
 		case *step.FindTime:
 			offsets, err := j.Client.OffsetsAt(ctx, max(r.At.UnixMilli(), 0), r.Partition)
 			r.Offset = offsets[r.Partition]

@@ -98,9 +98,10 @@ type (
 
 		Spans map[record.Partition]record.Span
 	}
-	// ReadEnds reads the last stable offsets of users' partitions, and the high watermarks of the job's own.
+	// ReadEnds reads the last stable offset of each partition that Stable reports, and the high watermark of the others.
 	ReadEnds struct {
 		Partitions []record.Partition
+		Stable     func(record.Partition) bool
 
 		Ends map[record.Partition]int64
 	}

@@ -92,6 +92,7 @@ type (
 		ID int
 		// Before has the ends of Own and Upstream. Progress, of Upstream, was read after those, and After, of Own, last.
 		// The end of a user's topic is its last stable offset, and that of a repartition its high watermark.
+		// But Before may have the last stable offset for Own, which says as much of the records that can be read.
 		Before, After map[record.Partition]int64
 		Progress      map[record.Partition]Progress
 		Offsets       map[record.Partition]record.Offset // that Progress was made from

@@ -93,7 +93,7 @@ func (t *task) send(request step.Request, then func()) {
 			})
 	case *step.ReadEnds:
 		each(t, "read end", r.Partitions, func(log record.Partition) int64 {
-			if t.layout.Internal(log.Topic) {
+			if !r.Stable(log) {
 				return kafka.Log(log).Span().End
 			}
 			return kafka.Log(log).Span().Stable
