@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/levada-streams/levada/internal/testing/apachekafka"
@@ -84,14 +83,6 @@ func runToEnd(ctx context.Context, cmd *exec.Cmd) error {
 	case <-c.process.Done():
 		return c.finish(c.process.Wait())
 	}
-}
-
-// askCounters returns what a running Levada has counted so far.
-func (c *child) askCounters(ctx context.Context, j job) (counters, error) {
-	if err := c.cmd.Process.Signal(syscall.SIGHUP); err != nil {
-		return nil, err
-	}
-	return j.awaitCounters(ctx)
 }
 
 // finish makes sure that the process is gone, and adds the end of its log to a failure.

@@ -120,7 +120,7 @@ func (r *rig) storedBy(ctx context.Context, j job) (s stored, err error) {
 }
 
 // counters are what an engine has counted, under Levada's names. It writes
-// them to a file as it exits, and Levada does so on SIGHUP too.
+// them to a file as it exits.
 type counters map[string]int64
 
 func (j job) countersFile() string { return j.Dir + ".json" }

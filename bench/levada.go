@@ -137,8 +137,7 @@ func (j job) topology() (*streams.Topology, error) {
 func (j job) serve(app *actors.App) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	asked, ended := make(chan os.Signal, 1), make(chan error, 1)
-	signal.Notify(asked, syscall.SIGHUP)
+	ended := make(chan error, 1)
 	go func() {
 		defer stop()
 		ended <- app.Run(ctx)
@@ -147,14 +146,8 @@ func (j job) serve(app *actors.App) error {
 	if j.TimeRestore {
 		unwritten = j.timeRestore(ctx, app)
 	}
-	for {
-		select {
-		case <-asked:
-			unwritten = errors.Join(unwritten, j.writeCounters(app.Counters()))
-		case err := <-ended:
-			return errors.Join(err, unwritten, j.writeCounters(app.Counters()))
-		}
-	}
+	err := <-ended
+	return errors.Join(err, unwritten, j.writeCounters(app.Counters()))
 }
 
 // timeRestore counts from when the node has tasks until all of them run.
