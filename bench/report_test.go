@@ -64,6 +64,10 @@ func TestTheSummarySetsRatiosBesideTargets(t *testing.T) {
 	peaks.addSingles("a", 2, 1.5)
 	peaks.addSingles("Geometric mean", 2, 1.1)
 	r.record(peaks)
+	r.title = brokerRow.label
+	costs := table{Columns: []string{levadaName, streamsName}}
+	costs.addSingles("Geometric mean", 2, 3, 4)
+	r.record(costs)
 	r.judge("count", true)
 	r.judge("sum", false)
 	r.judge("nexmark", true)
@@ -81,7 +85,8 @@ sum Records a CPU-second, over RocksDB's - at least 3 not measured
 sum Peak memory, over the budget - at most 1.25 not measured
 nexmark Geometric mean of the rates, over RocksDB's 7.00 at least 6 met
 nexmark The worst query's rate, over the better store's 1.60 at least 2 missed
-nexmark The worst query's peak memory, over the budget 1.50 at most 1.25 missed`
+nexmark The worst query's peak memory, over the budget 1.50 at most 1.25 missed
+nexmark Geometric mean of the broker's CPU, over RocksDB's 0.75 at most 1 met`
 	if got := squeezed(out); got != want {
 		t.Errorf("got%s\nwant%s", got, want)
 	}

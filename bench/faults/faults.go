@@ -129,7 +129,7 @@ func schedule(seed uint64, n int) []fault {
 	faults := make([]fault, n)
 	for i := range faults {
 		deal := forNode
-		if i%round == round/4 { // so that the round's first faults meet a healthy Kafka, and its last a hurt one
+		if i%round == round/2-1 { // so that the round's first faults meet a healthy Kafka, and its last a hurt one
 			deal = forBroker
 		}
 		h := deal()
