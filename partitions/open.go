@@ -17,6 +17,7 @@ const handOverPoll = 50
 // opening is what a task knows between its fence and its first record.
 type opening struct {
 	request int   // the Locate whose answer is awaited
+	askedAt int64 // when that was sent
 	retryAt int64 // when to ask again, or 0
 	wipe    []string
 	// enrol holds the offsets to commit before any record is processed, and resumed those that they replace.
@@ -40,7 +41,7 @@ func (t *Task) own() {
 func (t *Task) locate() {
 	t.unfollowAll()
 	t.lastID++
-	t.phase, t.opening, t.standby = locating, opening{request: t.lastID}, standby{}
+	t.phase, t.opening, t.standby = locating, opening{request: t.lastID, askedAt: t.now}, standby{}
 	t.replays, t.inputs, t.merged = t.newReplays(), nil, nil
 	request := step.Locate{ID: t.lastID, Owner: t.owner}
 	for _, r := range t.replays {

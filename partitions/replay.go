@@ -29,8 +29,11 @@ type replay struct {
 	// tombstones is how long the log keeps deletions, in milliseconds, or 0.
 	tombstones int64
 	milestone  milestone
-	feed       int   // the last that it started
-	heardAt    int64 // when that began, or last brought something
+	feed       int // the last that it started
+	// asOf is when the last answer about the log was asked for. By the time that it is handled, it may be old.
+	asOf int64
+	// resumedAt is when the local copy that the replay began with was last up to date, or EndOfTime if it began with none.
+	resumedAt int64
 	// capped says that the store must not pass its target: beyond it lies input that is yet to be processed.
 	capped bool
 	loaded bool // it has reached its first target
@@ -75,7 +78,7 @@ func (r *replay) refuseShortened(t *Task, l step.Located) error {
 func (r *replay) aim(t *Task, l step.Located) (reason string) {
 	log, c := l.Logs[r.partitions[0].Topic], r.backed.Checkpoint()
 	r.topic, r.spans, r.target = r.origin(log.ID), map[int32]record.Span{}, map[int32]int64{}
-	r.tombstones = millis(log.Tombstones)
+	r.tombstones, r.asOf, r.resumedAt = millis(log.Tombstones), t.opening.askedAt, t.opening.askedAt
 	for _, p := range r.partitions {
 		span := l.Spans[p]
 		// The high watermark, not the stable offset: committed records may lie behind a dead writer's open transaction.
@@ -94,9 +97,11 @@ func (r *replay) aim(t *Task, l step.Located) (reason string) {
 			reason = fmt.Sprintf("%q is another topic than the one that the local copy was made from", p.Topic)
 		case next < span.Start || next > span.End || r.capped && t.owner && next > r.target[p.Index]:
 			reason = fmt.Sprintf("its checkpoint at offset %d is outside what %v holds", next, p)
-		// One offset behind is the marker of its own last commit.
-		case next+1 < span.End && r.tombstones > 0 && r.age(t) >= r.tombstones:
+		case next+1 >= span.End: // one offset behind is the marker of its own last commit
+		case r.tombstones > 0 && r.age(t) >= r.tombstones:
 			reason = "it is so old that compaction may have removed deletions which it has not seen"
+		default:
+			r.resumedAt = c.Current.UnixMilli()
 		}
 	}
 	return reason
@@ -109,7 +114,9 @@ func (t *Task) startReplay() {
 	t.phase = replaying
 	t.standby.heardAt, t.standby.askedAt = t.now, t.now
 	for _, r := range t.replays {
-		r.next = map[int32]int64{}
+		if r.next = map[int32]int64{}; len(r.backed.Checkpoint().Next) == 0 {
+			r.resumedAt = record.EndOfTime
+		}
 		if r.store.Logging == graph.LogSource {
 			r.loader, r.expiry = r.store.Source.Input.Decoder(), newSourceExpiry(t, r.store)
 		}
@@ -135,7 +142,7 @@ func (r *replay) follow(t *Task, p record.Partition) {
 			t.locate()
 			return nil
 		}
-		r.heardAt = t.now
+		r.asOf = cmp.Or(f.Asked, t.now)
 		if size := f.Batch.Size(); size > 0 {
 			r.owed[feed] += size
 		}
@@ -147,13 +154,17 @@ func (r *replay) follow(t *Task, p record.Partition) {
 		}
 		return r.apply(t, f)
 	})
-	r.feed, r.heardAt = feed, t.now
+	r.feed = feed
 }
 
-// stalled reports whether the feed has been silent for as long as the log keeps deletions. What it brings then may be
-// that old itself, and what follows may lack deletions, so the task must ask afresh whether its copy will do.
+// stalled reports whether, for as long as the log keeps deletions, the feed has been silent or an old copy has not caught up.
+// What follows may then lack deletions, so the task must ask afresh whether its copy will do.
 func (r *replay) stalled(t *Task) bool {
-	return r.tombstones > 0 && t.now-r.heardAt >= max(r.tombstones, leastPatience)
+	since := r.asOf
+	if !r.loaded {
+		since = min(since, r.resumedAt)
+	}
+	return r.tombstones > 0 && t.now-since >= max(r.tombstones, leastPatience)
 }
 
 // apply takes in a fetch. The end is judged by fetch position: the last offsets may hold no record at all.
@@ -168,7 +179,7 @@ func (r *replay) apply(t *Task, f record.Fetched) error {
 	r.read, r.next[index] = r.read+f.Next-r.next[index], f.Next
 	c := kv.Checkpoint{Topic: r.topic, Next: maps.Clone(r.next), Current: r.backed.Checkpoint().Current}
 	if r.lag() == 0 || len(r.backed.Checkpoint().Next) == 0 { // an empty store has missed no deletion
-		c.Current = time.UnixMilli(t.now)
+		c.Current = time.UnixMilli(r.asOf)
 	}
 	r.loaded = r.loaded || r.lag() == 0
 	t.flushes.fellBehind(t.now)

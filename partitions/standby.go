@@ -86,7 +86,9 @@ func (t *Task) retarget(l step.Located) error {
 			t.locate()
 			return nil
 		}
-		r.target[p.Index] = l.Offsets[p].Next
+		if r.target[p.Index] = l.Offsets[p].Next; t.feeds[r.feed] == nil {
+			r.asOf = t.standby.askedAt
+		}
 		r.expiry.followOwner(r.store, l.Offsets[p])
 		if r.lag() > 0 && t.feeds[r.feed] == nil {
 			r.follow(t, p)
@@ -126,11 +128,11 @@ func (r *replay) lapsed(t *Task, span record.Span) bool {
 func (r *replay) renew(t *Task) error {
 	index, passed := t.setup.Partition, r.milestone
 	if r.lag() == 0 {
-		passed = milestone{r.next[index], t.now}
+		passed = milestone{r.next[index], r.asOf}
 	} else if r.next[index] < passed.offset {
 		return nil
 	}
-	r.milestone = milestone{r.target[index], t.now}
+	r.milestone = milestone{r.target[index], r.asOf}
 	c := r.backed.Checkpoint()
 	if r.tombstones == 0 || len(c.Next) == 0 || passed.at-c.Current.UnixMilli() < r.tombstones/renewals {
 		return nil

@@ -127,6 +127,36 @@ func TestAStandbyThatFallsTooFarBehindIsRebuilt(t *testing.T) {
 		s.expect(passed(feed, 50, 50, 50), "Unfollow Locate")
 		s.expect(s.located(record.Span{Stable: 50, End: 50}, 0), "Wipe")
 	})
+	t.Run("it slept on the answer that said that it was up to date", func(t *testing.T) {
+		dir := t.TempDir()
+		closeAt(t, dir, 8)
+		s := counting(t, dir)
+		s.expect(step.Stand{}, "Locate")
+		s.now += 2 * time.Hour.Milliseconds()
+		s.expect(s.located(record.Span{Stable: 9, End: 9}, 0), "Follow")
+		s.expect(passed(last[step.Follow](s).Feed, 50, 50, 50), "Unfollow Locate")
+		s.expect(s.located(record.Span{Stable: 50, End: 50}, 0), "Wipe")
+	})
+	t.Run("its copy grew too old while it caught up", func(t *testing.T) {
+		dir := t.TempDir()
+		closeAt(t, dir, 8)
+		s := counting(t, dir)
+		s.now += 50 * time.Minute.Milliseconds()
+		feed := s.stand(record.Span{Stable: 50, End: 50}, 0)
+		s.now += 20 * time.Minute.Milliseconds()
+		s.expect(passed(feed, 20, 50, 50), "Unfollow Locate")
+		s.expect(s.located(record.Span{Stable: 50, End: 50}, 0), "Wipe")
+	})
+	t.Run("it slept on a fetch, which dates its copy", func(t *testing.T) {
+		s := counting(t, t.TempDir())
+		old := passed(s.stand(record.Span{Stable: 8, End: 8}, 0), 8, 8, 8)
+		old.Asked, s.now = s.now, s.now+50*time.Minute.Milliseconds()
+		s.flushAfter(old)
+		s.now += 20 * time.Minute.Milliseconds()
+		s.flushAfter(step.Own{})
+		s.expect(step.Fenced{}, "Locate")
+		s.expect(s.located(record.Span{Stable: 50, End: 50}, 0), "Wipe")
+	})
 	t.Run("the owner has purged the log", func(t *testing.T) {
 		dir := t.TempDir()
 		closeAfterOneRecord(t, dir)
@@ -138,6 +168,16 @@ func TestAStandbyThatFallsTooFarBehindIsRebuilt(t *testing.T) {
 			t.Errorf("it asks for %+v", s.work)
 		}
 	})
+}
+
+// closeAt leaves a standby's files in dir, up to date at an offset.
+func closeAt(t *testing.T, dir string, next int64) {
+	s := counting(t, dir)
+	s.step(passed(s.stand(record.Span{Stable: next, End: next}, 0), next, next, next))
+	s.flushAfter(step.Stop{})
+	if err := s.stores.Close(false); err != nil {
+		t.Fatal(err)
+	}
 }
 
 func (s *script) wipe() {

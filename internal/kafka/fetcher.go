@@ -127,7 +127,7 @@ func (fr *fetcher) run(ft *fetch) {
 	for _, a := range ft.asks {
 		if err != nil {
 			fr.setBack(a.feed, err)
-		} else if fr.receive(a, response.blocks[a.feed.partition], response.empty) {
+		} else if fr.receive(a, response.blocks[a.feed.partition], response.empty, began) {
 			stalled = false
 		}
 	}
@@ -156,7 +156,7 @@ func (fr *fetcher) caughtUp(ft *fetch) bool {
 }
 
 // receive hands a feed its part of a response, and reports whether that got it anywhere. noRecords is of the whole response.
-func (fr *fetcher) receive(a ask, block *kmsg.FetchResponseTopicPartition, noRecords bool) bool {
+func (fr *fetcher) receive(a ask, block *kmsg.FetchResponseTopicPartition, noRecords bool, asked time.Time) bool {
 	f := a.feed
 	if block == nil { // a broker that throttles answers with nothing
 		return false
@@ -191,11 +191,11 @@ func (fr *fetcher) receive(a ask, block *kmsg.FetchResponseTopicPartition, noRec
 	fr.mu.Unlock()
 
 	for _, piece := range d.earlier {
-		piece.Partition, piece.Span = f.partition, span
+		piece.Partition, piece.Span, piece.Asked = f.partition, span, asked.UnixMilli()
 		f.send(piece)
 	}
 	if report {
-		f.send(record.Fetched{Partition: f.partition, Batch: d.batch, Next: d.next, Span: span})
+		f.send(record.Fetched{Partition: f.partition, Batch: d.batch, Next: d.next, Span: span, Asked: asked.UnixMilli()})
 	}
 	return moved || askMore || d.next >= span.Stable
 }

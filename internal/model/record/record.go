@@ -71,6 +71,9 @@ type Fetched struct {
 	// and batches emptied by compaction that the broker sent with it.
 	Next int64
 	Span Span
+	// Asked is when the fetch was sent, in Unix milliseconds, or 0 if it took no time. A process that
+	// wakes from a freeze finds old answers, and must not take Span for how things stand now.
+	Asked int64
 }
 
 // Offset is a committed position in an input, with the task's metadata about it.

@@ -50,9 +50,9 @@ func (t *task) meetDeposedCoordinator(l step.Locate) {
 	t.staleOffsets = stale
 }
 
-// view returns a log as the task's reads find it.
+// view returns a log as the task's reads find it. A deposed leader learns of its successor by the end of the storm.
 func (t *task) view(log *broker.Log) *broker.Log {
-	if end, stale := t.stale[log]; stale {
+	if end, stale := t.stale[log]; stale && t.world.stormy() {
 		return log.UpTo(end)
 	}
 	return log

@@ -178,7 +178,7 @@ func (t *task) flush(run func() error) {
 }
 
 func (t *task) fetch(f *feed) {
-	w, from := t.world, f.From
+	w, from, asked := t.world, f.From, dawn+t.world.Now
 	f.fetching = true
 	r := request[record.Fetched]{t, "fetch", repeatable, func() (record.Fetched, error) {
 		fetched, err := t.view(f.log).Fetch(from, 1+w.IntN(1<<w.IntN(8)))
@@ -187,7 +187,7 @@ func (t *task) fetch(f *feed) {
 		}
 		return fetched, err
 	}, func(fetched record.Fetched) {
-		fetched.Partition = f.Partition
+		fetched.Partition, fetched.Asked = f.Partition, asked
 		f.From, f.Credit, f.fetching, f.dueAt = fetched.Next, f.Credit-fetched.Batch.Size(), false, w.Now+fetchWait
 		t.step(step.Fetched{Feed: f.Feed, Fetched: fetched})
 	}}
