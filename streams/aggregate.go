@@ -1,6 +1,8 @@
 package streams
 
 import (
+	"cmp"
+
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/kv"
 	"github.com/levada-streams/levada/internal/model/layout"
@@ -142,6 +144,8 @@ func aggregate(s *flow, op, name string, f *folding) *table {
 				a.expiry.removing = a.members.forget
 			}
 		}
+		a.sums.collections = openTableCollections(at, rows.store, results != nil)
+		a.sums.collections.discardWith(a.expiry)
 		return a.take
 	})
 	updates.value = values
@@ -177,7 +181,7 @@ func (a *aggregating) take(key, value ref, s stamp) error {
 			return err
 		}
 	}
-	if err := replacing(a.past, b, s.Time); err != nil {
+	if err := cmp.Or(replacing(a.past, b, s.Time), a.sums.collections.change(kv.Plain, b, nil, value)); err != nil {
 		return err
 	}
 	c, err := a.sums.add(kv.Plain, b, key, value, &s)
@@ -206,10 +210,12 @@ func (a *aggregating) replaceWhole(g group, now *row, s stamp) error {
 	switch {
 	case err != nil:
 	case now == nil:
-		err = cell.Set(nil, nil)
+		err = cmp.Or(cell.Set(nil, nil), a.sums.collections.discard(g.stored))
 	default:
-		now.time = s.Time
-		err = a.sums.putEncoded(cell, now)
+		if err = a.sums.collections.summarize(kv.Plain, g.stored, now.value); err == nil {
+			now.time = s.Time
+			err = a.sums.putEncoded(cell, now)
+		}
 	}
 	if err != nil {
 		return err
@@ -222,8 +228,10 @@ type aggregates struct {
 	*rowStore
 	fold    fold
 	replace func(sum, old, with ref) bool
-	needOld bool
-	dated   bool // as in expiry
+	// collections is nil unless the aggregates have some.
+	collections *collections
+	needOld     bool
+	dated       bool // as in expiry
 	// was and now hold the values of an update that are not in a row.
 	was slot
 	now ref
@@ -268,6 +276,9 @@ func (a *aggregates) add(segment int64, stored []byte, key, value ref, s *stamp)
 		r.from = s.Time
 	}
 	if err := a.fold(r.value, key, sum, value); err != nil {
+		return c, err
+	}
+	if err := a.collections.summarize(segment, stored, r.value); err != nil {
 		return c, err
 	}
 	r.time = max(r.time, s.Time)

@@ -68,7 +68,11 @@ func (m *members) take(g group, value ref, s stamp) (asUsual bool, err error) {
 		return false, err
 	case old == nil && !base.Stale:
 		return true, m.putBase(g, base)
-	case !base.Stale:
+	}
+	if err := m.recollect(g, old, value, s); err != nil {
+		return false, err
+	}
+	if !base.Stale {
 		if now, ok, err := m.replaced(g, base, old, value, s); err != nil {
 			return false, err
 		} else if ok {
@@ -81,6 +85,21 @@ func (m *members) take(g group, value ref, s stamp) (asUsual bool, err error) {
 	m.postpone(g)
 	base.Stale = true
 	return false, m.putBase(g, base)
+}
+
+// recollect changes an aggregate's collection at once, even if its row has to wait.
+func (m *members) recollect(g group, stored []byte, value ref, s stamp) error {
+	if m.sums.collections == nil {
+		return nil
+	}
+	old, err := m.values.maybe(stored)
+	if err != nil {
+		return err
+	}
+	if s.Extra.Retraction() {
+		value = nil
+	}
+	return m.sums.collections.change(g.segment, g.stored, old, value)
 }
 
 // enrol stores or deletes a member, and returns a copy of the value that it had.

@@ -2,6 +2,7 @@ package streams
 
 import (
 	"bytes"
+	"cmp"
 
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/kv"
@@ -48,6 +49,8 @@ func aggregateTable(t *table, name string, groupKeys *codec, key picking, f *fol
 		if g.expiry != nil {
 			g.expiry.removing = openSweeper(at, g.sums.Store).disband
 		}
+		g.collections = openTableCollections(at, rows.store, true)
+		g.collections.discardWith(g.expiry)
 		return g.update
 	})
 	updates.value = sums
@@ -113,6 +116,7 @@ type groups struct {
 	keys        keyer
 	was, now    slot // of a member
 	sums        *rowStore
+	collections *collections
 	expiry      *expiry
 	past        *layout.Past
 	needOld     bool
@@ -161,8 +165,8 @@ func (g *groups) update(key, member ref, s stamp) error {
 	r.time = max(r.time, s.Time)
 	s.Time, s.From = r.time, g.keys.at.Partition()
 	if left == 0 {
-		err = cell.Set(nil, nil)
-	} else if err = g.fold(key, r.value, was, now); err == nil {
+		err = cmp.Or(cell.Set(nil, nil), g.collections.discard(b))
+	} else if err = g.fold(key, b, r.value, was, now); err == nil {
 		c.now, err = r.value, g.sums.put(cell, r)
 	}
 	if err != nil {
@@ -172,14 +176,18 @@ func (g *groups) update(key, member ref, s stamp) error {
 }
 
 // fold changes sum in place.
-func (g *groups) fold(key, sum, was, now ref) (err error) {
-	if was != nil {
+func (g *groups) fold(key ref, stored []byte, sum, was, now ref) error {
+	err := g.collections.change(kv.Plain, stored, was, now)
+	if was != nil && err == nil {
 		err = g.remove(sum, key, sum, was)
 	}
 	if now != nil && err == nil {
 		err = g.add(sum, key, sum, now)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return g.collections.summarize(kv.Plain, stored, sum)
 }
 
 // enrol stores or deletes a member. It returns the member's old and new values, and how many rows the group has left.

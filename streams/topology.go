@@ -26,6 +26,7 @@ type Topology struct {
 	configured map[string]configured
 	awaiting   map[string][]func() // what to do when a name is configured
 	makers     map[*graph.Node]*maker
+	collectors map[string]graph.Collector // by the name of their operator
 	pasts      map[*graph.Store]*past
 	serdes     map[reflect.Type]*codec
 	defaulted  map[reflect.Type]string // where a type first got its default serde
@@ -39,7 +40,7 @@ func NewTopology() *Topology {
 	t := &Topology{
 		names: map[string]string{}, configured: map[string]configured{}, awaiting: map[string][]func(){},
 		serdes: map[reflect.Type]*codec{}, defaulted: map[reflect.Type]string{},
-		makers: map[*graph.Node]*maker{}, pasts: map[*graph.Store]*past{},
+		makers: map[*graph.Node]*maker{}, pasts: map[*graph.Store]*past{}, collectors: map[string]graph.Collector{},
 	}
 	t.OnError(nil)
 	t.ConfigureTime(TimeOptions{})

@@ -28,6 +28,8 @@ const (
 	resultSegment
 	resultQueueSegment
 	behindSegment
+	collectionSegment
+	discardedSegment
 )
 
 // indexKey says how far the rows that were stored without a TTL have been queued: a flag, then the next key.

@@ -64,6 +64,7 @@ func (o *windowing) open(store *graph.Store, inputs, values *codec, w Windows, n
 	}
 	// A record's several windows might each keep a part of its value, and change it in place.
 	o.sums.deferred = o.sums.deferred && (o.sums.plain || w.advance == w.size)
+	o.sums.collections = openCollections(at, store, members != nil)
 	if members != nil {
 		o.members = openMembers(o.sums, o.keys.codec, members, o.replaceWhole)
 	}
@@ -124,10 +125,13 @@ func (o *windowing) taking(add adder) emit {
 // addTo folds a record into one window, which need not exist yet.
 func (o *windowing) addTo(r *arrival, w layout.Window) error {
 	o.keys.at.enter()
+	segment, stored := o.locate(o.layout, r.bytes, w)
+	if err := o.sums.collections.change(segment, stored, nil, r.value); err != nil {
+		return err
+	}
 	if o.final && w.End <= o.emitted {
 		return o.correct(r, w)
 	}
-	segment, stored := o.locate(o.layout, r.bytes, w)
 	s := r.stamp
 	c, err := o.sums.add(segment, stored, r.key, r.value, &s)
 	switch s.Extra = nil; {
@@ -187,6 +191,10 @@ func (o *windowing) put(in layout.Windows, key []byte, w layout.Window, r *row) 
 // replace stores a window's row, or deletes it, and passes the change on if that is due. at is the time of the update.
 func (o *windowing) replace(r *arrival, w layout.Window, now, was *row, at int64) error {
 	o.keys.at.enter()
+	segment, stored := o.locate(o.layout, r.bytes, w)
+	if err := o.sums.collections.summarize(segment, stored, now.maybe()); err != nil {
+		return err
+	}
 	s, revised := r.stamp, o.final && w.End <= o.emitted
 	if s.Time, s.Extra = at, nil; revised {
 		s = stamp{Time: at, PartitionTime: record.NoTime, From: o.keys.at.Partition()}

@@ -15,11 +15,13 @@ type Window struct{ Start, End int64 }
 
 // The first byte of a key in a store of windows.
 const (
-	baseTag    = 'b'
-	closingTag = 'c'
-	draftTag   = 'd'
-	memberTag  = 'm'
-	windowTag  = 'w'
+	baseTag       = 'b'
+	closingTag    = 'c'
+	draftTag      = 'd'
+	entryTag      = 'e'
+	collectionTag = 'i'
+	memberTag     = 'm'
+	windowTag     = 'w'
 )
 
 // Windows lays out a store of windows or sessions: a Row under (key, end, start), in the segment of the end.
