@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/levada-streams/levada/internal/lang/jsontype"
 )
 
 // What one record may cost to decode, whatever its bytes claim.
@@ -60,6 +62,14 @@ type Schema interface {
 	Read(writer Schema, payload []byte) ([]byte, error)
 	// Write appends the payload for a value. It refuses a value that it would have to change.
 	Write(dst, value []byte) ([]byte, error)
+}
+
+// Typed is a Schema whose values are JSON.
+type Typed interface {
+	// Gives returns the type of what Read returns. A float counts as a number, though a NaN or an infinity is text.
+	Gives() jsontype.Type
+	// Takes returns a type that has all that Write accepts. A field that it always has must be given.
+	Takes() jsontype.Type
 }
 
 const headerSize = 5

@@ -54,6 +54,18 @@ func (s *Subject) Header(dst []byte) ([]byte, Schema, error) {
 	return appendHeader(dst, v.id), v.schema, nil
 }
 
+// Current asks for the schema that Header would take if Own were nil. It returns nil if the subject has none.
+func (s *Subject) Current() (schema Schema, err error) {
+	err = s.Client.ask("subject "+s.name(), func(ctx context.Context) error {
+		v, err := s.registered(ctx)
+		if err == nil {
+			schema = v.schema
+		}
+		return err
+	})
+	return schema, err
+}
+
 // Encode appends a value in the wire format.
 func (s *Subject) Encode(dst, value []byte) ([]byte, error) {
 	dst, schema, err := s.Header(dst)

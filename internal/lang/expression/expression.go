@@ -44,6 +44,9 @@ type Expression struct {
 	reads    []Variable
 	compound bool
 	paths    []Path
+	// calls has the name of each function that it calls, and functions has the user's.
+	calls     []string
+	functions Functions
 
 	// The first of these that is set, and does not give up, gives the result.
 	constant jsonval.Value
@@ -64,7 +67,7 @@ func (fs Functions) Compile(text string, variables ...Variable) (*Expression, er
 	if strings.TrimSpace(text) == "" {
 		return nil, errors.New("the expression is empty")
 	}
-	e := &Expression{source: text, text: strings.Join(strings.Fields(text), " ")}
+	e := &Expression{source: text, text: strings.Join(strings.Fields(text), " "), functions: fs}
 	if err := e.compile(text, variables, fs); err != nil {
 		return nil, e.explain(err, variables, fs)
 	}
@@ -93,7 +96,7 @@ func (e *Expression) compile(text string, variables []Variable, fs Functions) er
 		return err
 	}
 	e.reads, e.lookup, e.lookups = r.reads, r.lookups[tree.Node], len(r.all)
-	e.shortcut = r.whole
+	e.shortcut, e.calls = r.whole, r.calls
 	for _, l := range r.all {
 		e.paths = append(e.paths, l.path())
 	}

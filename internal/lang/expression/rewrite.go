@@ -24,6 +24,7 @@ type rewriter struct {
 	functions Functions
 
 	reads   []Variable
+	calls   []string
 	all     []*lookup // by slot
 	lookups map[ast.Node]*lookup
 	exact   map[ast.Node]*bool
@@ -89,6 +90,9 @@ func machineNode() ast.Node { return &ast.IdentifierNode{Value: "$env"} }
 
 // Visit sees a node after its children.
 func (r *rewriter) Visit(node *ast.Node) {
+	if name := calledName(*node); name != "" {
+		r.calls = append(r.calls, name)
+	}
 	if r.userCall(node) {
 		return
 	}
