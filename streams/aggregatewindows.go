@@ -76,15 +76,17 @@ func aggregateWindows(s *flow, op, name string, w Windows, windowed *goType, f *
 	n.Wire = func(rt graph.Runtime, next func(int) []any) []any {
 		at := scopeOf(rt, n)
 		o := &windowing{
-			timing: times, keys: keys.keyer(at), clock: at.Clock(n), expire: kept.expirer(rt, store), windowed: windowed.windowMaker(),
+			timing: w.timing(), keys: keys.keyer(at), clock: at.Clock(n), expire: kept.expirer(rt, store), windowed: windowed.windowMaker(),
 			next: fanOut[change](next(0)), late: lateRecords(at, next(1), keys, s.value, "its window takes no more records"),
 		}
 		o.open(store, s.value, values, w, *rows.needOld, f, members)
 		var toWindows adder = o.addToHops
-		switch w.shape {
-		case sliding:
+		switch {
+		case o.calendar != nil:
+			toWindows = o.addToCalendar
+		case w.shape == sliding:
 			toWindows = (&slider{windowing: o}).add
-		case sessions:
+		case w.shape == sessions:
 			toWindows = (&sessioner{windowing: o, merge: f.merge}).add
 		}
 		if mayTally(n, store, w) && members == nil {

@@ -57,6 +57,21 @@ func ExampleReduceWindows() {
 	// Output: daily-clicks: /home from 00:00 for 24h0m0s = 3
 }
 
+func ExampleCalendar() {
+	t := streams.NewTopology()
+	clicks := streams.ReadStream(t, streams.Topic[string, string]{Name: "clicks"})
+
+	months := streams.Calendar(streams.Month, "America/Chicago").Final()
+	monthly := streams.CountWindows(clicks, "clicks-per-month", months)
+	monthly.To(streams.Topic[streams.Windowed[string], int64]{Name: "monthly-clicks"})
+
+	d := drive(t)
+	sendAfterNoon(d, "clicks", 10, "/home", "ana") // in March, whose clocks go forward
+	d.CloseWindows()
+	printWindows(d, "monthly-clicks")
+	// Output: monthly-clicks: /home from 06:00 for 743h0m0s = 1
+}
+
 func ExampleSessions() {
 	t := streams.NewTopology()
 	pages := streams.ReadStream(t, streams.Topic[string, string]{Name: "pages"}) // by user

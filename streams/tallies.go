@@ -29,7 +29,7 @@ func (o *windowing) tallying(add adder) adder {
 		*into.(*int64) = maybeOf[int64](sum).Value + count
 		return nil
 	}
-	o.tallies = &layout.Tallies{Size: o.size, Advance: o.advance, Store: func(t *layout.Tally) error {
+	o.tallies = &layout.Tallies{Size: o.size, Advance: o.advance, Calendar: o.calendar, Store: func(t *layout.Tally) error {
 		count = t.Count
 		_, err := add(&arrival{key: o.keys.zero, bytes: t.Key, stamp: stamp{Time: t.Last}, since: t.First, closed: t.End - 1})
 		count = 0

@@ -17,6 +17,8 @@ type Windows struct {
 	size, advance                     time.Duration // a session's size is its gap
 	grace, retain                     time.Duration
 	graceIsSet, retainIsSet, onlyLast bool
+	// calendar is set for tumbling windows whose size varies. size is then the least that is usual.
+	calendar *calendar
 }
 
 type shape string
@@ -85,8 +87,10 @@ func (w Windows) problem() string {
 		}
 	}
 	switch {
+	case w.calendar != nil && w.calendar.problem != "":
+		return w.calendar.problem
 	case w.shape == "":
-		return "they are the zero value; use Tumbling, Hopping, Sliding or Sessions"
+		return "they are the zero value; use Tumbling, Calendar, Hopping, Sliding or Sessions"
 	case w.size <= 0:
 		return fmt.Sprintf("the size or gap is %v; it must be positive", w.size)
 	case w.grace < 0:
@@ -112,8 +116,10 @@ type timing struct {
 	// keepAfter is how long after its end it may be dropped.
 	keepAfter int64
 	layout    layout.Windows
+	calendar  *layout.Calendar // nil for other windows
 }
 
+// timing returns a value for one task.
 func (w Windows) timing() timing {
 	t := timing{size: w.size.Milliseconds(), advance: w.advance.Milliseconds(), grace: w.grace.Milliseconds()}
 	switch {
@@ -138,6 +144,9 @@ func (w Windows) timing() timing {
 	case sessions:
 		t.onTime, t.keepAfter, t.layout.Size = t.size+1, retain, 0
 	}
+	if w.calendar != nil {
+		t.calendar, t.layout.Spread = new(w.calendar.bounds), calendarSpread
+	}
 	return t
 }
 
@@ -151,6 +160,9 @@ func (w Windows) leap() int64 {
 
 // earliest returns the earliest time that a result can have, of the windows that are open at a time if they have no grace.
 func (t *timing) earliest(now int64) int64 {
+	if t.calendar != nil {
+		return max(t.calendar.Window(max(now, 0)).Start, 0)
+	}
 	if t.advance > 0 {
 		return layout.FirstHop(now, t.size, t.advance)
 	}
@@ -159,6 +171,9 @@ func (t *timing) earliest(now int64) int64 {
 
 // stored is what the meaning of a job's stored windows depends on.
 func (w Windows) stored() string {
+	if w.calendar != nil {
+		return fmt.Sprintf("calendar %s in %v", w.calendar.unit, w.calendar.bounds.Zone)
+	}
 	if w.shape == hopping {
 		return fmt.Sprintf("%s %v every %v", w.shape, w.size, w.advance)
 	}

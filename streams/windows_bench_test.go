@@ -15,6 +15,7 @@ import (
 func BenchmarkWindows(b *testing.B) {
 	for name, w := range map[string]streams.Windows{
 		"tumbling": streams.Tumbling(time.Minute), "sliding": streams.Sliding(25 * time.Second), "sessions": streams.Sessions(time.Second),
+		"calendar": streams.Calendar(streams.Day, "America/Chicago"),
 	} {
 		for _, grace := range []time.Duration{10 * time.Minute, 100 * time.Minute} {
 			b.Run(fmt.Sprintf("%s/grace=%v", name, grace), func(b *testing.B) { benchmarkWindows(b, w.Grace(grace).Final(), grace) })

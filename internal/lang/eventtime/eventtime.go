@@ -8,11 +8,11 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata" // a zone must mean the same on a machine without a zone database
 
 	"github.com/itchyny/timefmt-go"
 
 	"github.com/levada-streams/levada/internal/lang/decimal"
+	"github.com/levada-streams/levada/internal/lang/eventtime/zone"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 )
 
@@ -31,17 +31,7 @@ type Reader struct {
 }
 
 // Zone finds the zone that time_zone names: UTC if empty, an IANA name, or an offset.
-func Zone(name string) (*time.Location, error) {
-	if t, err := time.Parse("-07:00", name); err == nil {
-		_, offset := t.Zone()
-		return time.FixedZone(name, offset), nil
-	}
-	zone, err := time.LoadLocation(name)
-	if err != nil || name == "Local" { // Local would give each node its own answer
-		return nil, fmt.Errorf("unknown time zone %q: give a name such as Europe/Lisbon, or an offset such as +02:00", name)
-	}
-	return zone, nil
-}
+func Zone(name string) (*time.Location, error) { return zone.Find(name) }
 
 // NewReader returns a Reader for a time_format, which may be empty. Times that name no zone are in zone.
 func NewReader(format string, zone *time.Location) (*Reader, error) {

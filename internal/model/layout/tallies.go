@@ -30,6 +30,8 @@ type Tally struct {
 type Tallies struct {
 	// Size and Advance are those of hopping windows. Sessions have their gap as Size, and no Advance.
 	Size, Advance int64
+	// Calendar, if not nil, gives the windows' bounds instead.
+	Calendar *Calendar
 	// Store adds a tally to its windows.
 	Store func(*Tally) error
 
@@ -65,7 +67,10 @@ func (ts *Tallies) Begin(key []byte, time int64) error {
 		return err
 	}
 	*t = Tally{Key: append(t.Key[:0], key...), First: time, Last: time, End: time, until: time + ts.Size}
-	if ts.Advance > 0 {
+	if ts.Calendar != nil {
+		t.End = ts.Calendar.Window(time).End
+		t.until = t.End - 1
+	} else if ts.Advance > 0 {
 		t.End = FirstHop(time, ts.Size, ts.Advance) + ts.Size
 		t.until = min(t.End, (time/ts.Advance+1)*ts.Advance) - 1
 	}

@@ -29,6 +29,8 @@ type Windows struct {
 	Segments Segments
 	// Size is that of every window, or 0 for sessions.
 	Size int64
+	// Spread is how much longer or shorter than Size a calendar's window may be.
+	Spread int64
 
 	drafts bool
 }
@@ -127,7 +129,7 @@ func (l Windows) Answer(store kv.Reader, q query.Request) ([]query.Row, error) {
 	}
 	var rows []query.Row
 	for _, r.Segment = range segments {
-		found, err := answerSegment(store, r, q, firstEnd, lastEnd)
+		found, err := l.answerSegment(store, r, q, firstEnd, lastEnd)
 		if err != nil {
 			return nil, err
 		}
@@ -168,7 +170,7 @@ func (l Windows) ends(q query.Request) (first, last int64) {
 	case l.Size == 0:
 		return since, record.EndOfTime
 	}
-	return since + l.Size, until + l.Size
+	return since + l.Size - l.Spread, until + l.Size + l.Spread
 }
 
 func (l Windows) keyRange(q query.Request, firstEnd, lastEnd int64) kv.Range {
@@ -187,7 +189,7 @@ func (l Windows) keyRange(q query.Request, firstEnd, lastEnd int64) kv.Range {
 }
 
 // answerSegment returns the first rows of a range that q asks for.
-func answerSegment(store kv.Reader, r kv.Range, q query.Request, firstEnd, lastEnd int64) (rows []query.Row, bad error) {
+func (l Windows) answerSegment(store kv.Reader, r kv.Range, q query.Request, firstEnd, lastEnd int64) (rows []query.Row, bad error) {
 	if bytes.Compare(r.From, r.To) >= 0 {
 		return nil, nil
 	}
@@ -197,7 +199,7 @@ func answerSegment(store kv.Reader, r kv.Range, q query.Request, firstEnd, lastE
 		if row, bad = parseWindowRow(stored, value); bad != nil {
 			return false
 		}
-		if starts := q.Exact && row.Start == q.Since || !q.Exact && row.Start <= q.Until; starts && row.End >= firstEnd && row.End <= lastEnd {
+		if l.starts(&q, row.Start) && row.End >= firstEnd && row.End <= lastEnd {
 			row.Value = bytes.Clone(row.Value)
 			rows, size = append(rows, row), size+row.Size()
 		}
@@ -207,6 +209,14 @@ func answerSegment(store kv.Reader, r kv.Range, q query.Request, firstEnd, lastE
 		return nil, err
 	}
 	return rows, bad
+}
+
+// starts reports whether q asks for a window with that start.
+func (l Windows) starts(q *query.Request, start int64) bool {
+	if q.Exact {
+		return start == q.Since
+	}
+	return start <= q.Until && (start >= q.Since || l.Size == 0)
 }
 
 // parseWindowRow gives a row whose Value points into value.
