@@ -157,7 +157,11 @@ func (in *input) emit(t *Task, h *head) (err error) {
 	if forward := t.operators.forward; forward != nil {
 		t.counters[graph.Forwarded]++
 		out := h.raw
-		out.Key, out.Time = h.key, s.Time
+		if out.Key, out.Time = h.key, s.Time; in.feed.Node.Input.Unwraps {
+			if out.Value, err = in.source.(graph.Unwrapper).Unwrapped(); err != nil {
+				return err
+			}
+		}
 		return forward.send(t, &out, &s)
 	}
 	return in.source.Emit(s)

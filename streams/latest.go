@@ -61,7 +61,7 @@ func materialize(in *flow, value *codec, op, name string) *table {
 	updates := then(in, n, func(at scope, next emitChange) emit {
 		l := &latest{
 			keys: keys.keyer(at), values: values.slot(), store: at.Store(rows.store), needOld: *rows.needOld, next: next,
-			order: order, past: openPast(at, rows.store),
+			order: order, past: openPast(at, rows.store), deletesTwice: deletesTwice(n, rows.store),
 		}
 		l.expiry = openExpiry(at, rows.store, emitDeletion(keys, values, l.needOld, next))
 		if rows.history.versioned() {
@@ -137,6 +137,8 @@ type latest struct {
 	order   order
 	past    *layout.Past
 	buf     []byte
+
+	deletesTwice bool
 }
 
 func (l *latest) update(key, value ref, s stamp) (err error) {
@@ -188,6 +190,9 @@ func (l *latest) update(key, value ref, s stamp) (err error) {
 	}
 	if err := cmp.Or(err, l.markers.note(b, update, old.Time != record.NoTime && !exists), replacing(l.past, b, s.Time)); err != nil {
 		return err
+	}
+	if value == nil && !exists && l.deletesTwice {
+		return nil
 	}
 	if err := cell.Set(stored, nil); err != nil {
 		return err

@@ -50,16 +50,19 @@ func readChanges(t *Topology, op string, from *anyTopic) *flow {
 func readTopic(t *Topology, op string, from *anyTopic, wire func(at scope, values *codec, next emit) emit) *flow {
 	t.checkTopic(from.name)
 	keys, values := codecFor(t, from.key), codecFor(t, from.value)
-	topicKeys, topicValues := onTopic(t, from.name, keys, values)
+	topicKeys, topicValues := keys, values
+	if from.unwrap == nil {
+		topicKeys, topicValues = onTopic(t, from.name, keys, values)
+	}
 	open := func() *source {
 		return &source{topic: from, keys: keys.slot(), values: values, topicKeys: topicKeys.slot(), topicValues: topicValues.slot()}
 	}
 	infallible := !from.value.chosen() && t.serdes[values.rtype] == nil && (values.format == "bytes" || values.format == "string")
 	n := &graph.Node{Op: op, Input: from.read.input(t, from.name)}
-	n.Input.Decoder = func() graph.Loader { return open() }
+	n.Input.Decoder, n.Input.Unwraps = func() graph.Loader { return open() }, from.unwrap != nil
 	n.Wire = func(rt graph.Runtime, next func(int) []any) []any {
 		s := open()
-		s.unread = infallible && from.adjust == nil && from.time == nil && readsKeysOnly(n)
+		s.unread = infallible && from.unwrap == nil && from.adjust == nil && from.time == nil && readsKeysOnly(n)
 		s.next = wire(scopeOf(rt, n), values, fanOut[ref](next(0)))
 		return []any{s}
 	}
@@ -98,11 +101,14 @@ type source struct {
 	// unread says that nothing needs the values, and that decoding one cannot fail.
 	unread bool
 
-	key, value ref
-	buf        []byte
+	key, value     ref
+	buf, forwarded []byte
 }
 
 func (s *source) Decode(r *record.Record, settled bool) (key []byte, at int64, err error) {
+	if s.topic.unwrap != nil && !settled {
+		return s.unwrap(r)
+	}
 	keys := &s.topicKeys
 	if settled { // a forwarded record has its value as it came, but the key that Decode returned
 		keys = &s.keys
@@ -123,9 +129,13 @@ func (s *source) Decode(r *record.Record, settled bool) (key []byte, at int64, e
 	if settled {
 		return r.Key, r.Time, nil
 	}
-	keyed, at := r.Key != nil, r.Time
-	if s.topic.adjust != nil || s.topic.time != nil {
-		if keyed, at, err = s.adjust(r); err != nil {
+	return s.settle(r, r.Key != nil)
+}
+
+// settle returns the key and the time of a record that has been decoded.
+func (s *source) settle(r *record.Record, keyed bool) (key []byte, at int64, err error) {
+	if at = r.Time; s.topic.adjust != nil || s.topic.time != nil {
+		if keyed, at, err = s.adjust(r, keyed); err != nil {
 			return nil, 0, err
 		}
 	}
@@ -136,7 +146,7 @@ func (s *source) Decode(r *record.Record, settled bool) (key []byte, at int64, e
 	return key, at, err
 }
 
-func (s *source) adjust(r *record.Record) (keyed bool, ms int64, err error) {
+func (s *source) adjust(r *record.Record, hadKey bool) (keyed bool, ms int64, err error) {
 	var at time.Time
 	if s.topic.adjust != nil {
 		if keyed, at, err = s.topic.adjust(s.keys.room, s.key, s.value, r); err != nil {
@@ -146,7 +156,7 @@ func (s *source) adjust(r *record.Record) (keyed bool, ms int64, err error) {
 			s.key = s.keys.room
 		}
 	}
-	keyed = keyed || r.Key != nil
+	keyed = keyed || hadKey
 	switch {
 	case s.topic.time != nil && s.value != nil:
 		at = s.topic.time(s.key, s.value)

@@ -21,6 +21,11 @@ type Topic[K, V any] struct {
 	// returns the zero time. It runs before Time, and sees tombstones too. A record whose new key is
 	// already in the right partition is not repartitioned.
 	Adjust func(r Record[K, Maybe[V]]) (key Maybe[K], at time.Time, err error)
+	// Unwrap is for a topic whose records are envelopes, as in package debezium. It reads each record before Adjust, in place
+	// of Key and Value, which then serve for the job's own topics and state. It only borrows the bytes, which are nil for null.
+	// An absent key is null, and an absent value a tombstone. A record with neither is dropped and moves no time.
+	// A table that is read with Unwrap emits no deletion of a row that it does not have.
+	Unwrap func(Record[[]byte, []byte]) (Maybe[K], Maybe[V], error)
 	// Read says how the topic is read.
 	Read ReadOptions
 
@@ -69,6 +74,8 @@ type anyTopic struct {
 	// adjust writes the new key, if there is one, to into.
 	adjust    func(into, key, value ref, r *record.Record) (keyed bool, at time.Time, err error)
 	partition func(key, value ref, partitions int) int
+	// unwrap writes to key and value, and says which of them the record has.
+	unwrap func(key, value ref, r *record.Record) (keyed, valued bool, err error)
 }
 
 //go:noinline
@@ -84,6 +91,13 @@ func (topic Topic[K, V]) erased() *anyTopic {
 				*into.(*K) = adjusted.Value
 			}
 			return adjusted.OK, at, err
+		}
+	}
+	if f := topic.Unwrap; f != nil {
+		t.unwrap = func(key, value ref, r *record.Record) (bool, bool, error) {
+			k, v, err := f(Record[[]byte, []byte]{r.Key, r.Value, timeOf(r.Time), r.Headers})
+			*key.(*K), *value.(*V) = k.Value, v.Value
+			return k.OK, v.OK, err
 		}
 	}
 	if f := topic.Partition; f != nil {

@@ -65,6 +65,20 @@ func AppendFloat(dst []byte, f float64, bits int) []byte {
 	return strconv.AppendFloat(dst, f, 'f', -1, bits)
 }
 
+// AppendTime appends a JSON string in UTC, by a layout that starts with the year.
+//
+// It spells a year past 9999 with a Y before it, as ISO 8601-2 does. Java's plus sign would sort before the digits,
+// and put Long.MAX_VALUE, which programs write for "never", before every other time.
+func AppendTime(dst []byte, t time.Time, layout string) []byte {
+	switch dst, t = append(dst, '"'), t.UTC(); {
+	case t.Year() > 9999:
+		dst, layout = fmt.Appendf(dst, "Y%09d", t.Year()), layout[len("2006"):]
+	case t.Year() < 0:
+		dst, layout = fmt.Appendf(dst, "-%09d", -t.Year()), layout[len("2006"):]
+	}
+	return append(t.AppendFormat(dst, layout), '"')
+}
+
 // NaN has the bits that Java writes, which math.NaN does not.
 var NaN = math.Float64frombits(0x7ff8 << 48)
 

@@ -108,6 +108,15 @@ func (v Value) Elements() iter.Seq[Value] {
 	}
 }
 
+// Members yields the names and values of an object, and nothing of any other value.
+func (v Value) Members() iter.Seq2[string, Value] {
+	return func(yield func(string, Value) bool) {
+		if v.Kind() == KindObject {
+			gjson.Parse(string(v)).ForEach(func(name, e gjson.Result) bool { return yield(name.Str, Value(e.Raw)) })
+		}
+	}
+}
+
 // Text returns the content of text, and the JSON of anything else.
 func (v Value) Text() string {
 	switch {

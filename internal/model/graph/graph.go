@@ -121,6 +121,8 @@ type Input struct {
 
 	// Decoder returns a source for Topic that passes nothing on.
 	Decoder func() Loader
+	// Unwraps says that a value cannot be read without the key that it came with, so it is not forwarded as it came.
+	Unwraps bool
 
 	Start     Start
 	LoadFirst bool

@@ -90,6 +90,12 @@ type Source interface {
 	Emit(s Stamp) error
 }
 
+// Unwrapper is the Source of an Input that Unwraps.
+type Unwrapper interface {
+	// Unwrapped returns the value that the decoded record has once it is settled. It is valid until the next call.
+	Unwrapped() ([]byte, error)
+}
+
 // Loader is the Source of a table that can be filled straight from its topic.
 type Loader interface {
 	Source

@@ -2,7 +2,6 @@ package avroschema
 
 import (
 	"encoding/json"
-	"fmt"
 	"math"
 	"regexp"
 	"strconv"
@@ -41,17 +40,8 @@ func clockOf(l avro.LogicalSchema) (c clock, ok bool) {
 	return c, ok
 }
 
-// append spells a year past 9999 with a Y before it, as ISO 8601-2 does. Java's plus sign would sort before the digits,
-// and put Long.MAX_VALUE, which programs write for "never", before every other time.
 func (c clock) append(dst []byte, n int64) []byte {
-	t, layout := c.time(n).UTC(), c.layout
-	switch dst = append(dst, '"'); {
-	case t.Year() > 9999:
-		dst, layout = fmt.Appendf(dst, "Y%09d", t.Year()), layout[len("2006"):]
-	case t.Year() < 0:
-		dst, layout = fmt.Appendf(dst, "-%09d", -t.Year()), layout[len("2006"):]
-	}
-	return append(t.AppendFormat(dst, layout), '"')
+	return schemaregistry.AppendTime(dst, c.time(n), c.layout)
 }
 
 var longYear = regexp.MustCompile(`^[Y+]?(-?\d{4,9})(-.*)`)

@@ -21,7 +21,10 @@ var Format = &schemaregistry.Format{Name: "json_schema", Type: sr.TypeJSON, Comp
 // base is where a schema without an $id is taken to be.
 var base = &url.URL{Scheme: "registry", Path: "/"}
 
-type schema struct{ compiled *validator.Schema }
+type schema struct {
+	compiled *validator.Schema
+	text     string
+}
 
 func compile(s schemaregistry.Source) (schemaregistry.Schema, error) {
 	c := validator.NewCompiler()
@@ -38,7 +41,7 @@ func compile(s schemaregistry.Source) (schemaregistry.Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("not a JSON Schema: %s", oneLine(err))
 	}
-	return &schema{compiled}, nil
+	return &schema{compiled, s.Text}, nil
 }
 
 type imports []schemaregistry.Import
