@@ -49,8 +49,8 @@ func TestCalendarWindowsCloseAreCorrectedAndRefuseLateRecords(t *testing.T) {
 			start, end := utc("2024-11-03T05"), utc("2024-11-04T06")
 			sendAll(t, d, windowIn, fmt.Sprintf("k=a@%d k=b@%d j=x@%d k=c@%[1]d", start, end-1, end))
 			d.Restart()
-			for range settling {
-				sendAt(d, windowIn, "j", "x", end+3600_000)
+			for i := range settling {
+				sendAt(d, windowIn, fmt.Sprint(i), "x", end+3600_000)
 			}
 			sendAt(d, windowIn, "k", "d", end-1)
 			expectRevised(t, d, c.out)
