@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/levada-streams/levada/internal/model/graph"
-	"github.com/levada-streams/levada/internal/model/kv"
 	"github.com/levada-streams/levada/internal/model/layout"
 )
 
