@@ -8,10 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/levada-streams/levada/actors"
-	"github.com/levada-streams/levada/streams"
 )
-
-var graphForms = map[string]func(*streams.Topology) string{"text": (*streams.Topology).String, "mermaid": (*streams.Topology).Mermaid}
 
 func (p *program) newCheck() *cobra.Command {
 	cmd := p.onJob(&cobra.Command{
@@ -19,24 +16,21 @@ func (p *program) newCheck() *cobra.Command {
 		Short: "List every mistake in a pipeline file, with its line",
 		Long: `Check lists every mistake in a pipeline file, with its line. With --brokers it also says whether
 the job's stored state fits the file, and which topics a run would create. It writes nothing.`,
-		Example: p.examples("check FILE", "check FILE --graph mermaid", "check FILE --brokers localhost:9092"),
+		Example: p.examples("check FILE", "check FILE --graph", "check FILE --brokers localhost:9092"),
 	})
 	if p.job != nil {
 		cmd.Short = "List every mistake in the job's topology, with its line"
 		cmd.Long = `Check lists every mistake in the job's topology, with its line. With --brokers it also says whether
 the job's stored state fits the topology, and which topics a run would create. It writes nothing.`
 	}
-	form := cmd.Flags().String("graph", "", "also print the stages, operators, stores and topics, as `text|mermaid`")
+	var form string
 	var reach kafkaOptions
 	cmd.Flags().SortFlags = false
 	reach.addFlags(cmd.Flags(), "also check the job against what it has stored on these brokers")
 	var keep []string
 	addKeepFlag(cmd.Flags(), &keep)
 	cmd.RunE = action(func(ctx context.Context, args []string) error {
-		draw := graphForms[*form]
-		if draw == nil && *form != "" {
-			return mistakef("--graph cannot be %q: give text or mermaid", *form)
-		}
+		draw := graphForms[form]
 		j, err := p.loadJob(args)
 		if err != nil {
 			return err
@@ -44,7 +38,7 @@ the job's stored state fits the topology, and which topics a run would create. I
 		say("%s: no mistakes; app %s reads %s and writes %s",
 			j.origin, j.name, count(j.sources, "source"), count(j.sinks, "topic"))
 		if draw != nil {
-			_, err = fmt.Println(strings.TrimSuffix(draw(j.topology), "\n"))
+			_, err = fmt.Println(strings.TrimSuffix(draw(j), "\n"))
 		}
 		if err != nil || len(reach.brokers) == 0 {
 			return err
@@ -52,6 +46,7 @@ the job's stored state fits the topology, and which topics a run would create. I
 		j.topology.Keep(keep...)
 		return withApp(j, &reach, actors.Config{}, func(app *actors.App) error { return checkStored(ctx, j.name, app) })
 	})
+	addGraphFlag(cmd, &form)
 	return cmd
 }
 

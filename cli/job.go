@@ -8,6 +8,7 @@ import (
 
 	"github.com/levada-streams/levada/internal/lang/option"
 	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/plan"
 	"github.com/levada-streams/levada/pipeline/compiler"
 	"github.com/levada-streams/levada/streams"
 )
@@ -30,8 +31,8 @@ type loadedJob struct {
 	topology       *streams.Topology
 	origin         string // the file's path, or the program's name
 	sources, sinks int
-	deadLetters    string             // the topic, if there is one
-	file           *compiler.Pipeline // nil for a job in Go
+	deadLetters    string    // the topic, if there is one
+	file           *plan.Job // nil for a job in Go
 }
 
 // onJob completes a command that works on a job. It takes a FILE, unless the program has a job of its own.

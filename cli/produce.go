@@ -11,6 +11,7 @@ import (
 	"github.com/levada-streams/levada/internal/lang/userfunc"
 	"github.com/levada-streams/levada/internal/model/outage"
 	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/plan"
 	"github.com/levada-streams/levada/pipeline/compiler"
 )
 
@@ -18,7 +19,7 @@ type produceOptions struct {
 	load                            loadOptions
 	kafka                           kafkaOptions
 	registry                        registryOptions
-	formats                         compiler.Formats
+	formats                         plan.Formats
 	key, time, timeFormat, timeZone string
 	functions                       []userfunc.Definition
 }
@@ -60,7 +61,7 @@ func (o *produceOptions) produce(ctx context.Context, topic, path string) error 
 	if o.load.sortByTime && o.time == "" {
 		return mistakef("--sort-by-time needs --time EXPR")
 	}
-	source, err := compiler.NewSource(topic, o.key, o.time, o.timeFormat, o.timeZone, o.functions...)
+	source, err := plan.NewSource(topic, o.key, o.time, o.timeFormat, o.timeZone, o.functions...)
 	if err != nil {
 		return mistake{err}
 	}
@@ -82,7 +83,7 @@ func (o *produceOptions) produce(ctx context.Context, topic, path string) error 
 	closeOnSignal()
 
 	l := loader{loadOptions: o.load, client: client, topic: topic, paths: []string{path}}
-	l.rows.Wanted = source.Columns("--key", "--time")
+	l.rows.Wanted = compiler.Columns(source, "--key", "--time")
 	if source.Timed {
 		// Kafka's retention goes by record time, and would delete old rows within minutes.
 		l.configs = map[string]string{"retention.ms": "-1"}

@@ -9,6 +9,7 @@ import (
 	"github.com/levada-streams/levada/internal/lang/expression"
 	"github.com/levada-streams/levada/internal/lang/option"
 	"github.com/levada-streams/levada/internal/lang/userfunc"
+	"github.com/levada-streams/levada/internal/plan"
 	"github.com/levada-streams/levada/pipeline/compiler"
 )
 
@@ -59,7 +60,7 @@ func (p *program) examples(calls ...string) string {
 }
 
 // loadPipeline compiles a file with the program's functions, and prints its warnings.
-func (p *program) loadPipeline(path string, onFiles bool) (*compiler.Pipeline, error) {
+func (p *program) loadPipeline(path string, onFiles bool) (*plan.Job, error) {
 	load := compiler.Load
 	if onFiles {
 		load = compiler.LoadForFiles

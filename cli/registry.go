@@ -13,8 +13,8 @@ import (
 	"github.com/levada-streams/levada/internal/model/deadletter"
 	"github.com/levada-streams/levada/internal/model/outage"
 	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/plan"
 	"github.com/levada-streams/levada/internal/schemaregistry"
-	"github.com/levada-streams/levada/pipeline/compiler"
 )
 
 // registryFlags are those of registryOptions.
@@ -75,7 +75,7 @@ func (o *registryOptions) readTLS() (*tls.Config, error) {
 }
 
 // applyTo gives a pipeline the registry that its formats need, and returns that. It returns nil if they need none, or p is nil.
-func (o *registryOptions) applyTo(p *compiler.Pipeline) (*schemaregistry.Client, error) {
+func (o *registryOptions) applyTo(p *plan.Job) (*schemaregistry.Client, error) {
 	if p == nil {
 		return nil, nil
 	}
@@ -102,7 +102,7 @@ func (o *registryOptions) show(ctx context.Context, topic string) (showFunc, err
 		if !schemaregistry.Framed(data) {
 			return plain, nil
 		}
-		shown, err := compiler.ShowRegistered(client, topic, key, data)
+		shown, err := plan.ShowRegistered(client, topic, key, data)
 		if err == nil || outage.Is(err) {
 			return shown, err
 		}

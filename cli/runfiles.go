@@ -15,12 +15,12 @@ import (
 	"github.com/levada-streams/levada/devbroker"
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/model/graph"
-	"github.com/levada-streams/levada/pipeline/compiler"
+	"github.com/levada-streams/levada/internal/plan"
 	"github.com/levada-streams/levada/streams"
 )
 
 // runOnFiles runs the same job as on Kafka, on a broker and a state folder that last for this call.
-func runOnFiles(ctx context.Context, p *compiler.Pipeline, o runOptions) (err error) {
+func runOnFiles(ctx context.Context, p *plan.Job, o runOptions) (err error) {
 	paths, err := matchInputs(p, o.inputs)
 	if err != nil {
 		return err
@@ -111,7 +111,7 @@ func runOnFiles(ctx context.Context, p *compiler.Pipeline, o runOptions) (err er
 	return finish()
 }
 
-func printResults(ctx context.Context, client *kafka.Client, p *compiler.Pipeline, read int64, counters map[string]int64, o runOptions) error {
+func printResults(ctx context.Context, client *kafka.Client, p *plan.Job, read int64, counters map[string]int64, o runOptions) error {
 	out := o.output.writer(ctx)
 	printed, err := printSinks(ctx, client, newPrinter(out), p.Sinks)
 	if err == nil && p.DeadLetters != "" { // they would go with the broker
@@ -138,7 +138,7 @@ func hint(counters map[string]int64, o runOptions) string {
 }
 
 // matchInputs returns the files of each source. Only a source that the job itself writes may have none.
-func matchInputs(p *compiler.Pipeline, inputs []string) (map[string][]string, error) {
+func matchInputs(p *plan.Job, inputs []string) (map[string][]string, error) {
 	var names []string
 	for _, source := range p.Sources {
 		names = append(names, source.Name)
@@ -158,7 +158,7 @@ func matchInputs(p *compiler.Pipeline, inputs []string) (map[string][]string, er
 		paths[name], piped = append(paths[name], path), piped || path == "-"
 	}
 	for _, source := range p.Sources {
-		written := slices.ContainsFunc(p.Sinks, func(s compiler.Sink) bool { return slices.Contains(source.Topics, s.Topic) })
+		written := slices.ContainsFunc(p.Sinks, func(s plan.Sink) bool { return slices.Contains(source.Topics, s.Topic) })
 		if err := p.CheckFile(source.Name); err != nil && len(paths[source.Name]) > 0 {
 			return nil, mistake{err}
 		}
@@ -170,7 +170,7 @@ func matchInputs(p *compiler.Pipeline, inputs []string) (map[string][]string, er
 }
 
 // printSinks prints topic after topic and partition after partition, so that runs can be compared.
-func printSinks(ctx context.Context, client *kafka.Client, out *printer, sinks []compiler.Sink) (int64, error) {
+func printSinks(ctx context.Context, client *kafka.Client, out *printer, sinks []plan.Sink) (int64, error) {
 	seen := map[string]bool{}
 	for _, sink := range sinks {
 		if seen[sink.Topic] {

@@ -165,5 +165,8 @@ func TestCheckDrawsTheTopology(t *testing.T) {
 			t.Errorf("--graph %s gives\n%s", form, got)
 		}
 	}
+	if got := check.with("--graph").exits(t, 0).stdout.String(); !strings.Contains(got, "2. counts: aggregate {") {
+		t.Errorf("--graph gives\n%s", got)
+	}
 	check.with("--graph", "png").exits(t, exitWrong).says("give text or mermaid")
 }

@@ -70,7 +70,7 @@ func aggregateWindows(s *flow, op, name string, w Windows, windowed *goType, f *
 	}
 	kept := &windowTable{
 		windowKeys: windowKeys{windowed, keys}, layout: times.layout, keepAfter: times.keepAfter, final: w.onlyLast, updates: !w.onlyLast,
-		users: []*graph.Node{n},
+		shared: w.shape != sliding && w.shape != sessions, users: []*graph.Node{n},
 	}
 	rows := windowRows(t, store, kept, values)
 	n.Wire = func(rt graph.Runtime, next func(int) []any) []any {

@@ -13,6 +13,12 @@ func init() {
 		t, _ := topology.(*Topology)
 		t.collectors[name] = c
 	}
+	graph.StoreOf = func(topology any, name string) *graph.Store {
+		stores := topology.(*Topology).graph.Stores
+		return stores[slices.IndexFunc(stores, func(s *graph.Store) bool { return s.Name == name })]
+	}
+	graph.Mistake = func(topology any, format string, args ...any) { topology.(*Topology).mistake(format, args...) }
+	graph.AreSessions = func(windows any) bool { return windows.(Windows).shape == sessions }
 	graph.TopologyOf = func(streamOrTable any) any {
 		if t, ok := streamOrTable.(interface{ erased() *table }); ok {
 			return t.erased().flow.topology()

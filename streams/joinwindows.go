@@ -16,7 +16,7 @@ func windowResults(t *Topology, n *graph.Node, l, r *windowTable, results *codec
 	n.Timed = true
 	l.users, r.users = append(l.users, n), append(r.users, n)
 	table := &windowTable{windowKeys: l.windowKeys, layout: l.layout, keepAfter: max(l.keepAfter, r.keepAfter), users: []*graph.Node{n}}
-	table.updates = l.updates || r.updates || outer
+	table.updates, table.shared = l.updates || r.updates || outer, l.shared && r.shared
 	table.layout.Spread = max(l.layout.Spread, r.layout.Spread)
 	if table.layout.Segments = max(l.layout.Segments, r.layout.Segments); l.layout.Size != r.layout.Size {
 		table.layout.Size = 0

@@ -1,6 +1,10 @@
 package streams
 
-import "github.com/levada-streams/levada/internal/model/layout"
+import (
+	"cmp"
+
+	"github.com/levada-streams/levada/internal/model/layout"
+)
 
 // sessioner adds records to sessions. It never looks at one that is closed to the record, so a stated grace is a
 // cut-off whatever the retention.
@@ -29,6 +33,9 @@ func (o *sessioner) add(r *arrival) (late bool, err error) {
 		if sum, was, err = o.absorb(r, sum, w, now); err != nil {
 			return false, err
 		}
+		if err := o.moveCollection(r.bytes, w, whole); err != nil {
+			return false, err
+		}
 		// As in Kafka Streams, a session is deleted first even if its bounds stay, unless it is a single instant.
 		if whole.Start != whole.End && (whole != w || !o.final) {
 			if err := o.replace(r, w, nil, was, w.End); err != nil {
@@ -41,7 +48,7 @@ func (o *sessioner) add(r *arrival) (late bool, err error) {
 	if err := o.sums.fold(now.value, r.key, sum, r.value); err != nil {
 		return false, err
 	}
-	if err := o.layout.RecordSession(o.sums.Store, whole); err != nil {
+	if err := cmp.Or(o.collect(o.layout, r, whole), o.layout.RecordSession(o.sums.Store, whole)); err != nil {
 		return false, err
 	}
 	return false, o.replace(r, whole, now, was, whole.End)

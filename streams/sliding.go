@@ -18,7 +18,13 @@ type slider struct {
 	near   []layout.Neighbour
 	drafts []int64 // the starts of those that have one
 	slides []layout.Slide
-	copies []*row
+	copies []windowCopy
+}
+
+// windowCopy is what a new window begins with. Both parts may be nil.
+type windowCopy struct {
+	row        *row
+	collection []byte
 }
 
 func (o *slider) add(r *arrival) (late bool, err error) {
@@ -35,7 +41,7 @@ func (o *slider) add(r *arrival) (late bool, err error) {
 	defer clear(o.copies)
 	for i, slide := range o.slides {
 		if slide.From >= 0 && !o.inPlace(r, slide) {
-			if o.copies[i], err = o.latest(r, o.window(o.near[slide.From].Start)); err != nil {
+			if o.copies[i], err = o.latest(r, o.window(o.near[slide.From].Start), o.window(slide.Start)); err != nil {
 				return false, err
 			}
 		}
@@ -86,32 +92,47 @@ func (o *slider) findNeighbours(r *arrival) error {
 	return err
 }
 
-// latest returns a copy of a window's draft, or else of its row.
-func (o *slider) latest(r *arrival, w layout.Window) (*row, error) {
+// latest returns a copy of a window's draft, or else of the window, for another one to begin with.
+func (o *slider) latest(r *arrival, w, other layout.Window) (c windowCopy, err error) {
+	in := o.layout
 	if slices.Contains(o.drafts, w.Start) {
-		return o.sums.get(o.locate(o.layout.Drafts(), r.bytes, w))
+		in = in.Drafts()
 	}
-	return o.sums.get(o.locate(o.layout, r.bytes, w))
+	if c.row, err = o.sums.get(o.locate(in, r.bytes, w)); err == nil {
+		c.collection, err = o.copyCollection(in, r.bytes, w, other)
+	}
+	return c, err
 }
 
-// write makes a new window, or a draft of a closed one, from a row that may be nil.
-func (o *slider) write(r *arrival, s layout.Slide, now *row) (err error) {
-	if s.Adds {
+// write makes a new window, or a draft of a closed one.
+func (o *slider) write(r *arrival, s layout.Slide, from windowCopy) error {
+	w, in, now := o.window(s.Start), o.layout, from.row
+	drafted := w.End <= r.closed || slices.Contains(o.drafts, w.Start)
+	if drafted {
+		in = in.Drafts()
+	}
+	err := o.attachCollection(in, r.bytes, w, from.collection)
+	if s.Adds && err == nil {
 		o.keys.at.enter()
-		if now, err = o.sums.folded(r.key, now, r.value, r.stamp.Time); err != nil {
-			return err
+		if now, err = o.sums.folded(r.key, now, r.value, r.stamp.Time); err == nil {
+			err = o.collect(in, r, w)
 		}
 	}
-	w := o.window(s.Start)
-	if now.from = 0; w.End > r.closed && !slices.Contains(o.drafts, w.Start) {
+	if err != nil {
+		return err
+	}
+	if now.from = 0; !drafted {
 		return o.replace(r, w, now, nil, now.time)
 	}
-	if err := o.put(o.layout.Drafts(), r.bytes, w, now); err != nil || w.End <= r.closed {
+	if err := o.put(in, r.bytes, w, now); err != nil || w.End <= r.closed {
 		return err
 	}
 	// The window was closed to a record from a partition that is further on, but is open to this one.
-	if row, err := o.sums.Get(o.locate(o.layout, r.bytes, w)); row == nil {
-		return cmp.Or(err, o.replace(r, w, now, nil, now.time))
+	if row, err := o.sums.Get(o.locate(o.layout, r.bytes, w)); row != nil {
+		return o.addTo(r, w)
+	} else if err != nil {
+		return err
 	}
-	return o.addTo(r, w)
+	id, err := o.copyCollection(in, r.bytes, w, w)
+	return cmp.Or(err, o.attachCollection(o.layout, r.bytes, w, id), o.replace(r, w, now, nil, now.time))
 }

@@ -3,7 +3,7 @@ package streams
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
+	"path"
 	"reflect"
 	"regexp"
 	"runtime"
@@ -79,7 +79,7 @@ func (t *Topology) Label(step, where string) { t.step, t.where = step, where }
 // Retire lets the job start although state of these names is no longer part of it. Their topics are left as they are.
 func (t *Topology) Retire(names ...string) { t.graph.Retired = append(t.graph.Retired, names...) }
 
-// caller returns the file and line of the user's call into this package.
+// caller returns the file and line of the user's call into this package, or into package stats.
 func (t *Topology) caller() string {
 	if t.where != "" {
 		return t.where
@@ -89,8 +89,8 @@ func (t *Topology) caller() string {
 	own, _ := frames.Next()
 	for {
 		frame, more := frames.Next()
-		if !more || filepath.Dir(frame.File) != filepath.Dir(own.File) || strings.HasSuffix(frame.File, "_test.go") {
-			return fmt.Sprintf("%s:%d", filepath.Base(frame.File), frame.Line)
+		if !more || strings.TrimSuffix(path.Dir(frame.File), "/stats") != path.Dir(own.File) || strings.HasSuffix(frame.File, "_test.go") {
+			return fmt.Sprintf("%s:%d", path.Base(frame.File), frame.Line)
 		}
 	}
 }

@@ -125,13 +125,13 @@ func (o *windowing) taking(add adder) emit {
 // addTo folds a record into one window, which need not exist yet.
 func (o *windowing) addTo(r *arrival, w layout.Window) error {
 	o.keys.at.enter()
-	segment, stored := o.locate(o.layout, r.bytes, w)
-	if err := o.sums.collections.change(segment, stored, nil, r.value); err != nil {
+	if err := o.collect(o.layout, r, w); err != nil {
 		return err
 	}
 	if o.final && w.End <= o.emitted {
 		return o.correct(r, w)
 	}
+	segment, stored := o.locate(o.layout, r.bytes, w)
 	s := r.stamp
 	c, err := o.sums.add(segment, stored, r.key, r.value, &s)
 	switch s.Extra = nil; {

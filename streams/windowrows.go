@@ -46,6 +46,7 @@ type windowTable struct {
 	keepAfter int64          // how long after its end a window may be dropped
 	final     bool           // look-ups see closed windows only
 	updates   bool           // a window has a result before it closes
+	shared    bool           // all keys have the same windows
 	// users are the Timed nodes that write or look up rows. The slowest decides what has expired.
 	users []*graph.Node
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/plan"
 	"github.com/levada-streams/levada/partitions/memrun"
 )
 
@@ -132,7 +133,7 @@ func finalRows(job *memrun.Job) map[string]int {
 		for _, e := range job.Read("out", p) {
 			var row map[string]*int
 			_ = json.Unmarshal(e.Value, &row)
-			if start := row[windowStart]; start != nil {
+			if start := row[plan.WindowStart]; start != nil {
 				rows[fmt.Sprint(string(e.Key), "@", *start)] = row
 			} else {
 				rows[string(e.Key)] = row
@@ -141,7 +142,7 @@ func finalRows(job *memrun.Job) map[string]int {
 	}
 	for key, row := range rows {
 		for name, n := range row {
-			if n != nil && !slices.Contains([]string{windowStart, windowEnd, "spare"}, name) {
+			if n != nil && !slices.Contains([]string{plan.WindowStart, plan.WindowEnd, "spare"}, name) {
 				got[key+" "+name] = *n
 			}
 		}

@@ -1,7 +1,6 @@
 package compiler
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +8,12 @@ import (
 	"github.com/levada-streams/levada/internal/files/rows"
 	"github.com/levada-streams/levada/internal/lang/expression"
 	"github.com/levada-streams/levada/internal/lang/yamlfile"
+	"github.com/levada-streams/levada/internal/plan"
+)
+
+type (
+	term      = expression.Term
+	variables = plan.Variables
 )
 
 // follow goes down a path as far as its objects are known, and returns the fields that are left.
@@ -65,36 +70,30 @@ func checkFields(n yamlfile.Node, in []variables, e *expression.Expression) {
 }
 
 // keyFields are those whose expression gives a key.
-var keyFields = []string{"key", "key_by", "group_by", "on", "by"}
+var keyFields = []string{"key", "key_by", "group_by", "on", "per"}
 
 // expression compiles n, if it exists, and checks the fields that it names. in has its variables for each way.
-func (c *compiler) expression(n yamlfile.Node, names []expression.Variable, in []variables) *expression.Expression {
+func (c *compiler) expression(n yamlfile.Node, names []expression.Variable, in []variables) plan.Expr {
+	return c.checked(n, names, in, slices.Contains(keyFields, n.Name))
+}
+
+func (c *compiler) checked(n yamlfile.Node, names []expression.Variable, in []variables, isKey bool) plan.Expr {
 	e := c.compileExpression(n, names)
-	if e != nil {
-		checkFields(n, in, e)
-		addColumns(c.Columns, in, e, n.Where(), slices.Contains(keyFields, n.Name))
-		c.expressions = append(c.expressions, e.Trace(nil).Text)
+	if e == nil {
+		return nil
 	}
+	checkFields(n, in, e)
+	addColumns(c.columns, in, e, n.Where(), isKey)
+	c.plan.Expressions = append(c.plan.Expressions, e.Trace(nil).Text)
 	return e
 }
 
-// needTimes notes that a step goes by event time, which a file without a time does not have.
-func (s *step) needTimes(what string, in lineage) {
-	for _, w := range in {
-		if w.untimed != "" {
-			s.needsTime[w.untimed] = fmt.Errorf("%s: %s goes by event time, but the source %s has no time, so all rows of its file would get "+
-				"the same one: name their column in the source, as in time: value.at, or write time: 0 if that is meant", s.body.Where(), what, w.untimed)
-		}
-	}
-}
-
-// CheckFile returns the reason why a source cannot be read from a file, if there is one.
-func (p *Pipeline) CheckFile(source string) error { return p.needsTime[source] }
-
-// Columns returns those that a source from NewSource names. keyFrom and timeFrom are how messages call its expressions.
-func (s Source) Columns(keyFrom, timeFrom string) []rows.Wanted {
-	columns, in := map[string][]rows.Wanted{}, []variables{{expression.Value: {Source: s.Name}}}
-	addColumns(columns, in, s.key, keyFrom, true)
-	addColumns(columns, in, s.time, timeFrom, false)
+// Columns returns those that a source from plan.NewSource names. keyFrom and timeFrom are how messages call its expressions.
+func Columns(s plan.Source, keyFrom, timeFrom string) []rows.Wanted {
+	columns := map[string][]rows.Wanted{}
+	key, _ := s.Key.(*expression.Expression)
+	time, _ := s.Time.(*expression.Expression)
+	addColumns(columns, s.Variables(), key, keyFrom, true)
+	addColumns(columns, s.Variables(), time, timeFrom, false)
 	return columns[s.Name]
 }

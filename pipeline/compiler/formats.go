@@ -1,127 +1,38 @@
 package compiler
 
 import (
-	"fmt"
-	"unicode/utf8"
+	"path/filepath"
 
-	"github.com/levada-streams/levada/internal/lang/decimal"
-	"github.com/levada-streams/levada/internal/lang/expression"
-	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/lang/yamlfile"
-	"github.com/levada-streams/levada/internal/schemaregistry"
-	"github.com/levada-streams/levada/serde"
-	"github.com/levada-streams/levada/streams"
+	"github.com/levada-streams/levada/internal/plan"
 )
 
-// The formats that a topic's keys and values can have. Each reads as, and is written from, JSON.
-var (
-	jsonValues = serde.New("json",
-		func(dst []byte, v jsonval.Value) ([]byte, error) { return append(dst, v...), nil },
-		parseJSON)
-
-	textValues = serde.New("string",
-		func(dst []byte, v jsonval.Value) ([]byte, error) { return append(dst, v.Text()...), nil },
-		func(data []byte) (jsonval.Value, error) {
-			if !utf8.Valid(data) {
-				return "", fmt.Errorf("%.60q is not UTF-8 text", data)
-			}
-			return jsonval.Quote(string(data)), nil
-		})
-
-	longs      = serde.Int64()
-	longValues = serde.New("long",
-		func(dst []byte, v jsonval.Value) ([]byte, error) {
-			n, err := decimal.Parse(v.Text())
-			if long, whole := n.Int64(); err == nil && whole {
-				return longs.Encode(dst, long)
-			}
-			return nil, fmt.Errorf("%s is not a whole number of 64 bits", v.Brief())
-		},
-		func(data []byte) (jsonval.Value, error) {
-			long, err := longs.Decode(data)
-			return jsonval.Value(decimal.Int(long).String()), err
-		})
-
-	formats = map[string]serde.Serde[jsonval.Value]{"json": jsonValues, "string": textValues, "long": longValues}
-)
-
-// parseJSON also reads what a serializer for JSON Schema has written, without a registry and so without its check.
-func parseJSON(data []byte) (jsonval.Value, error) {
-	v, err := jsonval.Parse(schemaregistry.Unframed(data))
-	if err != nil && schemaregistry.Framed(data) {
-		err = fmt.Errorf("%w; it starts as a record with a schema does: if it is one, set its format to avro, protobuf or json_schema", err)
-	}
-	return v, err
-}
-
-// The names that a file may give, the default first.
-var (
-	valueFormats = []string{"json", "string", "avro", "protobuf", "json_schema"}
-	keyFormats   = []string{"string", "long", "json", "avro", "protobuf", "json_schema"}
-)
-
-// encoding is how a topic's records are written.
-type encoding struct {
-	key, value             string      // the names of two formats
-	keySchema, valueSchema *registered // nil for a format that has none
-}
-
-var defaultEncoding = encoding{key: "string", value: "json"}
-
-func (c *compiler) readEncoding(fields yamlfile.Fields, topic string, sink bool) (e encoding) {
+func (c *compiler) readEncoding(fields yamlfile.Fields, topic string, sink bool) (e plan.Encoding) {
 	key, value := fields.Get("key_format"), fields.Get("format")
-	e.key, _ = key.Choice(keyFormats...)
-	e.value, _ = value.Choice(valueFormats...)
-	e.keySchema = c.readRegistered(key, fields.Get("key_schema"), yamlfile.Node{}, e.key, topic, true, sink)
-	e.valueSchema = c.readRegistered(value, fields.Get("schema"), fields.Get("message"), e.value, topic, false, sink)
+	e.Key, _ = key.Choice(plan.KeyFormats...)
+	e.Value, _ = value.Choice(plan.ValueFormats...)
+	e.KeySchema = c.readRegistered(key, fields.Get("key_schema"), yamlfile.Node{}, e.Key, topic, true, sink)
+	e.ValueSchema = c.readRegistered(value, fields.Get("schema"), fields.Get("message"), e.Value, topic, false, sink)
 	return e
 }
 
-func (e encoding) same(other encoding) bool {
-	return e.key == other.key && e.value == other.value && e.keySchema.same(other.keySchema) && e.valueSchema.same(other.valueSchema)
-}
-
-func (e encoding) keys() serde.Serde[jsonval.Value] {
-	if e.keySchema != nil {
-		return e.keySchema.serde
+// readRegistered takes the path of a schema from the pipeline file's folder.
+func (c *compiler) readRegistered(format, schema, message yamlfile.Node, name, topic string, key, sink bool) *plan.Registered {
+	path, _ := schema.Text()
+	if path != "" && !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(schema.Where()), path)
 	}
-	return formats[e.key]
-}
-
-func (e encoding) values() serde.Serde[jsonval.Value] {
-	if e.valueSchema != nil {
-		return e.valueSchema.serde
+	chosen, _ := message.Text()
+	r, err := plan.NewRegistered(name, topic, key, path, chosen)
+	switch {
+	case err != nil && schema.Exists():
+		schema.Mistake("%v", err)
+	case err != nil:
+		message.Mistake("%v", err)
+	case r != nil && c.onFiles:
+		r.KeepJSON(sink)
+	case r != nil:
+		r.Where, c.plan.Registered = format.Where(), append(c.plan.Registered, r)
 	}
-	return formats[e.value]
-}
-
-// stored is values, except that state holds JSON where the topic has a schema, and so outlives any change to that.
-func (e encoding) stored() serde.Serde[jsonval.Value] {
-	if e.valueSchema == nil {
-		return e.values()
-	}
-	return jsonValues.WithTopicForm(e.values().OnTopic)
-}
-
-// jsonKey says that steps see a key as JSON. One with a schema is text if it is a string, and the text of its JSON if not.
-func (e encoding) jsonKey() bool { return !e.textKey() && e.keySchema == nil }
-
-// textKey says that a key's bytes are its text. They need not be UTF-8, and pass through as they are.
-func (e encoding) textKey() bool { return e.key == "string" }
-
-// keyOf gives the key that an expression stands for. Equal numbers give the same text.
-func keyOf(e *expression.Expression, s *expression.Scope) (Key, error) {
-	if e.String() == "key" && !s.JSONKey {
-		return Key{Value: s.Key, OK: s.HasKey}, nil // its bytes may not be UTF-8
-	}
-	v, err := e.Eval(s)
-	if err != nil || v == jsonval.Null {
-		return Key{}, err
-	}
-	text, err := v.Key()
-	return Key{Value: text, OK: err == nil}, err
-}
-
-func nullAsAbsent(_ Key, v jsonval.Value) (streams.Maybe[jsonval.Value], error) {
-	return streams.Maybe[jsonval.Value]{Value: v, OK: v != jsonval.Null}, nil
+	return r
 }

@@ -13,10 +13,11 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/levada-streams/levada/internal/lang/yamlfile"
+	"github.com/levada-streams/levada/internal/plan"
 )
 
 // loadText loads text as job.yaml, and returns the lines of the error too.
-func loadText(tb testing.TB, text string) (*Pipeline, []string) {
+func loadText(tb testing.TB, text string) (*plan.Job, []string) {
 	tb.Helper()
 	dir := tb.TempDir() + string(filepath.Separator)
 	if err := os.WriteFile(dir+"job.yaml", []byte(text), 0o600); err != nil {
@@ -29,7 +30,7 @@ func loadText(tb testing.TB, text string) (*Pipeline, []string) {
 	return p, nil
 }
 
-func mustLoad(tb testing.TB, text string) *Pipeline {
+func mustLoad(tb testing.TB, text string) *plan.Job {
 	tb.Helper()
 	p, mistakes := loadText(tb, text)
 	if p == nil {

@@ -7,6 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/plan"
 	"github.com/levada-streams/levada/internal/schemaregistry"
 )
 
@@ -90,7 +92,7 @@ steps: [{to: out}]
 	j.send("orders", firstID+`"a" `+firstID+`{"n":1}`, `"b" {"n":2}`)
 	j.expect("out", `"a" {"n":1}`, `"b" {"n":2}`)
 	for _, avro := range []string{firstID + "2", firstID + "\x06abc", firstID} {
-		if v, err := jsonValues.Decode([]byte(avro)); err == nil || !strings.Contains(err.Error(), "set its format to avro") {
+		if _, v, err := (plan.Sink{Encoding: plan.DefaultEncoding}).Show(&record.Record{Value: []byte(avro)}); err == nil || !strings.Contains(err.Error(), "set its format to avro") {
 			t.Errorf("%q gave %s, %v", avro, v, err)
 		}
 	}

@@ -18,24 +18,20 @@ func (c *compiler) readSettings(top yamlfile.Fields) {
 	if rules.AdvanceWhenIdle && rules.IdleAfter < 0 {
 		advance.Mistake("advance_when_idle has no effect with idle_after: never")
 	}
-	c.Topology.ConfigureTime(rules)
+	c.plan.Time = rules
 }
 
 func (c *compiler) readErrorPolicy(n yamlfile.Node) {
 	if n.IsMapping() {
 		topic := n.Fields("dead_letter").Need("dead_letter", "the topic for the records that fail")
-		c.DeadLetters = checkedTopic(topic)
-		c.Topology.Label("", topic.Where())
-		c.Topology.DeadLetter(c.DeadLetters)
-		c.Topology.Label("", "")
+		c.plan.DeadLetters, c.plan.DeadLettersAt = checkedTopic(topic), topic.Where()
 		return
 	}
 	if text, ok := n.Text(); text == "dead_letter" {
 		n.Mistake("dead letters need a topic, as in on_error: {dead_letter: TOPIC}")
 	} else if ok {
-		if policy, _ := n.Choice("fail", "skip"); policy == "skip" {
-			c.Topology.OnError(func(*streams.RecordError) error { return nil })
-		}
+		policy, _ := n.Choice("fail", "skip")
+		c.plan.Skip = policy == "skip"
 	}
 }
 
@@ -58,9 +54,9 @@ func (c *compiler) retire(names yamlfile.Node) {
 	}
 	for _, n := range names.OneOrMore() {
 		name := checkedName(n)
-		if f := c.flows[name]; f != nil && f.keepsState {
+		if f := c.flows[name]; f != nil && f.Store != nil {
 			n.Mistake("%q cannot be retired while %s keeps state under it", name, f.describe())
 		}
-		c.Topology.Retire(name)
+		c.plan.Retired = append(c.plan.Retired, name)
 	}
 }

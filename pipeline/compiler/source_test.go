@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/plan"
 )
 
 func TestRowsBecomeRecords(t *testing.T) {
@@ -45,7 +46,7 @@ func describe(r record.Record) string {
 }
 
 func TestSourceWithoutAFile(t *testing.T) {
-	s, err := NewSource("in", "value[0]", "value[1]", "day_first", "+01:00")
+	s, err := plan.NewSource("in", "value[0]", "value[1]", "day_first", "+01:00")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +54,7 @@ func TestSourceWithoutAFile(t *testing.T) {
 	if got, want := describe(r), `"1" "[1,\"02/01/1970\"]" 82800000`; got != want {
 		t.Errorf("got %s, %v; want %s", got, err, want)
 	}
-	if _, err = NewSource("in", "id", "value.", "", "Nowhere"); err == nil || strings.Count(err.Error(), "\n") != 2 {
+	if _, err = plan.NewSource("in", "id", "value.", "", "Nowhere"); err == nil || strings.Count(err.Error(), "\n") != 2 {
 		t.Errorf("want three mistakes, got %v", err)
 	}
 }

@@ -1,17 +1,19 @@
 package compiler
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/levada-streams/levada/internal/lang/expression"
 	"github.com/levada-streams/levada/internal/lang/yamlfile"
+	"github.com/levada-streams/levada/internal/plan"
 )
 
 // stepKind is one of the things that a step can do.
 type stepKind struct {
-	// build adds the step's operators and returns its result.
+	// build adds the step's node and returns its result.
 	build func(*step) *flow
 	// stateful steps need a name, and have a store.
 	stateful bool
@@ -29,6 +31,7 @@ var stepKinds = map[string]stepKind{
 	"latest":    {build: latestStep, stateful: true, beside: []string{"store"}},
 	"dedupe":    {build: dedupeStep, stateful: true, beside: []string{"store"}},
 	"join":      {build: joinStep, beside: []string{"store"}},
+	"top":       {build: topStep, stateful: true, beside: []string{"store"}},
 	"to":        {build: toStep},
 }
 
@@ -55,7 +58,7 @@ func stepFields() []string {
 	return fields
 }
 
-// readSteps reads the fields of each step, which some sources must know before they are added.
+// readSteps reads the fields of each step, so that a reference to a later one can be explained.
 func (c *compiler) readSteps(items []yamlfile.Node) []*step {
 	known := stepFields()
 	steps := make([]*step, len(items))
@@ -95,13 +98,8 @@ func (s *step) add() *flow {
 		if kind.stateful {
 			s.store = s.needStore(field.Name)
 		}
-		label := s.name
-		if label == "" {
-			label = field.Name + " at " + field.Where()
-		}
-		s.Topology.Label(label, field.Where())
 		result = kind.build(s)
-		result.at, result.keepsState = field, s.store != nil
+		result.at = field
 	}
 	if result != nil {
 		return result
@@ -112,7 +110,24 @@ func (s *step) add() *flow {
 		s.fields.Mistake("the step does nothing: give it one of %s", strings.Join(slices.Sorted(maps.Keys(stepKinds)), ", "))
 	}
 	s.find(s.fields.Get("from"))
-	return &flow{at: s.fields.Node}
+	return &flow{Node: &plan.Node{}, at: s.fields.Node}
+}
+
+// gives adds the step's node to the plan.
+func (s *step) gives(op plan.Op, inputs ...*flow) *flow {
+	n := s.node(op, inputs)
+	if n.Name = s.name; s.store != nil {
+		n.Store = s.store.Store
+	}
+	return &flow{Node: s.plan.Add(n)}
+}
+
+func (s *step) node(op plan.Op, inputs []*flow) plan.Node {
+	n := plan.Node{Op: op, Label: cmp.Or(s.name, s.body.Name+" at "+s.body.Where()), Where: s.body.Where()}
+	for _, in := range inputs {
+		n.Inputs = append(n.Inputs, in.Node)
+	}
+	return n
 }
 
 // needStore is for a step that keeps state. what is how messages call it.
@@ -139,17 +154,17 @@ func (s *step) input() *flow {
 	case from.Exists():
 		in = s.find(from)
 	case in != nil:
-	case len(s.Sources) == 1:
+	case len(s.plan.Sources()) == 1:
 		in = s.all[0]
 	default:
-		if in = new(flow); len(s.Sources) > 1 {
+		if in = unknown(); len(s.plan.Sources()) > 1 {
 			s.fields.Mistake("the first step needs from: NAME, as there are several sources")
 		}
 	}
 	in.used, s.in = true, in
-	if in.shape == isGlobal {
+	if in.Shape == plan.IsGlobal {
 		s.body.Mistake("%s is a global table, which a step can only name in a join's with: to work on its rows, use as: table", in.describe())
-		return &flow{}
+		return unknown()
 	}
 	return in
 }
@@ -158,21 +173,21 @@ func (s *step) input() *flow {
 func (s *step) streamInput() *flow { return s.asStream(s.input()) }
 
 func (s *step) asStream(in *flow) *flow {
-	switch in.shape {
-	case isWindowed:
-		return in.withStream(byPlainKey(in.windows.Updates()))
-	case isTable, isGlobal:
+	switch in.Shape {
+	case plan.IsWindowed:
+		return &flow{Node: s.plan.Add(s.node(plan.Results{}, []*flow{in}))}
+	case plan.IsTable, plan.IsGlobal:
 		s.body.Mistake("%s works on a stream, but %s gives a table: write the table to a topic, and read that as a source",
 			s.body.Name, in.describe())
-		return &flow{}
+		return unknown()
 	default:
 		return in
 	}
 }
 
 // onInput compiles an expression whose value is that of the step's input.
-func (s *step) onInput(n yamlfile.Node, variables []expression.Variable) *expression.Expression {
-	return s.expression(n, variables, s.in.lineage.variables())
+func (s *step) onInput(n yamlfile.Node, variables []expression.Variable) plan.Expr {
+	return s.expression(n, variables, s.in.Lineage.Variables())
 }
 
 // compileExpression returns nil if n does not exist or has a mistake.

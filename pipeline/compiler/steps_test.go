@@ -11,13 +11,16 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/levada-streams/levada/internal/plan"
 	"github.com/levada-streams/levada/streams"
 	"github.com/levada-streams/levada/streams/streamtest"
 )
 
+type Key = plan.Key
+
 // job runs a pipeline. A record is written "key value", with "-" for Kafka's null.
 type job struct {
-	*Pipeline
+	*plan.Job
 	tb     testing.TB
 	driver *streamtest.Driver
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/lang/yamlfile"
 	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/plan"
 	"github.com/levada-streams/levada/internal/suggest"
-	"github.com/levada-streams/levada/pipeline/compiler"
 )
 
 // clock is the wall clock of every case: so far ahead that no event time is in the future.
@@ -27,7 +27,7 @@ type Case struct {
 	Name  string
 	Where string // as "path:line"
 
-	pipeline     *compiler.Pipeline
+	pipeline     *plan.Job
 	input        map[string][]record.Record // by topic
 	expect       map[string][]result        // by topic
 	closeWindows bool
@@ -42,7 +42,7 @@ type result struct {
 }
 
 // Read returns the cases in the file at path. Its error lists every mistake, as "path:line: what".
-func Read(path string, p *compiler.Pipeline) ([]Case, error) {
+func Read(path string, p *plan.Job) ([]Case, error) {
 	file, err := yamlfile.Read(path)
 	if err != nil {
 		return nil, err
@@ -135,10 +135,10 @@ func needValue(fields yamlfile.Fields) yamlfile.Node {
 }
 
 // sinks returns the topics that a case can expect records in.
-func (c *Case) sinks() map[string]compiler.Sink {
-	sinks := map[string]compiler.Sink{}
+func (c *Case) sinks() map[string]plan.Sink {
+	sinks := map[string]plan.Sink{}
 	if topic := c.pipeline.DeadLetters; topic != "" {
-		sinks[topic] = compiler.Sink{}
+		sinks[topic] = plan.Sink{}
 	}
 	for _, s := range c.pipeline.Sinks {
 		sinks[s.Topic] = s

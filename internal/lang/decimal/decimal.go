@@ -3,7 +3,9 @@
 package decimal
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"math"
 	"math/bits"
@@ -231,4 +233,26 @@ func (n Number) Append(dst []byte) []byte {
 func (n Number) String() string {
 	var buf [32]byte
 	return string(n.Append(buf[:0]))
+}
+
+// AppendOrder appends bytes that sort as numbers do, and that no other number's start with: the sign, the place of the first
+// digit, the digits, and a zero. A negative number has all but the sign inverted.
+func (n Number) AppendOrder(dst []byte) []byte {
+	var buf [32]byte
+	text, negative := bytes.CutPrefix(n.Append(buf[:0]), []byte("-"))
+	whole, fraction, _ := bytes.Cut(text, []byte("."))
+	all := append(whole, fraction...)
+	digits := bytes.TrimLeft(all, "0")
+	if len(digits) == 0 {
+		return append(dst, 1)
+	}
+	sign, place := len(dst), len(whole)-(len(all)-len(digits))
+	dst = binary.BigEndian.AppendUint16(append(dst, 2), uint16(place+1<<15))
+	if dst = append(append(dst, bytes.TrimRight(digits, "0")...), 0); negative {
+		for i := range dst[sign:] {
+			dst[sign+i] ^= 0xff
+		}
+		dst[sign] = 0
+	}
+	return dst
 }

@@ -1,6 +1,10 @@
 package jsonval
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
 
 // Field finds one field in objects.
 type Field struct{ name, ending string }
@@ -86,4 +90,21 @@ func nestedEnd(text string, i int) int {
 		}
 	}
 	return i
+}
+
+// With returns an object that has v's fields, but for any of that name, and then the given one.
+// Any other v becomes the field called value.
+func (v Value) With(name string, field Value) Value {
+	text := append(make([]byte, 0, len(v)+len(name)+len(field)+16), '{')
+	if v.Kind() != KindObject {
+		text = append(append(append(text, `"value":`...), v...), ',')
+	} else {
+		gjson.Parse(string(v)).ForEach(func(own, value gjson.Result) bool {
+			if own.Str != name {
+				text = append(append(append(append(text, own.Raw...), ':'), value.Raw...), ',')
+			}
+			return true
+		})
+	}
+	return Value(append(append(append(AppendQuote(text, name), ':'), field...), '}'))
 }

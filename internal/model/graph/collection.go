@@ -15,6 +15,8 @@ type Collector interface {
 	// Change is called once for each value that leaves an aggregate, joins it, or both; the other is nil.
 	// shrinks says whether values can ever leave.
 	Change(c Collection, old, now any, shrinks bool) error
+	// Merge adds all the values of one collection to another, for sessions and sliding windows. None can leave those.
+	Merge(into, from Collection) error
 	// Summarize writes to an aggregate what follows from its collection, before the row is stored or emitted.
 	Summarize(c Collection, sum any) error
 }
@@ -24,3 +26,12 @@ var Collect func(topology any, name string, c Collector)
 
 // TopologyOf returns the *streams.Topology of a stream or a table. Package streams sets it.
 var TopologyOf func(streamOrTable any) any
+
+// StoreOf returns the store of that name in a *streams.Topology, to add to its fingerprint. Package streams sets it.
+var StoreOf func(topology any, name string) *Store
+
+// Mistake notes one in a *streams.Topology, at the line of the user's call. Package streams sets it.
+var Mistake func(topology any, format string, args ...any)
+
+// AreSessions reports whether a streams.Windows is of that kind. Package streams sets it.
+var AreSessions func(windows any) bool

@@ -34,20 +34,34 @@ func (c *Collections) idKey(aggregate []byte) []byte {
 func (c *Collections) Open(segment int64, aggregate []byte) (*Collection, error) {
 	id, err := c.store.Get(segment, c.idKey(aggregate))
 	if id == nil && err == nil {
-		if id, err = NextArrival(c.store); err == nil {
-			err = c.store.Put(segment, c.idKey(aggregate), id)
+		if id, err = c.NewID(); err == nil {
+			err = c.Attach(segment, aggregate, id)
 		}
 	}
 	c.open.segment, c.open.prefix = segment, append(append(c.open.prefix[:0], entryTag), id...)
 	return &c.open, err
 }
 
+// NewID returns the id of an empty collection that no aggregate has.
+func (c *Collections) NewID() ([]byte, error) { return NextArrival(c.store) }
+
+// ID returns that of an aggregate's collection, or nil.
+func (c *Collections) ID(segment int64, aggregate []byte) ([]byte, error) {
+	id, err := c.store.Get(segment, c.idKey(aggregate))
+	return bytes.Clone(id), err
+}
+
+// Attach gives an aggregate a collection of its own segment, in place of any that it has.
+func (c *Collections) Attach(segment int64, aggregate, id []byte) error {
+	return c.store.Put(segment, c.idKey(aggregate), id)
+}
+
 // Detach leaves an aggregate without a collection, and returns the id of the one that it had, or nil.
 func (c *Collections) Detach(segment int64, aggregate []byte) (id []byte, err error) {
-	if id, err = c.store.Get(segment, c.idKey(aggregate)); id == nil {
+	if id, err = c.ID(segment, aggregate); id == nil {
 		return nil, err
 	}
-	return bytes.Clone(id), c.store.Put(segment, c.idKey(aggregate), nil)
+	return id, c.Attach(segment, aggregate, nil)
 }
 
 // Detached returns the collection that has an id.

@@ -54,13 +54,13 @@ steps:
   - to: ${1}
 #> ${1} is neither ${NAME} nor ${NAME:default}: write $${ for a plain ${
   - name: idle
-#> the step does nothing: give it one of aggregate, dedupe, filter, flat_map, join, key_by, latest, map, merge, to
+#> the step does nothing: give it one of aggregate, dedupe, filter, flat_map, join, key_by, latest, map, merge, to, top
   - aggregate:
 #> aggregate keeps state, so its step needs a name, which the state is stored and queried under
       a: {summ: value.x}
 #> a has no field "summ": did you mean "sum"?
       b: {min: value.x, max: value.x}
-#> the field b needs exactly one of count, sum, avg, min, max, first, last
+#> the field b needs exactly one of count, sum, avg, min, max, first, last, count_distinct, approx_distinct, median, percentile, stddev, min_by, max_by, collect
       c: count
 #> the field c needs a function and an expression, as in c: {sum: value.amount}
       d: {count: }

@@ -62,8 +62,8 @@ steps:
 #> users at job.yaml:17 gives a table, so aggregate needs group_by: EXPR beside it, the group that each row counts in
   - {from: orders, name: g2, group_by: value.a, aggregate: *n}
 #> group_by works on a table, but orders at job.yaml:10 gives a stream: put the step key_by: EXPR above this one
-  - {from: users, name: g3, group_by: value.a, aggregate: {top: {max: value.a}}}
-#> max does not go with group_by: it keeps one value, and cannot find the next when that row changes; use count, sum or avg
+  - {from: users, name: g3, group_by: value.a, aggregate: {top: {last: value.a}}}
+#> last does not go with group_by, since a row has no time: use min_by or max_by, with the field to go by
   - {from: orders, name: g4, group_by: value.a, window: {tumbling: 1h}, aggregate: *n}
 #> window works on a stream and group_by on a table: to put a stream in windows by another key, add a key_by step above
   - {from: orders, name: l1, latest: {ttl: 1h}, store: {retention: 1h}}
@@ -102,3 +102,13 @@ steps:
 #> on does not go with a join of equal windows
   - {from: orders, name: l9, latest: {}, store: {changelog: source}}
 #> changelog cannot be "source": choose from last_write, every_change, none
+  - {from: orders, name: p1, aggregate: {p: {percentile: value.a, p: 95}}}
+#> p cannot be "95": give a fraction from 0 to 1, such as 0.95 for the 95th percentile
+  - {from: orders, name: p2, aggregate: {p: {max_by: value.a}}}
+#> p needs the field "by": what decides which value it gives, as in {max_by: value.product, by: value.price}
+  - {from: orders, name: p3, aggregate: {p: {median: value.a, by: value.b}}}
+#> by goes with min_by and max_by, not median
+  - {from: orders, name: t1, top: {n: 3, by: value.a}}
+#> top ranks the rows of a table, but orders at job.yaml:10 gives a stream: put an aggregate or latest step above this one
+  - {from: users, name: t2, top: {n: 3, by: value.a}, store: {retention: 1h}}
+#> top has no retention: it follows the rows of its input, so give that one

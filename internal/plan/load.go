@@ -1,4 +1,4 @@
-package compiler
+package plan
 
 import (
 	"errors"
@@ -51,5 +51,5 @@ func (s Source) Converter(now int64) func(row []byte) (record.Record, error) {
 
 // EncodeKey returns the bytes that the source reads as key.
 func (s Source) EncodeKey(key jsonval.Value) ([]byte, error) {
-	return s.encoding.keys().Encode([]byte{}, key)
+	return s.Encoding.keys().Encode([]byte{}, key)
 }

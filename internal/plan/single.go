@@ -1,11 +1,11 @@
-package compiler
+package plan
 
 import (
 	"cmp"
 
+	"github.com/levada-streams/levada/internal/lang/aggregate"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/model/graph"
-	"github.com/levada-streams/levada/pipeline/internal/aggregate"
 	"github.com/levada-streams/levada/serde"
 	"github.com/levada-streams/levada/streams"
 )
@@ -24,16 +24,18 @@ type (
 	inWindow struct{}
 )
 
-func singlesOf[In inTotal | inWindow](in *flow, fields aggregate.Fields, lateTo bool) streams.Stream[Key, single[In]] {
+func singlesOf[In inTotal | inWindow](in *flow, fields Fields, folded aggregate.Fields, lateTo bool) streams.Stream[Key, single[In]] {
 	return streams.MapRecords(in.stream, func(r event) (one single[In], err error) {
 		if one.input = r.Value; lateTo {
 			one.forLateTo = Key{Value: string(r.Value), OK: true}
 		}
 		scope := in.scope(r)
-		one.state, err = fields.Of(&scope)
+		one.state, err = fields.single(folded, &scope)
 		return one, err
 	})
 }
+
+func (s *single[In]) taken() aggregate.State { return s.state }
 
 // Input implements graph.Parkable. A record that nobody could foresee to be late is parked as what it would have added.
 func (s single[In]) Input() graph.ParkedValue {
@@ -51,8 +53,11 @@ func (s single[In]) Replace(sum aggregate.State, with *single[In], _ graph.Repla
 	return sum, sum.Replace(s.state, with.state)
 }
 
-func registerSingles(t *streams.Topology) {
-	states, taggedStates := aggregate.Serde(), taggedSerde(aggregate.Serde())
+func registerAggregates(t *streams.Topology) {
+	states := serde.New(aggregate.Format, aggregate.Encode, aggregate.Decode)
+	taggedStates := taggedSerde(states)
+	streams.Register(t, states)
+	streams.Register(t, taggedStates)
 	streams.Register(t, serde.New(states.Format(),
 		func(dst []byte, s single[inTotal]) ([]byte, error) { return states.Encode(dst, s.state) },
 		func(data []byte) (s single[inTotal], err error) {

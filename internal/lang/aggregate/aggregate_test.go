@@ -4,20 +4,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/levada-streams/levada/internal/lang/expression"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 )
 
 // fieldsOf takes "name:function", each applied to the whole value.
 func fieldsOf(t *testing.T, specs ...string) (fields Fields) {
 	t.Helper()
-	of, err := expression.Compile("value", expression.Value)
-	if err != nil {
-		t.Fatal(err)
-	}
 	for _, spec := range specs {
 		name, function, _ := strings.Cut(spec, ":")
-		fields = append(fields, Field{name, Named(function), of})
+		fields = append(fields, Field{Name: name, Function: Named(function)})
 	}
 	return fields
 }
@@ -27,12 +22,15 @@ func fold(fields Fields, stored []byte, values ...jsonval.Value) (_ []byte, resu
 	for _, v := range values {
 		var state, one State
 		if stored != nil {
-			if state, err = decode(stored); err != nil {
+			if state, err = Decode(stored); err != nil {
 				return nil, "", err
 			}
 		}
-		if one, err = fields.Of(&expression.Scope{Value: v, Time: 5}); err != nil {
-			return nil, "", err
+		one = fields.Empty()
+		for i := range fields {
+			if err = fields.Start(one, i, Input{Value: v, By: v, Time: 5}); err != nil {
+				return nil, "", err
+			}
 		}
 		if state, err = fields.Merge(state, one); err != nil {
 			return nil, "", err
@@ -40,7 +38,7 @@ func fold(fields Fields, stored []byte, values ...jsonval.Value) (_ []byte, resu
 		if result, err = fields.Finish(state); err != nil {
 			return nil, "", err
 		}
-		if stored, err = encode(nil, state); err != nil {
+		if stored, err = Encode(nil, state); err != nil {
 			return nil, "", err
 		}
 	}
@@ -50,8 +48,18 @@ func fold(fields Fields, stored []byte, values ...jsonval.Value) (_ []byte, resu
 func TestFunctions(t *testing.T) {
 	const most = "9223372036854775807"
 	for _, c := range []struct{ function, values, want, fails string }{
-		{"count", "true false null true", "2", ""},
-		{"count", "1", "", "must give true or false"},
+		{"count", "true null true", "2", ""},
+		{"stddev", "2 4 4 4 5 5 7 9", "2.138089935299395", ""},
+		{"stddev", "1000000000000.1 1000000000000.2 1000000000000.3", "0.1", ""},
+		{"stddev", "1 null", "null", ""},
+		{"median", `"1"`, "", "needs a number"},
+		{"max_by", `9 10 -3 9.5`, "10", ""},
+		{"min_by", `1 "a"`, "", "cannot be compared"},
+		{"min_by", `{}`, "", "not by {}"},
+		{"collect", `3 null "a" [1]`, `[3,"a",[1]]`, ""},
+		{"collect", `null`, `[]`, ""},
+		{"collect", strings.Repeat(`"`+strings.Repeat("x", 100_000)+`" `, 10), "", "more than 900000 bytes"},
+		{"count_distinct", "null", "0", ""},
 		{"sum", "0.1 null 0.2", "0.3", ""},
 		{"sum", "1.50 1.50", "3", ""},
 		{"sum", "null", "null", ""},
@@ -103,11 +111,11 @@ func TestStoredFormat(t *testing.T) {
 		t.Errorf("got %q, %v", got, err)
 	}
 	for size := range len(storedByVersion1) {
-		if _, err := decode([]byte(storedByVersion1[:size])); err == nil {
+		if _, err := Decode([]byte(storedByVersion1[:size])); err == nil {
 			t.Errorf("the first %d bytes were taken for a state", size)
 		}
 	}
-	if _, err := decode([]byte{version + 1, 0}); err == nil || !strings.Contains(err.Error(), "upgrade") {
+	if _, err := Decode([]byte{version + 1, 0}); err == nil || !strings.Contains(err.Error(), "upgrade") {
 		t.Errorf("a newer format gave %v", err)
 	}
 }
@@ -115,7 +123,7 @@ func TestStoredFormat(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	f.Add([]byte(storedByVersion1))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		state, err := decode(data)
+		state, err := Decode(data)
 		if err != nil {
 			return
 		}

@@ -1,4 +1,4 @@
-package compiler
+package plan
 
 import (
 	"crypto/sha256"
@@ -12,8 +12,9 @@ import (
 )
 
 type (
-	term      = expression.Term
-	variables = map[expression.Variable]term
+	term = expression.Term
+	// Variables says how each variable of an expression is made.
+	Variables = map[expression.Variable]term
 )
 
 // way is how some of a flow's records were made, from a source or from the last state above.
@@ -28,18 +29,19 @@ type way struct {
 	untimed string
 }
 
-// lineage has a way for each branch that was merged into a flow. The fingerprints of state come from it, and so do the
+// Lineage has a way for each branch that was merged into a flow. The fingerprints of state come from it, and so do the
 // checks of the fields that expressions name. The zero value, which follows a mistake, knows nothing.
-type lineage []way
+type Lineage []way
 
 // mostWays bounds a lineage, which doubles each time that a flow is split and merged.
 const mostWays = 256
 
-func (w way) variables() variables {
-	return variables{expression.Key: w.key, expression.Value: w.value, expression.Time: w.time}
+func (w way) variables() Variables {
+	return Variables{expression.Key: w.key, expression.Value: w.value, expression.Time: w.time}
 }
 
-func (l lineage) variables() (all []variables) {
+// Variables returns what an expression sees on each way.
+func (l Lineage) Variables() (all []Variables) {
 	for _, w := range l {
 		all = append(all, w.variables())
 	}
@@ -47,7 +49,7 @@ func (l lineage) variables() (all []variables) {
 }
 
 // with returns the lineage that comes of changing each way.
-func (l lineage) with(change func(*way)) lineage {
+func (l Lineage) with(change func(*way)) Lineage {
 	l = slices.Clone(l)
 	for i := range l {
 		change(&l[i])
@@ -55,50 +57,50 @@ func (l lineage) with(change func(*way)) lineage {
 	return l
 }
 
-func (l lineage) valued(e *expression.Expression) lineage {
-	return l.with(func(w *way) { w.value = e.Trace(w.variables()) })
+func (l Lineage) valued(e Expr) Lineage {
+	return l.with(func(w *way) { w.value = trace(e, w.variables()) })
 }
 
-func (l lineage) keyed(e *expression.Expression) lineage {
-	return l.with(func(w *way) { w.key = e.Trace(w.variables()) })
+func (l Lineage) keyed(e Expr) Lineage {
+	return l.with(func(w *way) { w.key = trace(e, w.variables()) })
 }
 
 // tested is for a table whose rows stay or go by e.
-func (l lineage) tested(e *expression.Expression) lineage {
-	return l.with(func(w *way) { w.tests = append(slices.Clip(w.tests), e.Trace(w.variables()).Text) })
+func (l Lineage) tested(e Expr) Lineage {
+	return l.with(func(w *way) { w.tests = append(slices.Clip(w.tests), trace(e, w.variables()).Text) })
 }
 
 // filtered is tested for a stream, which needs it only where a record may have to follow an earlier one.
-func (l lineage) filtered(e *expression.Expression) lineage {
+func (l Lineage) filtered(e Expr) Lineage {
 	return l.with(func(w *way) {
 		if w.results {
-			*w = lineage{*w}.tested(e)[0]
+			*w = Lineage{*w}.tested(e)[0]
 		}
 	})
 }
 
 // bounded returns l, or one way that stands for it if it has too many.
-func (l lineage) bounded() lineage {
+func (l Lineage) bounded() Lineage {
 	if len(l) <= mostWays {
 		return l
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%v", l))
 	all := term{Text: fmt.Sprintf("many branches %x", sum[:8])}
-	return lineage{{key: all, time: all, value: all}}
+	return Lineage{{key: all, time: all, value: all}}
 }
 
 // storedAs returns the lineage of the state of that name, which holds l's values.
-func (l lineage) storedAs(name string) lineage {
+func (l Lineage) storedAs(name string) Lineage {
 	stored := way{from: name, key: term{Text: "the key of " + name}, time: term{Text: "the time of " + name}, value: term{Text: name}}
 	if len(l) == 1 {
 		stored.value = l[0].value.StoredAs(name)
 	}
-	return lineage{stored}
+	return Lineage{stored}
 }
 
 // objectOf returns the lineage of state whose values have the given fields.
-func objectOf(name string, fields ...string) lineage {
-	stored := lineage{}.storedAs(name)
+func objectOf(name string, fields ...string) Lineage {
+	stored := Lineage{}.storedAs(name)
 	if len(fields) > 0 { // there are none after a mistake
 		stored[0].value.Fields = map[string]term{}
 	}
@@ -110,25 +112,25 @@ func objectOf(name string, fields ...string) lineage {
 
 // The methods below add parts to a fingerprint. side is empty, or names a side of a join and ends with a space.
 
-func (l lineage) describe(m graph.Meaning, part, field string, text func(way) string) {
+func (l Lineage) describe(m graph.Meaning, part, field string, text func(way) string) {
 	for _, w := range l {
 		m.AddWay(part, field, graph.Way{Made: text(w), From: w.from})
 	}
 }
 
-func (l lineage) describeResult(m graph.Meaning, part string, e *expression.Expression) {
-	l.describe(m, part, "", func(w way) string { return e.Trace(w.variables()).Text })
+func (l Lineage) describeResult(m graph.Meaning, part string, e Expr) {
+	l.describe(m, part, "", func(w way) string { return trace(e, w.variables()).Text })
 }
 
-func (l lineage) describeKeys(m graph.Meaning, side string) {
+func (l Lineage) describeKeys(m graph.Meaning, side string) {
 	l.describe(m, side+"key", "", func(w way) string { return w.key.Text })
 }
 
-func (l lineage) describeTimes(m graph.Meaning, side string) {
+func (l Lineage) describeTimes(m graph.Meaning, side string) {
 	l.describe(m, side+"time", "", func(w way) string { return w.time.Text })
 }
 
-func (l lineage) describeTests(m graph.Meaning, part string) {
+func (l Lineage) describeTests(m graph.Meaning, part string) {
 	l.describe(m, part, "", func(w way) string {
 		if len(w.tests) == 0 {
 			return "every row"
@@ -138,13 +140,13 @@ func (l lineage) describeTests(m graph.Meaning, part string) {
 }
 
 // describePlaces adds what decides which row each record goes into.
-func (l lineage) describePlaces(m graph.Meaning, side string) {
+func (l Lineage) describePlaces(m graph.Meaning, side string) {
 	l.describeKeys(m, side)
 	l.describeTimes(m, side)
 	l.describeTests(m, side+"filter on the table above")
 }
 
-func (l lineage) describeValues(m graph.Meaning, part string) {
+func (l Lineage) describeValues(m graph.Meaning, part string) {
 	for _, w := range l {
 		w.describeValue(m, part, "", w.value)
 	}

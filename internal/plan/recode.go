@@ -1,4 +1,4 @@
-package compiler
+package plan
 
 import (
 	"errors"
@@ -17,17 +17,17 @@ type Formats struct{ Format, Schema, Message, KeyFormat, KeySchema string }
 // Recoder returns a function that gives those formats to a record with a text key and a JSON value.
 // The client may be nil if they need no registry. Schemas are settled at once, before there is a row to blame.
 func (f Formats) Recoder(topic string, client *schemaregistry.Client) (func(*record.Record) error, error) {
-	if !slices.Contains(valueFormats, f.Format) {
-		return nil, fmt.Errorf("the format cannot be %q: choose from %s", f.Format, strings.Join(valueFormats, ", "))
-	} else if !slices.Contains(keyFormats, f.KeyFormat) {
-		return nil, fmt.Errorf("the key format cannot be %q: choose from %s", f.KeyFormat, strings.Join(keyFormats, ", "))
+	if !slices.Contains(ValueFormats, f.Format) {
+		return nil, fmt.Errorf("the format cannot be %q: choose from %s", f.Format, strings.Join(ValueFormats, ", "))
+	} else if !slices.Contains(KeyFormats, f.KeyFormat) {
+		return nil, fmt.Errorf("the key format cannot be %q: choose from %s", f.KeyFormat, strings.Join(KeyFormats, ", "))
 	}
-	keySchema, keyErr := newRegistered(f.KeyFormat, topic, true, f.KeySchema, "")
-	valueSchema, valueErr := newRegistered(f.Format, topic, false, f.Schema, f.Message)
+	keySchema, keyErr := NewRegistered(f.KeyFormat, topic, true, f.KeySchema, "")
+	valueSchema, valueErr := NewRegistered(f.Format, topic, false, f.Schema, f.Message)
 	if err := errors.Join(keyErr, valueErr); err != nil {
 		return nil, err
 	}
-	for _, r := range []*registered{keySchema, valueSchema} {
+	for _, r := range []*Registered{keySchema, valueSchema} {
 		if r == nil {
 			continue
 		}
@@ -38,15 +38,15 @@ func (f Formats) Recoder(topic string, client *schemaregistry.Client) (func(*rec
 			return nil, err
 		}
 	}
-	sink := Sink{encoding: encoding{f.KeyFormat, f.Format, keySchema, valueSchema}}
-	keys, values := sink.keys(&flow{}), sink.encoding.values()
+	sink := Sink{Encoding: Encoding{f.KeyFormat, f.Format, keySchema, valueSchema}}
+	keys, values := sink.keys(false), sink.Encoding.values()
 	return func(r *record.Record) (err error) {
-		if r.Key != nil && !sink.encoding.textKey() {
+		if r.Key != nil && !sink.Encoding.textKey() {
 			if r.Key, err = keys.Encode(nil, Key{Value: string(r.Key), OK: true}); err != nil {
 				return fmt.Errorf("key: %w", err)
 			}
 		}
-		if r.Value != nil && f.Format != defaultEncoding.value {
+		if r.Value != nil && f.Format != DefaultEncoding.Value {
 			r.Value, err = values.Encode(nil, jsonval.Value(r.Value))
 		}
 		return err

@@ -1,4 +1,4 @@
-package compiler
+package plan
 
 import (
 	"errors"
@@ -13,7 +13,7 @@ import (
 	"github.com/levada-streams/levada/streams"
 )
 
-// Source is a topic that a pipeline reads, or several that it reads as one.
+// Source is a topic that a job reads, or several that it reads as one.
 type Source struct {
 	Name   string
 	Topics []string // at least one
@@ -21,29 +21,29 @@ type Source struct {
 	Keyed  bool     // it has an expression for the key
 	Timed  bool     // it has an expression for the event time
 
-	encoding  encoding
-	key, time *expression.Expression
-	times     *eventtime.Reader
+	Encoding  Encoding
+	Key, Time Expr
+	Times     *eventtime.Reader
 }
 
-// NewSource returns a source of JSON values that belongs to no pipeline, for loading
+// NewSource returns a source of JSON values that belongs to no job, for loading
 // a file into the topic called name. Any other argument may be empty.
 func NewSource(name, keyExpr, timeExpr, timeFormat, timeZone string, definitions ...userfunc.Definition) (Source, error) {
 	functions, err := expression.NewFunctions(definitions...)
 	if err != nil {
 		return Source{}, err
 	}
-	s := Source{Name: name, Topics: []string{name}, Keyed: keyExpr != "", Timed: timeExpr != "", encoding: defaultEncoding}
+	s := Source{Name: name, Topics: []string{name}, Keyed: keyExpr != "", Timed: timeExpr != "", Encoding: DefaultEncoding}
 	var keyErr, timeErr error
 	if s.Keyed {
-		s.key, keyErr = functions.Compile(keyExpr, expression.Value)
+		s.Key, keyErr = functions.Compile(keyExpr, expression.Value)
 	}
 	if s.Timed {
-		s.time, timeErr = functions.Compile(timeExpr, expression.Key, expression.Value)
+		s.Time, timeErr = functions.Compile(timeExpr, expression.Key, expression.Value)
 	}
 	zone, err := eventtime.Zone(timeZone)
 	if err == nil {
-		s.times, err = eventtime.NewReader(timeFormat, zone)
+		s.Times, err = eventtime.NewReader(timeFormat, zone)
 	}
 	return s, errors.Join(keyErr, timeErr, err)
 }
@@ -60,15 +60,15 @@ func (s Source) Record(row []byte) (record.Record, error) {
 		return r, err
 	}
 	if value != jsonval.Null {
-		if s.encoding.value == "string" {
+		if s.Encoding.Value == "string" {
 			value = jsonval.Quote(value.Text())
 		}
-		if r.Value, err = s.encoding.values().Encode(nil, value); err != nil {
+		if r.Value, err = s.Encoding.values().Encode(nil, value); err != nil {
 			return r, err
 		}
 	}
 	scope := expression.Scope{Value: value}
-	if s.Keyed && s.key.Reads(expression.Time) {
+	if s.Keyed && s.Key.Reads(expression.Time) {
 		return r, nil
 	}
 	if err := s.findKey(&scope); err != nil {
@@ -77,7 +77,7 @@ func (s Source) Record(row []byte) (record.Record, error) {
 	if scope.HasKey && s.keeps(scope) {
 		r.Key = append([]byte{}, scope.Key...)
 	}
-	if s.Timed && !s.time.Reads(expression.Time) {
+	if s.Timed && !s.Time.Reads(expression.Time) {
 		r.Time, err = s.findTime(&scope)
 	}
 	return r, err
@@ -87,35 +87,35 @@ func (s Source) Record(row []byte) (record.Record, error) {
 func (s *Source) keeps(scope expression.Scope) bool {
 	key := scope.Key
 	scope.JSONKey = false
-	return !s.key.Reads(expression.Key) || s.findKey(&scope) == nil && scope.Key == key
+	return !s.Key.Reads(expression.Key) || s.findKey(&scope) == nil && scope.Key == key
 }
 
 // findKey puts in scope the key that steps will see, in place of the bytes that the record had.
 func (s *Source) findKey(scope *expression.Scope) error {
-	if scope.HasKey && !s.encoding.textKey() && (!s.Keyed || s.key.Reads(expression.Key)) {
-		key, err := s.encoding.keys().Decode([]byte(scope.Key))
+	if scope.HasKey && !s.Encoding.textKey() && (!s.Keyed || s.Key.Reads(expression.Key)) {
+		key, err := s.Encoding.keys().Decode([]byte(scope.Key))
 		if err == nil {
 			key, err = key.Canonical()
 		}
 		if err != nil {
-			return fmt.Errorf("key: decoding as %s: %w", s.encoding.key, err)
+			return fmt.Errorf("key: decoding as %s: %w", s.Encoding.Key, err)
 		}
 		scope.Key, scope.JSONKey = string(key), true
-		if s.encoding.keySchema != nil && key.Kind() == jsonval.KindText {
+		if s.Encoding.KeySchema != nil && key.Kind() == jsonval.KindText {
 			scope.Key, scope.JSONKey = key.Text(), false
 		}
 	}
 	if !s.Keyed {
 		return nil
 	}
-	key, err := keyOf(s.key, scope)
-	if scope.Value == jsonval.Null && s.key.Reads(expression.Value) && !key.OK {
-		return fmt.Errorf("a tombstone has no value for `%s` to take a key from: write `key ?? …` to use the record's own key first", s.key)
+	key, err := keyOf(s.Key, scope)
+	if scope.Value == jsonval.Null && s.Key.Reads(expression.Value) && !key.OK {
+		return fmt.Errorf("a tombstone has no value for `%s` to take a key from: write `key ?? …` to use the record's own key first", s.Key)
 	}
 	if err != nil {
 		return fmt.Errorf("key: %w", err)
 	}
-	scope.Key, scope.HasKey, scope.JSONKey = key.Value, key.OK, s.key.Compound()
+	scope.Key, scope.HasKey, scope.JSONKey = key.Value, key.OK, s.Key.Compound()
 	return nil
 }
 
@@ -124,21 +124,21 @@ type DoubtedTimeError struct{ error }
 
 // findTime gives record.NoTime for a tombstone whose time would be in its value.
 func (s *Source) findTime(scope *expression.Scope) (int64, error) {
-	if scope.Value == jsonval.Null && s.time.Reads(expression.Value) {
+	if scope.Value == jsonval.Null && s.Time.Reads(expression.Value) {
 		return record.NoTime, nil
 	}
-	v, err := s.time.Eval(scope)
+	v, err := s.Time.Eval(scope)
 	if err != nil {
 		return 0, fmt.Errorf("time: %w", err)
 	}
-	ms, err := s.times.Read(v)
+	ms, err := s.Times.Read(v)
 	if err == nil && ms != scope.Time { // a producer that gave the record the same timestamp meant it
-		if err = s.times.Doubt(v, ms); err != nil {
-			return ms, DoubtedTimeError{fmt.Errorf("time: `%s`: %w", s.time, err)}
+		if err = s.Times.Doubt(v, ms); err != nil {
+			return ms, DoubtedTimeError{fmt.Errorf("time: `%s`: %w", s.Time, err)}
 		}
 	}
 	if err != nil {
-		return 0, fmt.Errorf("time: `%s`: %w", s.time, err)
+		return 0, fmt.Errorf("time: `%s`: %w", s.Time, err)
 	}
 	return ms, nil
 }

@@ -1,7 +1,8 @@
-// Package aggregate computes the fields of a pipeline's aggregate step.
+// Package aggregate computes the built-in aggregates, for every way of writing a job.
 //
-// One record is turned into the State of a group of one, and states are merged. So
-// expressions run where the record is read, and only their results cross a repartition.
+// One record is turned into the State of a group of one, and states are merged. So expressions run where the record is
+// read, and only their results cross a repartition. A function that needs all of a group's values keeps them beside the
+// state, in a graph.Collection, and the state holds its result.
 package aggregate
 
 import (
@@ -9,26 +10,41 @@ import (
 	"slices"
 
 	"github.com/levada-streams/levada/internal/lang/decimal"
-	"github.com/levada-streams/levada/internal/lang/expression"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 )
 
-// Field is one field of the output: a function of an expression.
+// Field is one field of the output.
 type Field struct {
 	Name     string
 	Function Function
-	Of       *expression.Expression
+	// Fraction is for a percentile.
+	Fraction decimal.Number
+	Inputs   Inputs
+	// Of is what messages call the source of its values.
+	Of string
 }
 
-// Fields is an aggregate step's fields, in the order of the output.
+// Inputs says how a group's inputs come and go.
+type Inputs uint8
+
+const (
+	// Growing inputs are a stream's records, which stay.
+	Growing Inputs = iota
+	// InFrame inputs are records that leave again.
+	InFrame
+	// OfRows inputs are a table's rows, which leave too, and have no time.
+	OfRows
+)
+
+// Fields is an aggregate's fields, in the order of the output.
 type Fields []Field
 
-// Names returns the fields' names.
-func (fields Fields) Names() (names []string) {
-	for _, f := range fields {
-		names = append(names, f.Name)
-	}
-	return names
+// Input is what one record gives one field. An empty Value is null.
+type Input struct {
+	Value jsonval.Value
+	// By is for MinBy and MaxBy.
+	By   jsonval.Value
+	Time int64
 }
 
 // State is what is kept of a group. Its cells carry their fields' names, so it outlives
@@ -39,34 +55,36 @@ type cell struct {
 	name     string
 	function Function
 	count    int64          // of the inputs that were not skipped
-	total    decimal.Number // for sum and avg
-	chosen   jsonval.Value  // for min, max, first and last
-	time     int64          // of chosen, for first and last
+	total    decimal.Number // for sum, avg and stddev
+	chosen   jsonval.Value  // one of the inputs, or what has been worked out from their collection
+	time     int64          // of chosen, for first and last; of the last item, for collect
+	// more is the sum of squares for stddev, the place of chosen for min_by and max_by, and the items of collect.
+	more string
 }
 
-// Of returns the state of a group of one record.
-func (fields Fields) Of(s *expression.Scope) (State, error) {
+// Empty returns a state that has had no input.
+func (fields Fields) Empty() State {
 	state := make(State, len(fields))
-	for i, f := range fields {
-		state[i] = cell{name: f.Name, function: f.Function}
-		if err := state[i].start(f.Of, s); err != nil {
-			return nil, fmt.Errorf("field %s: %w", f.Name, err)
-		}
+	for i := range fields {
+		state[i].name, state[i].function = fields[i].Name, fields[i].Function
 	}
-	return state, nil
+	return state
 }
+
+// Start gives the i-th field of a state from Empty its one input.
+func (fields Fields) Start(state State, i int, in Input) error { return state[i].start(&fields[i], in) }
 
 // Merge adds more, which arrived later, to state. It may change state, even if it fails, but never more.
 func (fields Fields) Merge(state, more State) (State, error) {
 	return fields.combine(state, more, (*cell).merge)
 }
 
-// Remove takes out of state what Merge added. Each function must be Removable. It may change state, but never less.
+// Remove takes out of state a record that Merge added. The inputs must not be Growing. It may change state, but never less.
 func (fields Fields) Remove(state, less State) (State, error) {
 	return fields.combine(state, less, (*cell).remove)
 }
 
-func (fields Fields) combine(state, more State, apply func(to, other *cell) error) (State, error) {
+func (fields Fields) combine(state, more State, apply func(to, other *cell, f *Field) error) (State, error) {
 	state, err := fields.align(state)
 	if err != nil {
 		return nil, err
@@ -75,7 +93,7 @@ func (fields Fields) combine(state, more State, apply func(to, other *cell) erro
 		return nil, err
 	}
 	for i := range fields {
-		if err := apply(&state[i], &more[i]); err != nil {
+		if err := apply(&state[i], &more[i], &fields[i]); err != nil {
 			return nil, fmt.Errorf("field %s: %w", state[i].name, err)
 		}
 	}
@@ -94,7 +112,7 @@ func (s State) Replace(old, now State) bool {
 		if now != nil {
 			successor = &now[i]
 		}
-		if !s[i].replace(&old[i], successor) {
+		if !s[i].replace(&old[i], successor, &Field{Function: s[i].function}) {
 			return false
 		}
 	}

@@ -1,26 +1,27 @@
 package aggregate
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 
 	"github.com/levada-streams/levada/internal/lang/decimal"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
-	"github.com/levada-streams/levada/serde"
 )
 
 // A stored State is a version byte and the number of cells. Each cell then has its name,
 // function, count and time, and its total or chosen value as JSON, which is empty for a count
-// or an empty cell. Numbers are unsigned varints, and text follows its length.
+// or an empty cell. From stddev on, the functions have one more text. Numbers are unsigned varints, and text follows its length.
 const version = 1
 
 var errDamaged = errors.New("the stored aggregate is damaged")
 
-// Serde stores a State, in stores and in repartition topics alike.
-func Serde() serde.Serde[State] { return serde.New("pipeline-aggregate", encode, decode) }
+// Format names a State's bytes, in stores and in repartition topics alike.
+const Format = "pipeline-aggregate"
 
-func encode(dst []byte, s State) ([]byte, error) {
+// Encode appends the bytes of s.
+func Encode(dst []byte, s State) ([]byte, error) {
 	dst = binary.AppendUvarint(append(dst, version), uint64(len(s)))
 	for i := range s {
 		c := &s[i]
@@ -28,11 +29,14 @@ func encode(dst []byte, s State) ([]byte, error) {
 		dst = binary.AppendUvarint(dst, uint64(c.function))
 		dst = binary.AppendUvarint(dst, uint64(c.count))
 		dst = binary.AppendUvarint(dst, uint64(c.time))
-		if c.count > 0 && (c.function == Sum || c.function == Avg) {
+		if c.count > 0 && c.function.totals() {
 			var buf [32]byte
 			dst = appendText(dst, c.total.Append(buf[:0]))
 		} else {
 			dst = appendText(dst, string(c.chosen))
+		}
+		if c.function >= StdDev {
+			dst = appendText(dst, c.more)
 		}
 	}
 	return dst, nil
@@ -42,7 +46,8 @@ func appendText[T string | []byte](dst []byte, text T) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
 }
 
-func decode(data []byte) (State, error) {
+// Decode reads what Encode wrote.
+func Decode(data []byte) (State, error) {
 	if len(data) > 0 && data[0] > version {
 		return nil, fmt.Errorf("the stored aggregate has format %d, and this release reads up to %d: upgrade Levada", data[0], version)
 	}
@@ -57,11 +62,14 @@ func decode(data []byte) (State, error) {
 		name, function, count, time, text := r.text(), r.number(), int64(r.number()), int64(r.number()), r.text()
 		c := &s[i]
 		*c = cell{name: name, function: Function(function), count: count, time: time}
-		if r.failed || function >= uint64(len(Names)) || count < 0 || (text == "") != (c.function == Count || count == 0) {
+		if c.function >= StdDev {
+			c.more = r.text()
+		}
+		if r.failed || function >= uint64(len(Names)) || count < 0 || (text == "") != (c.function == Count || c.function == Collect || count == 0) || !c.sound() {
 			return nil, errDamaged
 		}
 		var err error
-		if text != "" && (c.function == Sum || c.function == Avg) {
+		if text != "" && c.function.totals() {
 			c.total, err = decimal.Parse(text)
 		} else if text != "" {
 			c.chosen, err = jsonval.ParseText(text)
@@ -74,6 +82,26 @@ func decode(data []byte) (State, error) {
 		return nil, errDamaged
 	}
 	return s, nil
+}
+
+// sound checks the further text of a cell.
+func (c *cell) sound() bool {
+	switch c.function {
+	case StdDev:
+		_, err := decimal.Parse(cmp.Or(c.more, "0"))
+		return err == nil
+	case Collect:
+		end := 0
+		for i := range items(c.more) {
+			if _, err := jsonval.ParseText(string(i.value)); err != nil {
+				return false
+			}
+			end = i.end()
+		}
+		return end == len(c.more)
+	default:
+		return true
+	}
 }
 
 // reader hands out texts that share one copy of the data.

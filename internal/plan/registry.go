@@ -1,10 +1,9 @@
-package compiler
+package plan
 
 import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path/filepath"
 
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/lang/yamlfile"
@@ -18,15 +17,15 @@ import (
 // schemaFormats are those that need a registry.
 var schemaFormats = []*schemaregistry.Format{avroschema.Format, protoschema.Format, jsonschema.Format}
 
-// registered is the keys or the values of a topic in one of schemaFormats.
-type registered struct {
+// Registered is the keys or the values of a topic in one of schemaFormats.
+type Registered struct {
 	subject *schemaregistry.Subject
 	serde   serde.Serde[jsonval.Value]
-	where   string
+	Where   string
 }
 
-// newRegistered returns nil for a format that has no schema. path and message may be empty.
-func newRegistered(format, topic string, key bool, path, message string) (*registered, error) {
+// NewRegistered returns nil for a format that has no schema. path and message may be empty.
+func NewRegistered(format, topic string, key bool, path, message string) (*Registered, error) {
 	s := &schemaregistry.Subject{Topic: topic, Key: key, Source: schemaregistry.Source{Message: message, Key: key}}
 	for _, f := range schemaFormats {
 		if f.Name == format {
@@ -62,35 +61,13 @@ func newRegistered(format, topic string, key bool, path, message string) (*regis
 			})
 	}
 	// A source may read several topics, whose ids are looked up under their own subjects.
-	return &registered{subject: s, serde: onTopic(topic).WithTopicForm(func(topic string, _ bool) (serde.Serde[jsonval.Value], error) {
+	return &Registered{subject: s, serde: onTopic(topic).WithTopicForm(func(topic string, _ bool) (serde.Serde[jsonval.Value], error) {
 		return onTopic(topic), nil
 	})}, nil
 }
 
-// readRegistered takes the path of a schema from the pipeline file's folder.
-func (c *compiler) readRegistered(format, schema, message yamlfile.Node, name, topic string, key, sink bool) *registered {
-	path, _ := schema.Text()
-	if path != "" && !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(schema.Where()), path)
-	}
-	chosen, _ := message.Text()
-	r, err := newRegistered(name, topic, key, path, chosen)
-	switch {
-	case err != nil && schema.Exists():
-		schema.Mistake("%v", err)
-	case err != nil:
-		message.Mistake("%v", err)
-	case r != nil && c.onFiles:
-		r.keepJSON(sink)
-	case r != nil:
-		r.where = format.Where()
-		c.registered = append(c.registered, r)
-	}
-	return r
-}
-
-// keepJSON does without a registry: the topic holds JSON, which goes through the schema and back if there is a file.
-func (r *registered) keepJSON(sink bool) {
+// KeepJSON does without a registry: the topic holds JSON, which goes through the schema and back if there is a file.
+func (r *Registered) KeepJSON(sink bool) {
 	fit := func(data []byte) (_ jsonval.Value, err error) {
 		if own := r.subject.Own; own != nil {
 			if data, err = own.Write(nil, data); err == nil {
@@ -113,7 +90,7 @@ func (r *registered) keepJSON(sink bool) {
 }
 
 // same reports whether two steps would write a topic alike. Either may be nil.
-func (r *registered) same(other *registered) bool {
+func (r *Registered) same(other *Registered) bool {
 	if r == nil || other == nil {
 		return r == other
 	}
@@ -121,11 +98,14 @@ func (r *registered) same(other *registered) bool {
 	return a.Text == b.Text && a.Message == b.Message
 }
 
+// hasFile says whether the job has a schema of its own. r may be nil.
+func (r *Registered) hasFile() bool { return r != nil && r.subject.Own != nil }
+
 // UseRegistry must come before a run on Kafka. With nil, it reports a format that needs a registry.
-func (p *Pipeline) UseRegistry(client *schemaregistry.Client) error {
-	for _, r := range p.registered {
+func (p *Plan) UseRegistry(client *schemaregistry.Client) error {
+	for _, r := range p.Registered {
 		if r.subject.Client = client; client == nil {
-			return fmt.Errorf("%s: %s needs a schema registry", r.where, r.serde.Format())
+			return fmt.Errorf("%s: %s needs a schema registry", r.Where, r.serde.Format())
 		}
 	}
 	return nil

@@ -1,0 +1,135 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/levada-streams/levada/internal/lang/jsonval"
+	"github.com/levada-streams/levada/serde"
+	"github.com/levada-streams/levada/streams"
+)
+
+type topic = streams.Topic[Key, jsonval.Value]
+
+// Scan reads a source.
+type Scan struct {
+	Source
+	As   Shape
+	Read streams.ReadOptions
+}
+
+func (s *Scan) String() string {
+	return fmt.Sprintf("scan %s as %s%s%s", strings.Join(s.Topics, ", "), s.Encoding.Value, clause("with key", s.Key), clause("with time", s.Time))
+}
+
+// raw returns how the records of the source's topic are, before its expressions.
+func (s *Source) raw() way {
+	w := way{from: s.Name, key: term{Text: "key"}, time: term{Text: "the Kafka timestamp"}, value: term{Text: "value"}, untimed: s.Name}
+	if !s.Encoding.ValueSchema.hasFile() { // which may give a field that a data file lacks
+		w.value.Source = s.Name
+	}
+	return w
+}
+
+// Variables returns what the source's own expressions see.
+func (s *Source) Variables() []Variables { return []Variables{s.raw().variables()} }
+
+// trace returns how the source makes its records from those of its topic.
+func (s *Source) trace() way {
+	w := s.raw()
+	if !s.Encoding.textKey() {
+		w.key.Text = s.Encoding.Key + "(key)"
+	}
+	if s.Encoding.Value == "string" {
+		w.value.Text = "string(value)"
+	}
+	if s.Keyed {
+		w.key = s.Key.Trace(w.variables())
+	}
+	if s.Timed && s.Times != nil {
+		w.time, w.untimed = term{Text: s.Time.Trace(w.variables()).Text + s.Times.String()}, ""
+	}
+	return w
+}
+
+func (s *Scan) derive(n *Node) Rows {
+	own := Lineage{s.trace()}
+	if n.Store != nil {
+		own.describeKeys(n.Store.meaning, "")
+		own.describeTimes(n.Store.meaning, "")
+		own.describeValues(n.Store.meaning, "value")
+		own = own.storedAs(s.Name)
+	}
+	return Rows{Shape: s.As, JSONKey: compound(s.Key) || !s.Keyed && s.Encoding.jsonKey(), Table: n.Store}.made(own)
+}
+
+func (s *Scan) lower(l *lowering, n *Node, _ []*flow) flow {
+	readByLatest := func(later *Node) bool {
+		_, ok := later.Op.(Latest)
+		return ok && later.Inputs[0] == n
+	}
+	switch t, topics := l.Topology, s.topics(); {
+	case s.As == IsGlobal:
+		return flow{global: streams.ReadGlobalTable(t, s.Name, topics[0])}
+	case s.As == IsTable && len(topics) == 1:
+		return flow{table: streams.ReadTable(t, s.Name, topics[0])}
+	case s.As == IsTable:
+		return flow{table: streams.ReadMergedTable(t, s.Name, topics[0], topics[1:]...)}
+	case slices.ContainsFunc(l.Nodes, readByLatest):
+		changes := merged(t, topics, readChanges)
+		present := changes.Filter(func(_ Key, v streams.Maybe[jsonval.Value]) bool { return v.OK })
+		values := streams.MapValues(present, func(_ Key, v streams.Maybe[jsonval.Value]) (jsonval.Value, error) { return v.Value, nil })
+		return flow{stream: values, changes: &changes}
+	default:
+		return flow{stream: readStream(t, topics)}
+	}
+}
+
+// topics reads each key, whatever its format, as bytes and adjusts it to text, so that any two sources can meet.
+func (s *Scan) topics() []topic {
+	topics := make([]topic, len(s.Topics))
+	for i, name := range s.Topics {
+		topics[i] = topic{Name: name, Key: streams.MaybeSerde(serde.String()), Value: s.Encoding.stored(), Read: s.Read}
+		if s.Keyed || s.Timed || !s.Encoding.textKey() {
+			topics[i].Adjust = s.adjust
+		}
+	}
+	return topics
+}
+
+func readStream(t *streams.Topology, topics []topic) stream {
+	all := merged(t, topics, streams.ReadStream[Key, jsonval.Value])
+	if topics[0].Value.Format() == jsonValues.Format() {
+		return all
+	}
+	// A stream keeps the serde that it came with, which must not be applied to what is merged into it.
+	return streams.MapValues(all, func(_ Key, v jsonval.Value) (jsonval.Value, error) { return v, nil })
+}
+
+func merged[V any](t *streams.Topology, topics []topic, read func(*streams.Topology, topic) streams.Stream[Key, V]) streams.Stream[Key, V] {
+	all := make([]streams.Stream[Key, V], len(topics))
+	for i, topic := range topics {
+		all[i] = read(t, topic)
+	}
+	if len(all) == 1 {
+		return all[0]
+	}
+	return all[0].Merge(all[1:]...)
+}
+
+// readChanges reads a topic as a stream in which a tombstone is an absent value.
+func readChanges(t *streams.Topology, topic topic) streams.Stream[Key, streams.Maybe[jsonval.Value]] {
+	type change = streams.Maybe[jsonval.Value]
+	optional := streams.Topic[Key, change]{Name: topic.Name, Key: topic.Key, Value: streams.MaybeSerde(topic.Value), Read: topic.Read}
+	if topic.Adjust != nil {
+		optional.Adjust = func(r streams.Record[Key, streams.Maybe[change]]) (streams.Maybe[Key], time.Time, error) {
+			return topic.Adjust(streams.Record[Key, change]{Key: r.Key, Value: r.Value.Value, Time: r.Time, Headers: r.Headers})
+		}
+	}
+	return streams.MapValues(streams.ReadStream(t, optional), func(_ Key, v change) (change, error) {
+		v.OK = v.OK && v.Value != jsonval.Null
+		return v, nil
+	})
+}

@@ -1,0 +1,170 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/levada-streams/levada/internal/lang/expression"
+	"github.com/levada-streams/levada/internal/lang/jsonval"
+	"github.com/levada-streams/levada/streams"
+)
+
+// Filter keeps the records or rows for which a condition is true. A row that stops passing is deleted.
+type Filter struct{ Keep Expr }
+
+func (f Filter) String() string { return "filter " + f.Keep.String() }
+
+func (f Filter) derive(n *Node) Rows {
+	if n.in().Shape == IsStream {
+		return n.in().made(n.in().Lineage.filtered(f.Keep))
+	}
+	return n.in().made(n.in().Lineage.tested(f.Keep))
+}
+
+func (f Filter) lower(_ *lowering, _ *Node, inputs []*flow) flow {
+	in := inputs[0]
+	if in.Shape == IsStream {
+		return flow{stream: in.stream.FilterRecords(func(r event) (bool, error) {
+			scope := in.scope(r)
+			return f.Keep.Test(&scope)
+		})}
+	}
+	// Table.Filter cannot fail, so the test runs in a map.
+	return in.mapRows(nil, func(scope *expression.Scope) (jsonval.Value, error) {
+		if kept, err := f.Keep.Test(scope); !kept {
+			return jsonval.Null, err
+		}
+		return scope.Value, nil
+	})
+}
+
+// Project replaces each value. Null deletes a row.
+type Project struct{ Value Expr }
+
+func (p Project) String() string { return "project " + p.Value.String() }
+
+func (p Project) derive(n *Node) Rows {
+	rows := n.in().Lineage
+	if n.in().Shape != IsStream && p.Value != nil && !p.Value.Compound() { // it may give null
+		rows = rows.tested(p.Value)
+	}
+	return n.in().made(rows.valued(p.Value))
+}
+
+func (p Project) lower(_ *lowering, _ *Node, inputs []*flow) flow {
+	if in := inputs[0]; in.Shape != IsStream {
+		return in.mapRows(p.Value, p.Value.Eval)
+	}
+	return flow{stream: inputs[0].mapRecords(p.Value)}
+}
+
+func (f *flow) mapRecords(e Expr) stream {
+	return streams.MapRecords(f.stream, func(r event) (jsonval.Value, error) {
+		scope := f.scope(r)
+		return e.Eval(&scope)
+	})
+}
+
+// mapRows gives each row of a table, windowed or not, the value that eval returns. Null deletes it.
+// e, if not nil, is the expression that eval runs.
+func (f *flow) mapRows(e Expr, eval func(*expression.Scope) (jsonval.Value, error)) flow {
+	if f.Shape == IsWindowed {
+		return flow{windows: withoutNulls(evalRows(f, f.windows, eval), e)}
+	}
+	return flow{table: withoutNulls(evalRows(f, f.table, eval), e)}
+}
+
+func evalRows[K rowKey](
+	in *flow, rows streams.Table[K, jsonval.Value], eval func(*expression.Scope) (jsonval.Value, error),
+) streams.Table[K, jsonval.Value] {
+	return streams.MapTable(rows, func(key K, value jsonval.Value) (jsonval.Value, error) {
+		scope := in.rowScope(plainKey(key), value)
+		return eval(&scope)
+	})
+}
+
+// withoutNulls deletes the rows whose value is null, unless they come from an expression that never gives that.
+func withoutNulls[K any](t streams.Table[K, jsonval.Value], from Expr) streams.Table[K, jsonval.Value] {
+	if compound(from) {
+		return t
+	}
+	return t.Filter(func(_ K, value jsonval.Value) bool { return value != jsonval.Null })
+}
+
+// Unnest gives a stream one record for each element of an array, and none for null.
+type Unnest struct{ List Expr }
+
+func (u Unnest) String() string { return "unnest " + u.List.String() }
+
+func (u Unnest) derive(n *Node) Rows {
+	return n.in().made(n.in().Lineage.with(func(w *way) { w.value = term{Text: "each(" + trace(u.List, w.variables()).Text + ")"} }))
+}
+
+func (u Unnest) lower(_ *lowering, _ *Node, in []*flow) flow {
+	return flow{stream: streams.FlatMapValues(in[0].mapRecords(u.List), func(_ Key, list jsonval.Value) ([]jsonval.Value, error) {
+		switch list.Kind() {
+		case jsonval.KindArray:
+			return slices.Collect(list.Elements()), nil
+		case jsonval.KindNull:
+			return nil, nil
+		default:
+			return nil, fmt.Errorf("flat_map needs an array, but `%s` gives %s", u.List, list.Brief())
+		}
+	})}
+}
+
+// KeyBy replaces the keys of a stream.
+type KeyBy struct{ Key Expr }
+
+func (k KeyBy) String() string { return "key by " + k.Key.String() }
+
+func (k KeyBy) derive(n *Node) Rows {
+	if k.Key == nil {
+		return Rows{}
+	}
+	return Rows{Shape: IsStream, JSONKey: k.Key.Compound(), Lineage: n.in().Lineage.keyed(k.Key)}
+}
+
+func (k KeyBy) lower(_ *lowering, _ *Node, in []*flow) flow {
+	return flow{stream: streams.KeyByRecord(in[0].stream, func(r event) (Key, error) {
+		scope := in[0].scope(r)
+		return keyOf(k.Key, &scope)
+	})}
+}
+
+// Union makes one stream of several.
+type Union struct{}
+
+func (Union) String() string { return "union" }
+
+func (Union) derive(n *Node) Rows {
+	var ways Lineage
+	for _, in := range n.Inputs {
+		ways = append(ways, in.Lineage...)
+	}
+	return n.in().made(ways.bounded())
+}
+
+func (Union) lower(_ *lowering, _ *Node, in []*flow) flow {
+	var others []stream
+	for _, other := range in[1:] {
+		others = append(others, other.stream)
+	}
+	return flow{stream: in[0].stream.Merge(others...)}
+}
+
+// Results takes a windowed table as the stream of its results, under their plain keys.
+type Results struct{}
+
+func (Results) String() string { return "results of windows" }
+
+func (Results) derive(n *Node) Rows { return n.in().stored(IsStream, nil, n.in().Lineage) }
+
+func (Results) lower(_ *lowering, _ *Node, in []*flow) flow {
+	return flow{stream: byPlainKey(in[0].windows.Updates())}
+}
+
+// byPlainKey takes the window out of each key. The value still has its bounds.
+func byPlainKey[V any](s streams.Stream[WindowKey, V]) streams.Stream[Key, V] {
+	return streams.KeyBy(s, func(key WindowKey, _ V) Key { return key.Key })
+}

@@ -1,0 +1,355 @@
+package compiler
+
+import (
+	stdcmp "cmp"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"maps"
+	"math"
+	"math/big"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/query"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/plan"
+	"github.com/levada-streams/levada/partitions/memrun"
+	"github.com/levada-streams/levada/streams"
+)
+
+// The tests here hold aggregates and top to plain arithmetic on the whole input.
+
+// reading is an input record. N is in tenths, so that the arithmetic is exact.
+type reading struct {
+	key, group, who string
+	n, time         int64
+}
+
+func (r reading) json() string {
+	return fmt.Sprintf(`{"g":%q,"who":%q,"n":%s}`, r.group, r.who, big.NewRat(r.n, 10).FloatString(1))
+}
+
+const everyAggregate = `
+      c: {count: true, where: value.n > 0}
+      total: {sum: value.n, where: value.who != "w1"}
+      low: {min: value.n}
+      high: {max: value.who}
+      buyers: {count_distinct: value.who}
+      about: {approx_distinct: value.who}
+      middle: {median: value.n}
+      p: {percentile: value.n, p: 0.9, where: value.n < 3}
+      spread: {stddev: value.n}
+      cheap: {min_by: value.who, by: value.n}
+      dear: {max_by: value.who, by: value.n}
+      all: {collect: value.n}`
+
+func percentileOf(tenths []int64, p *big.Rat) any {
+	if len(tenths) == 0 {
+		return nil
+	}
+	position := new(big.Rat).Mul(p, big.NewRat(int64(len(tenths)-1), 1))
+	low := new(big.Int).Quo(position.Num(), position.Denom()).Int64()
+	gap := big.NewRat(tenths[min(int(low)+1, len(tenths)-1)]-tenths[low], 10)
+	exact, _ := gap.Add(gap.Mul(gap, position.Sub(position, big.NewRat(low, 1))), big.NewRat(tenths[low], 10)).Float64()
+	return exact
+}
+
+// summary is everyAggregate, with the collected values sorted.
+func summary(readings []reading) map[string]any {
+	readings = slices.SortedFunc(slices.Values(readings), func(a, b reading) int { return stdcmp.Or(stdcmp.Compare(a.n, b.n), strings.Compare(a.who, b.who)) })
+	var tenths, small []int64
+	var all []any
+	var positive, sum, squares float64
+	var total any
+	var kept int64
+	buyers := map[string]bool{}
+	for _, r := range readings {
+		tenths, all, buyers[r.who], sum = append(tenths, r.n), append(all, float64(r.n)/10), true, sum+float64(r.n)/10
+		if r.n > 0 {
+			positive++
+		}
+		if r.n < 30 {
+			small = append(small, r.n)
+		}
+		if r.who != "w1" {
+			kept += r.n
+			total = float64(kept) / 10
+		}
+	}
+	var spread any
+	for _, r := range readings {
+		if squares += math.Pow(float64(r.n)/10-sum/float64(len(readings)), 2); len(readings) > 1 {
+			spread = math.Sqrt(squares / float64(len(readings)-1))
+		}
+	}
+	return map[string]any{
+		"c": positive, "total": total, "low": all[0], "high": slices.Max(slices.Collect(maps.Keys(buyers))), "buyers": float64(len(buyers)),
+		"about": float64(len(buyers)), "middle": percentileOf(tenths, big.NewRat(1, 2)), "p": percentileOf(small, big.NewRat(9, 10)), "spread": spread,
+		"cheap": readings[0].who, "dear": readings[len(readings)-1].who, "all": all,
+	}
+}
+
+// results are a topic's rows by key and window.
+type results = map[string]map[string]any
+
+func summaries(readings []reading, groups func(reading) []string) results {
+	members, all := map[string][]reading{}, results{}
+	for _, r := range readings {
+		for _, g := range groups(r) {
+			members[g] = append(members[g], r)
+		}
+	}
+	for g, rs := range members {
+		all[g] = summary(rs)
+	}
+	return all
+}
+
+// trial is one job on seeded input.
+type trial struct {
+	*plan.Job
+	t   *testing.T
+	run *memrun.Job
+}
+
+// eachTrial runs a job as a batch, and live with crashes and little memory. Keys' last readings are given to check.
+// With deletions, the source is a table.
+func eachTrial(t *testing.T, text string, deletions bool, check func(*trial, []reading)) {
+	job := mustLoad(t, "app: test\n"+text)
+	g, err := graph.Of(job.Topology)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for seed := range uint64(*trials) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			random, live := rand.New(rand.NewPCG(seed, 18)), seed%3 > 0
+			options := memrun.Options{Partitions: 1 + random.IntN(4), Now: 1e9, Dir: t.TempDir()}
+			if live {
+				options.Chaos, options.CrashEvery, options.Memory = random, 400, int64(seed%3-1)*(32<<10)
+			}
+			run := memrun.New(g, options)
+			defer run.Stop()
+			var readings []reading
+			for i := range int64(200) {
+				r := reading{fmt.Sprint("k", random.IntN(3)), fmt.Sprint("g", random.IntN(3)), fmt.Sprint("w", random.IntN(9)), random.Int64N(90) - 30, 10_000 + 20*i + random.Int64N(150)}
+				value := []byte(r.json())
+				if deletions {
+					r.key = fmt.Sprint("k", random.IntN(25))
+					readings = slices.DeleteFunc(readings, func(old reading) bool { return old.key == r.key })
+				}
+				if deletions && random.IntN(4) == 0 {
+					value = nil
+				} else {
+					readings = append(readings, r)
+				}
+				run.Produce("in", -1, record.Record{Key: []byte(r.key), Value: value, Time: r.time})
+				for n := 0; live && n < 4; n++ {
+					run.Act()
+				}
+			}
+			if err := run.Finish(true); err != nil {
+				t.Fatal(err)
+			}
+			check(&trial{job, t, run}, readings)
+		})
+	}
+}
+
+var trials = flag.Int("trials", 3, "how many seeds each comparison with arithmetic runs")
+
+// expect compares both what a table's sink adds up to and what its store has. A window's key is "key start".
+func (tr *trial) expect(name string, want results) {
+	tr.t.Helper()
+	parse := func(into results, key string, text []byte) {
+		var value map[string]any
+		if err := json.Unmarshal(text, &value); err != nil {
+			tr.t.Fatal(err)
+		}
+		if start, ok := value["window_start"]; ok {
+			key = fmt.Sprintf("%s %.0f", key, start)
+		}
+		if all, ok := value["all"].([]any); ok {
+			slices.SortFunc(all, func(a, b any) int { return stdcmp.Compare(a.(float64), b.(float64)) })
+		}
+		delete(value, "window_start")
+		delete(value, "window_end")
+		into[key] = value
+	}
+	got := results{}
+	if windows, ok := tr.Windows[name]; ok { // whose tombstones do not say which window they are for
+		for r, err := range streams.Query(query.HostOf(tr.run), windows).All(tr.t.Context()) {
+			if err != nil {
+				tr.t.Fatal(err)
+			}
+			parse(got, r.Key.Key.Value, []byte(r.Value))
+		}
+	}
+	for _, e := range tr.run.Read(name, 0) {
+		if delete(got, string(e.Key)); e.Value != nil {
+			parse(got, string(e.Key), e.Value)
+		}
+	}
+	if diff := cmp.Diff(want, got, cmpopts.EquateApprox(1e-12, 1e-12)); diff != "" || len(want) == 0 {
+		tr.t.Errorf("%s, of %d rows (-want +got):\n%s", name, len(want), diff)
+	}
+}
+
+func hops(size, every int64, key func(reading) string) func(reading) []string {
+	return func(r reading) (windows []string) {
+		for start := r.time / every * every; start > r.time-size; start -= every {
+			windows = append(windows, fmt.Sprint(key(r), " ", start))
+		}
+		return windows
+	}
+}
+
+func groupOf(r reading) string { return r.group }
+
+func TestAggregatesOfAStreamAgreeWithArithmetic(t *testing.T) {
+	eachTrial(t, `
+sources: {in: {}}
+steps:
+  - {name: grouped, key_by: value.g}
+  - name: totals
+    aggregate: &all`+everyAggregate+`
+  - to: totals
+  - {from: grouped, name: hops, window: {hopping: 1s, every: 500ms}, aggregate: *all}
+  - {from: grouped, name: final, window: {tumbling: 300ms, emit: final}, aggregate: *all}
+  - to: final
+  - {from: grouped, name: sessions, window: {session: 90ms}, aggregate: *all}
+  - {from: grouped, name: slides, window: {sliding: 200ms}, aggregate: *all}
+`, false, func(tr *trial, readings []reading) {
+		tr.expect("totals", summaries(readings, func(r reading) []string { return []string{r.group} }))
+		tr.expect("hops", summaries(readings, hops(1000, 500, groupOf)))
+		tr.expect("final", summaries(readings, hops(300, 300, groupOf)))
+		tr.expect("sessions", summaries(readings, func(r reading) []string {
+			start := r.time
+			for _, earlier := range slices.SortedFunc(slices.Values(readings), func(a, b reading) int { return stdcmp.Compare(b.time, a.time) }) {
+				if earlier.group == r.group && earlier.time < start && earlier.time >= start-90 {
+					start = earlier.time
+				}
+			}
+			return []string{fmt.Sprint(r.group, " ", start)}
+		}))
+		tr.expect("slides", summaries(readings, func(r reading) (windows []string) {
+			for _, other := range readings {
+				for _, start := range []int64{other.time - 200, other.time + 1} {
+					if other.group == r.group && start <= r.time && r.time <= start+200 {
+						windows = append(windows, fmt.Sprint(r.group, " ", start))
+					}
+				}
+			}
+			slices.Sort(windows)
+			return slices.Compact(windows)
+		}))
+	})
+}
+
+func TestAggregatesOfWindowsCountEachOnce(t *testing.T) {
+	eachTrial(t, `
+sources: {in: {}}
+steps:
+  - name: short
+    window: {tumbling: 40ms}
+    aggregate: {n: {sum: value.n}, who: {min: value.who}, g: {max: value.g}}
+  - {name: grouped, key_by: value.g}
+  - name: totals
+    aggregate: &all`+everyAggregate+`
+  - to: totals
+  - {from: grouped, name: long, window: {tumbling: 4s, emit: final}, aggregate: *all}
+  - {from: short, name: groups, group_by: value.g, aggregate: *all}
+  - to: groups
+`, false, func(tr *trial, readings []reading) {
+		short := map[string]reading{}
+		for _, r := range readings {
+			window := fmt.Sprint(r.key, r.time/40)
+			if so, ok := short[window]; ok {
+				r.n, r.who, r.group = r.n+so.n, min(r.who, so.who), max(r.group, so.group)
+			}
+			short[window] = r
+		}
+		readings = slices.Collect(maps.Values(short))
+		tr.expect("totals", summaries(readings, func(r reading) []string { return []string{r.group} }))
+		tr.expect("groups", summaries(readings, func(r reading) []string { return []string{r.group} }))
+		tr.expect("long", summaries(readings, hops(4000, 4000, groupOf)))
+	})
+}
+
+// best ranks rows by a field, and then by key.
+func best(rows results, n int, by string, sign float64, group func(key string, row map[string]any) string) results {
+	keys, ranks, kept := slices.Sorted(maps.Keys(rows)), map[string]int{}, results{}
+	slices.SortStableFunc(keys, func(a, b string) int { return stdcmp.Compare(sign*rows[b][by].(float64), sign*rows[a][by].(float64)) })
+	for _, key := range keys {
+		g := group(key, rows[key])
+		if ranks[g]++; ranks[g] <= n {
+			kept[key] = maps.Clone(rows[key])
+			kept[key]["rank"] = float64(ranks[g])
+		}
+	}
+	return kept
+}
+
+func TestGroupsAndTopFollowATable(t *testing.T) {
+	eachTrial(t, `
+sources: {in: {as: table}}
+steps:
+  - name: groups
+    group_by: value.g
+    aggregate:`+everyAggregate+`
+  - to: groups
+  - {from: in, name: greatest, top: {n: 4, by: value.n}}
+  - to: greatest
+  - {from: in, name: least, top: {n: 2, by: value.n, per: value.g, order: ascending}}
+  - to: least
+  - {name: leaders, group_by: value.rank, aggregate: {n: {count: true}}}
+  - to: leaders
+`, true, func(tr *trial, readings []reading) {
+		tr.expect("groups", summaries(readings, func(r reading) []string { return []string{r.group} }))
+		rows, leaders := results{}, results{}
+		for _, r := range readings {
+			rows[r.key] = map[string]any{"g": r.group, "who": r.who, "n": float64(r.n) / 10}
+		}
+		tr.expect("greatest", best(rows, 4, "n", 1, func(string, map[string]any) string { return "" }))
+		least := best(rows, 2, "n", -1, func(_ string, row map[string]any) string { return row["g"].(string) })
+		tr.expect("least", least)
+		for _, row := range least {
+			n, _ := leaders[fmt.Sprint(row["rank"])]["n"].(float64)
+			leaders[fmt.Sprint(row["rank"])] = map[string]any{"n": n + 1}
+		}
+		tr.expect("leaders", leaders)
+	})
+}
+
+func TestTopRanksEachWindowApart(t *testing.T) {
+	eachTrial(t, `
+sources: {in: {}}
+steps:
+  - {name: keyed, key_by: value.who}
+  - {name: open, window: {tumbling: 500ms}, aggregate: {n: {count: true}}}
+  - {name: so-far, top: {n: 3, by: value.n}}
+  - {from: keyed, name: closed, window: {tumbling: 500ms, emit: final}, aggregate: {n: {count: true}}}
+  - {name: corrected, top: {n: 3, by: value.n}}
+  - {from: keyed, name: patient, window: {tumbling: 500ms, grace: 200ms, emit: final}, aggregate: {n: {count: true}}}
+  - {name: once, top: {n: 3, by: value.n}}
+  - to: once
+`, false, func(tr *trial, readings []reading) {
+		counts := summaries(readings, hops(500, 500, func(r reading) string { return r.who }))
+		for key, row := range counts {
+			counts[key] = map[string]any{"n": float64(len(row["all"].([]any)))}
+		}
+		want := best(counts, 3, "n", 1, func(key string, _ map[string]any) string { return strings.Fields(key)[1] })
+		for _, name := range []string{"so-far", "corrected", "once"} {
+			tr.expect(name, want)
+		}
+		if got := len(tr.run.Read("once", 0)); got != len(want) {
+			tr.t.Errorf("%d final rows came out as %d records", len(want), got)
+		}
+	})
+}

@@ -1,0 +1,28 @@
+package compiler
+
+import (
+	"github.com/levada-streams/levada/internal/lang/expression"
+	"github.com/levada-streams/levada/internal/plan"
+	"github.com/levada-streams/levada/streams"
+)
+
+func topStep(s *step) *flow {
+	in, fields := s.input(), s.body.Fields("n", "by", "per", "order")
+	order, _ := fields.Get("order").Choice("descending", "ascending")
+	top := plan.Top{
+		N:     fields.Need("n", "how many rows to keep").Count(streams.MaxTop),
+		By:    s.onInput(fields.Need("by", "the expression to rank the rows by"), expression.OfRow),
+		Per:   s.onInput(fields.Get("per"), expression.OfRow),
+		Least: order == "ascending",
+	}
+	if retention := s.store.takeRetention(); retention.Exists() {
+		retention.Mistake("top has no retention: it follows the rows of its input, so give that one")
+	}
+	if in.Shape == plan.IsStream {
+		s.body.Mistake("top ranks the rows of a table, but %s gives a stream: put an aggregate or latest step above this one", in.describe())
+	}
+	if in.Shape == plan.IsStream || in.Shape == plan.Unknown {
+		return unknown()
+	}
+	return s.gives(top, in)
+}
