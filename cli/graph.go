@@ -30,7 +30,8 @@ func addGraphFlag(cmd *cobra.Command, form *string) {
 			if graphForms[args[0]] != nil {
 				i = 0
 			}
-			*form, args = args[i], slices.Delete(args, i, i+1)
+			*form = args[i]
+			args = slices.Delete(args, i, i+1)
 		}
 		if graphForms[*form] == nil && *form != "" {
 			return mistakef("--graph cannot be %q: give text or mermaid, or nothing for the plan", *form)

@@ -26,7 +26,7 @@ func TestPromisedCommands(t *testing.T) {
 		lines = append(lines, strings.TrimSuffix(cmd.UseLine(), " [flags]"))
 		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
 			flag := cmd.CommandPath() + " --" + f.Name
-			if f.NoOptDefVal == "" {
+			if f.Value.Type() != "bool" {
 				lines = append(lines, fmt.Sprintf("%s VALUE, by default %q", flag, f.DefValue))
 			} else {
 				lines = append(lines, flag)

@@ -9,7 +9,7 @@ import (
 func toStep(s *step) *flow {
 	in := s.input()
 	out := s.gives(plan.Write{Sink: s.addSink(s.body)}, in)
-	out.written = in
+	out.written, out.used = in, true
 	return out
 }
 
