@@ -81,7 +81,7 @@ func (t *Task) makeClocks() {
 			continue
 		}
 		c := &clock{Clock: graph.Clock{Time: record.NoTime, Safe: record.NoTime}, node: n, out: noTime, behind: true}
-		c.Shuffled = t.setup.Stage.Shuffled(n)
+		c.Shuffled, c.Tied, c.Reached = t.setup.Stage.Shuffled(n), c.tied, c.reached
 		if at, ok := t.opening.clocks[n.Name]; ok && c.stored() {
 			c.Time, c.Safe = at, at
 			if safe, lags := t.opening.safe[n.Name]; lags {
@@ -103,6 +103,40 @@ func (t *Task) makeClocks() {
 // stored reports whether the clock outlasts a restart. That of a repartition's writer only repeats its inputs'.
 func (c *clock) stored() bool {
 	return c.node.Name != "" && c.node.Output == nil && c.node.Input == nil
+}
+
+func (c *clock) tied() bool {
+	busy := 0
+	count := func(e edge, partitions int) {
+		if !e.idle && e.time != record.EndOfTime {
+			busy += partitions
+		}
+	}
+	for _, in := range c.inputs {
+		if in.senders == nil {
+			count(in.edge, 1)
+			continue
+		}
+		partitions := 2 // or more, for all that is known here
+		if feeds := in.feed.Channel.From.Feeds; len(feeds) == 1 && feeds[0].Channel == nil {
+			partitions = 1
+		}
+		for _, from := range in.senders.all[:in.senders.live] {
+			count(from.edge, partitions)
+		}
+	}
+	return busy > 1
+}
+
+func (c *clock) reached() (time int64) {
+	for _, in := range c.inputs {
+		if in.senders != nil {
+			for _, from := range in.senders.all {
+				time = max(time, from.position.Time)
+			}
+		}
+	}
+	return time
 }
 
 // connect makes c follow the nearest clocks and inputs at or above n.
@@ -145,9 +179,11 @@ func (t *Task) advanceClocks() error {
 		if in.time > c.Time {
 			c.Time, c.behind = in.time, true
 		}
+		wasIdle := c.idle
 		if t.drift(c, in.idle); in.dormant {
 			in.safe = c.Time
 		}
+		c.behind = c.behind || c.idle && !wasIdle // what was tied no longer is
 		if c.dormant = in.dormant && c.idle; in.safe > c.Safe {
 			c.Safe, c.behind = in.safe, true
 		}

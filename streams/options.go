@@ -28,7 +28,7 @@ type StoreOptions struct {
 	History time.Duration
 	// Retain is how long a dedupe or a join of streams keeps each record, and so how far behind another may be and still
 	// meet it. Zero means 100 times the duration or window on top of that itself, but at least 10 minutes and at most 7 days;
-	// for a join with a stated grace, the window and the grace.
+	// for a join with a stated grace, the window and the grace. A step with a [Frame] is like a join; one that counts rows has an hour.
 	Retain time.Duration
 	// Grace, under the name of a [Join] to a versioned table, holds each record until both sides are that far past it.
 	Grace time.Duration

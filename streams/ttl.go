@@ -54,6 +54,7 @@ var insteadOfTTL = map[string]string{
 	"subscriptions":  "it follows the rows of the join's left table, so set the TTL of the table",
 	"stream join":    "it keeps records for its Retain",
 	"ranking":        "it follows the rows of its input, so set the TTL of that",
+	timelineKind:     "it forgets a key by itself, and keeps records for its Retain",
 	"timers":         "a timer lasts until it fires or is cancelled",
 	graceKind:        "a Join keeps no rows, so set the TTL of the table",
 }

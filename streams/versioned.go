@@ -215,8 +215,8 @@ func (t *Topology) checkVersionOptions(name string, o StoreOptions) {
 				return fmt.Errorf("%s: %q cannot have a History; a table made by ReadTable, Latest or FromChanges can", where, name)
 			case o.History > 0 && s.Logging == graph.LogSource:
 				return fmt.Errorf("%s: %q cannot be restored from its topic: compaction removes old versions; give it a changelog", where, name)
-			case o.Retain > 0 && s.Kind != dedupeKind && s.Kind != pairsKind:
-				return fmt.Errorf("%s: %q cannot be configured with a Retain; a dedupe or a join of streams can, and windows have Windows.Retain",
+			case o.Retain > 0 && s.Kind != dedupeKind && s.Kind != pairsKind && s.Kind != timelineKind:
+				return fmt.Errorf("%s: %q cannot be configured with a Retain; a dedupe, a join of streams or a step with a Frame can, and windows have Windows.Retain",
 					where, name)
 			case o.Grace > 0 && s.Kind != graceKind:
 				return fmt.Errorf("%s: %q cannot be configured with a Grace; only a Join of a stream to a table can", where, name)

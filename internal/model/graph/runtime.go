@@ -158,6 +158,10 @@ type Clock struct {
 	Flush func() error
 	// Settle, if set, stores what the operator has put off, before each commit and outside any unit. It emits nothing.
 	Settle func() error
+	// Tied reports whether a record of exactly Time may yet come that goes before one which has: several source partitions are busy.
+	Tied func() bool
+	// Reached returns the greatest time of any source partition, once Time has ended. It is for an operator that reads a repartition.
+	Reached func() int64
 	// Shuffled says that some of the operator's records come through a repartition or by forwarding.
 	Shuffled bool
 }
