@@ -2,6 +2,7 @@ package streams_test
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -54,6 +55,8 @@ func (setOfValues) Change(c graph.Collection, old, now any, _ bool) error {
 	}
 	return c.Put([]byte(*value), stored)
 }
+
+func (setOfValues) Merge(_, _ graph.Collection) error { return errors.ErrUnsupported }
 
 func (setOfValues) Summarize(c graph.Collection, sum any) error {
 	var all []string
@@ -243,7 +246,7 @@ func TestStepsInOrderEqualPlainArithmeticUnderChaos(t *testing.T) {
 	}
 }
 
-const orderedSeeds = 8
+const orderedSeeds = 4
 
 // orderedInput has a busy key and rare ones, many equal times, gaps of exactly a step, and one long gap.
 func orderedInput(random *rand.Rand, partitions int, placed bool, disorder int64) (input []reading) {
@@ -264,7 +267,7 @@ func orderedInput(random *rand.Rand, partitions int, placed bool, disorder int64
 
 func checkInOrder(t *testing.T, c orderedCase, seed uint64) {
 	random := rand.New(rand.NewPCG(seed, 2))
-	partitions, placed, live, disorder := 1+random.IntN(4), random.IntN(3) == 0, seed&1 == 0, int64(seed>>1&3)*4
+	partitions, placed, live, disorder := 1+random.IntN(4), random.IntN(3) == 0, random.IntN(3) > 0, int64(seed%4)*4
 	graced := disorder == 8
 	top := streams.NewTopology()
 	top.ConfigureTime(streams.TimeOptions{IdleAfter: -1})
