@@ -19,6 +19,7 @@ var benchmarks = map[string]*benchmark{
 	"count":      &count,
 	"failover":   &failover,
 	"flights":    &flights,
+	"groups":     &groups,
 	"growth":     &growth,
 	"idle":       &idle,
 	"latency":    &latency,
