@@ -80,7 +80,7 @@ func runOnFiles(ctx context.Context, p *plan.Job, o runOptions) (err error) {
 			loadOptions: o.load, client: client, topic: source.Topics[0], paths: from.paths,
 			convert: source.Converter(time.Now().UnixMilli()), placed: from.add,
 		}
-		l.rows.Wanted, l.sortByTime = p.Columns[source.Name], l.sortByTime && source.Timed
+		l.rows.Wanted, l.sortByTime = p.Columns[source.Name], l.sortByTime && source.Sortable()
 		if err := l.load(ctx); err != nil {
 			return err
 		}

@@ -22,6 +22,9 @@ func (s Source) Loader() func(row []byte) (record.Record, error) {
 
 const leastDoubted = 1e8
 
+// Sortable says whether the rows of a file may be put in order of time. The changes of a table's row must keep theirs.
+func (s Source) Sortable() bool { return s.Timed && (s.Envelope == nil || !s.Table) }
+
 // Converter returns a function that gives each row of a file its key and time. A stream without a time gets now,
 // and a table the start of time, so that the whole table comes before any stream. The record may point into the row.
 // It fails only for what is wrong with the whole file.

@@ -39,7 +39,7 @@ type Job struct {
 }
 
 // CheckFile returns the reason why a source cannot be read from a file, if there is one.
-func (p *Plan) CheckFile(source string) error { return p.needsTime[source] }
+func (p *Plan) CheckFile(source string) error { return p.notFromFiles[source] }
 
 // lowering is a job while its topology is built.
 type lowering struct {

@@ -30,7 +30,7 @@ type Plan struct {
 	// Expressions has the text of all that the job computes, by which its nodes tell whether they run the same job.
 	Expressions []string
 
-	needsTime map[string]error // by source
+	notFromFiles map[string]error // by source
 }
 
 // Node is an operator with its inputs.
@@ -136,12 +136,17 @@ func (n *Node) needTimes(what string, in Lineage) {
 		if w.untimed == "" {
 			continue
 		}
-		if n.plan.needsTime == nil {
-			n.plan.needsTime = map[string]error{}
-		}
-		n.plan.needsTime[w.untimed] = fmt.Errorf("%s: %s goes by event time, but the source %s has no time, so all rows of its file would get "+
-			"the same one: name their column in the source, as in time: value.at, or write time: 0 if that is meant", n.Where, what, w.untimed)
+		n.plan.refuseFile(w.untimed, fmt.Errorf("%s: %s goes by event time, but the source %s has no time, so all rows of its file would get "+
+			"the same one: name their column in the source, as in time: value.at, or write time: 0 if that is meant", n.Where, what, w.untimed))
 	}
+}
+
+// refuseFile notes why a source cannot be read from a file.
+func (p *Plan) refuseFile(source string, why error) {
+	if p.notFromFiles == nil {
+		p.notFromFiles = map[string]error{}
+	}
+	p.notFromFiles[source] = why
 }
 
 // made returns rows like r with another lineage.

@@ -21,13 +21,22 @@ type Scan struct {
 }
 
 func (s *Scan) String() string {
-	return fmt.Sprintf("scan %s as %s%s%s", strings.Join(s.Topics, ", "), s.Encoding.Value, clause("with key", s.Key), clause("with time", s.Time))
+	format := s.Encoding.Value
+	if s.Envelope != nil {
+		format = "Debezium's changes in " + format
+	}
+	return fmt.Sprintf("scan %s as %s%s%s", strings.Join(s.Topics, ", "), format, clause("with key", s.Key), clause("with time", s.Time))
 }
 
 // raw returns how the records of the source's topic are, before its expressions.
 func (s *Source) raw() way {
 	w := way{from: s.Name, key: term{Text: "key"}, time: term{Text: "the Kafka timestamp"}, value: term{Text: "value"}, untimed: s.Name}
-	if !s.Encoding.ValueSchema.hasFile() { // which may give a field that a data file lacks
+	if s.Envelope != nil {
+		w.key.Text, w.value.Text = "debezium(key)", "debezium(value)"
+		if s.Envelope.Zoned {
+			w.value.Text = "debezium(value, local times)"
+		}
+	} else if !s.Encoding.ValueSchema.hasFile() { // which may give a field that a data file lacks
 		w.value.Source = s.Name
 	}
 	return w
@@ -39,7 +48,7 @@ func (s *Source) Variables() []Variables { return []Variables{s.raw().variables(
 // trace returns how the source makes its records from those of its topic.
 func (s *Source) trace() way {
 	w := s.raw()
-	if !s.Encoding.textKey() {
+	if !s.Encoding.textKey() && s.Envelope == nil {
 		w.key.Text = s.Encoding.Key + "(key)"
 	}
 	if s.Encoding.Value == "string" {
@@ -56,13 +65,17 @@ func (s *Source) trace() way {
 
 func (s *Scan) derive(n *Node) Rows {
 	own := Lineage{s.trace()}
+	if s.Envelope != nil && s.Table && !s.Keyed {
+		n.plan.refuseFile(s.Name, fmt.Errorf("%s: a file has the change events of %s without their keys: "+
+			"name the table's primary key in the source, as in key: value.id", n.Where, s.Name))
+	}
 	if n.Store != nil {
 		own.describeKeys(n.Store.meaning, "")
 		own.describeTimes(n.Store.meaning, "")
 		own.describeValues(n.Store.meaning, "value")
 		own = own.storedAs(s.Name)
 	}
-	return Rows{Shape: s.As, JSONKey: compound(s.Key) || !s.Keyed && s.Encoding.jsonKey(), Table: n.Store}.made(own)
+	return Rows{Shape: s.As, JSONKey: compound(s.Key) || !s.Keyed && s.Envelope == nil && s.Encoding.jsonKey(), Table: n.Store}.made(own)
 }
 
 func (s *Scan) lower(l *lowering, n *Node, _ []*flow) flow {
@@ -70,14 +83,15 @@ func (s *Scan) lower(l *lowering, n *Node, _ []*flow) flow {
 		_, ok := later.Op.(Latest)
 		return ok && later.Inputs[0] == n
 	}
-	switch t, topics := l.Topology, s.topics(); {
+	deletes := s.Table || slices.ContainsFunc(l.Nodes, readByLatest)
+	switch t, topics := l.Topology, s.topics(deletes); {
 	case s.As == IsGlobal:
 		return flow{global: streams.ReadGlobalTable(t, s.Name, topics[0])}
 	case s.As == IsTable && len(topics) == 1:
 		return flow{table: streams.ReadTable(t, s.Name, topics[0])}
 	case s.As == IsTable:
 		return flow{table: streams.ReadMergedTable(t, s.Name, topics[0], topics[1:]...)}
-	case slices.ContainsFunc(l.Nodes, readByLatest):
+	case deletes:
 		changes := merged(t, topics, readChanges)
 		present := changes.Filter(func(_ Key, v streams.Maybe[jsonval.Value]) bool { return v.OK })
 		values := streams.MapValues(present, func(_ Key, v streams.Maybe[jsonval.Value]) (jsonval.Value, error) { return v.Value, nil })
@@ -88,11 +102,15 @@ func (s *Scan) lower(l *lowering, n *Node, _ []*flow) flow {
 }
 
 // topics reads each key, whatever its format, as bytes and adjusts it to text, so that any two sources can meet.
-func (s *Scan) topics() []topic {
+// deletes says that tombstones are wanted.
+func (s *Scan) topics(deletes bool) []topic {
 	topics := make([]topic, len(s.Topics))
 	for i, name := range s.Topics {
 		topics[i] = topic{Name: name, Key: streams.MaybeSerde(serde.String()), Value: s.Encoding.stored(), Read: s.Read}
-		if s.Keyed || s.Timed || !s.Encoding.textKey() {
+		if s.Envelope != nil {
+			topics[i].Value, topics[i].Unwrap = jsonValues, s.unwrapper(name, deletes)
+		}
+		if s.Timed || s.Envelope == nil && (s.Keyed || !s.Encoding.textKey()) {
 			topics[i].Adjust = s.adjust
 		}
 	}
@@ -123,6 +141,12 @@ func merged[V any](t *streams.Topology, topics []topic, read func(*streams.Topol
 func readChanges(t *streams.Topology, topic topic) streams.Stream[Key, streams.Maybe[jsonval.Value]] {
 	type change = streams.Maybe[jsonval.Value]
 	optional := streams.Topic[Key, change]{Name: topic.Name, Key: topic.Key, Value: streams.MaybeSerde(topic.Value), Read: topic.Read}
+	if topic.Unwrap != nil {
+		optional.Unwrap = func(r streams.Record[[]byte, []byte]) (streams.Maybe[Key], streams.Maybe[change], error) {
+			key, v, err := topic.Unwrap(r)
+			return key, streams.Maybe[change]{Value: v, OK: v.OK}, err
+		}
+	}
 	if topic.Adjust != nil {
 		optional.Adjust = func(r streams.Record[Key, streams.Maybe[change]]) (streams.Maybe[Key], time.Time, error) {
 			return topic.Adjust(streams.Record[Key, change]{Key: r.Key, Value: r.Value.Value, Time: r.Time, Headers: r.Headers})

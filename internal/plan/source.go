@@ -22,6 +22,7 @@ type Source struct {
 	Timed  bool     // it has an expression for the event time
 
 	Encoding  Encoding
+	Envelope  *Envelope // nil unless its records are change events
 	Key, Time Expr
 	Times     *eventtime.Reader
 }
@@ -54,6 +55,9 @@ func NewSource(name, keyExpr, timeExpr, timeFormat, timeZone string, definitions
 // The key is nil, and the time is record.NoTime, unless an expression gives them. The job runs
 // the expressions again when it reads the record, so they are also left out where they would change its answer.
 func (s Source) Record(row []byte) (record.Record, error) {
+	if s.Envelope != nil {
+		return s.eventRecord(row)
+	}
 	r := record.Record{Time: record.NoTime}
 	value, err := jsonval.Parse(row)
 	if err != nil {
@@ -148,7 +152,9 @@ func (s *Source) adjust(r streams.Record[Key, streams.Maybe[jsonval.Value]]) (ke
 	if r.Value.OK {
 		scope.Value = r.Value.Value
 	}
-	if err := s.findKey(&scope); err != nil {
+	if s.Envelope != nil { // which has given the key
+		scope.JSONKey = compound(s.Key)
+	} else if err := s.findKey(&scope); err != nil {
 		return key, at, err
 	}
 	key = streams.Maybe[Key]{Value: Key{Value: scope.Key, OK: scope.HasKey}, OK: true}

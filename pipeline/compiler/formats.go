@@ -11,6 +11,9 @@ func (c *compiler) readEncoding(fields yamlfile.Fields, topic string, sink bool)
 	key, value := fields.Get("key_format"), fields.Get("format")
 	e.Key, _ = key.Choice(plan.KeyFormats...)
 	e.Value, _ = value.Choice(plan.ValueFormats...)
+	if !key.Exists() && fields.Get("envelope").Exists() { // one converter usually writes both
+		key, e.Key = value, e.Value
+	}
 	e.KeySchema = c.readRegistered(key, fields.Get("key_schema"), yamlfile.Node{}, e.Key, topic, true, sink)
 	e.ValueSchema = c.readRegistered(value, fields.Get("schema"), fields.Get("message"), e.Value, topic, false, sink)
 	return e

@@ -17,7 +17,7 @@ var shapes = map[string]plan.Shape{"stream": plan.IsStream, "table": plan.IsTabl
 
 // addSource reads one entry of sources.
 func (c *compiler) addSource(n yamlfile.Node) {
-	fields := n.Fields("topic", "as", "format", "key_format", "schema", "key_schema", "key", "time", "time_format", "time_zone",
+	fields := n.Fields("topic", "envelope", "as", "format", "key_format", "schema", "key_schema", "key", "time", "time_format", "time_zone",
 		"load_first", "start", "forward", "skip_lost", "store")
 	checkName(n, n.Name)
 	s := &plan.Scan{Source: plan.Source{Name: n.Name, Topics: c.readTopics(fields)}}
@@ -25,9 +25,13 @@ func (c *compiler) addSource(n yamlfile.Node) {
 	if as, ok := fields.Get("as").Choice("stream", "table", "global_table"); ok {
 		s.As, s.Table = shapes[as], as != "stream"
 	}
+	c.readEnvelope(s, fields)
 	s.Key = c.expression(fields.Get("key"), expression.OfRecord, s.Variables())
 	s.Time = c.expression(fields.Get("time"), expression.OfRecord, s.Variables())
 	s.Keyed, s.Timed = s.Key != nil, s.Time != nil
+	if key, ok := s.Key.(*expression.Expression); ok && s.Envelope != nil {
+		s.Envelope.KeyPaths = key.Paths()
+	}
 	s.Read = c.readOptions(s.Source, fields, readTimeFormat(&s.Source, fields))
 
 	node := plan.Node{Op: s, Name: s.Name, Label: s.Name, Where: n.Where()}
@@ -42,6 +46,20 @@ func (c *compiler) addSource(n yamlfile.Node) {
 	f := &flow{Node: c.plan.Add(node), at: n}
 	c.all = append(c.all, f)
 	c.define(n, s.Name, f)
+}
+
+func (c *compiler) readEnvelope(s *plan.Scan, fields yamlfile.Fields) {
+	envelope := fields.Get("envelope")
+	if envelope.Choice("debezium"); !envelope.Exists() {
+		return
+	}
+	s.Envelope = &plan.Envelope{OnFiles: c.onFiles, Zoned: fields.Get("time_zone").Exists()}
+	if !fields.Get("as").Exists() {
+		s.As, s.Table = plan.IsTable, true
+	}
+	if s.Encoding.Value == "string" {
+		fields.Get("format").Mistake("change events are not plain text: with envelope, format is json, avro, protobuf or json_schema")
+	}
 }
 
 func (c *compiler) readTopics(fields yamlfile.Fields) (topics []string) {

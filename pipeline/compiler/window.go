@@ -3,19 +3,27 @@ package compiler
 import (
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/levada-streams/levada/internal/lang/eventtime"
 	"github.com/levada-streams/levada/internal/lang/yamlfile"
 	"github.com/levada-streams/levada/internal/plan"
 	"github.com/levada-streams/levada/streams"
 )
 
-var windowKinds = []string{"tumbling", "hopping", "sliding", "session"}
+var windowKinds = []string{"tumbling", "hopping", "sliding", "session", "calendar"}
 
 // readWindow takes retention from the step's store, which is another way to say retain.
 func (c *compiler) readWindow(n, retention yamlfile.Node) *plan.Window {
-	fields := n.Fields(slices.Concat(windowKinds, []string{"every", "grace", "emit", "late_to", "retain"})...)
+	fields := n.Fields(slices.Concat(windowKinds, []string{"every", "zone", "grace", "emit", "late_to", "retain"})...)
 	kind := windowKind(fields)
-	size, sized := kind.PositiveDuration()
+	var size time.Duration
+	var sized bool
+	if zone := fields.Get("zone"); kind.Name != "calendar" {
+		if size, sized = kind.PositiveDuration(); zone.Exists() && kind.Exists() {
+			zone.Mistake("zone goes with calendar, as in window: {calendar: day, zone: Europe/Lisbon}: %s windows count from 1970 in UTC", kind.Name)
+		}
+	}
 	w := &plan.Window{Text: settingsText(fields), LateTo: c.lateTo(fields.Get("late_to"))}
 	switch every := fields.Get("every"); {
 	case kind.Name == "hopping":
@@ -26,6 +34,8 @@ func (c *compiler) readWindow(n, retention yamlfile.Node) *plan.Window {
 		w.Windows = streams.Hopping(size, advance)
 	case every.Exists() && kind.Exists():
 		every.Mistake("every goes with hopping, not %s", kind.Name)
+	case kind.Name == "calendar":
+		w.Windows, size = readCalendar(kind, fields.Get("zone"))
 	case kind.Name == "sliding":
 		w.Windows, w.Sliding = streams.Sliding(size), true
 	case kind.Name == "session":
@@ -48,12 +58,28 @@ func (c *compiler) readWindow(n, retention yamlfile.Node) *plan.Window {
 		retain = retention
 	}
 	if keep, ok := retain.Duration(); ok {
-		if keep < size+grace {
+		if keep < size+grace && kind.Name == "calendar" {
+			retain.Mistake("%s cannot be shorter than %dd plus grace: it counts from a window's start", retain.Name, size/day)
+		} else if keep < size+grace {
 			retain.Mistake("%s cannot be shorter than %s plus grace: a window is open for that long", retain.Name, kind.Name)
 		}
 		w.Windows = w.Retain(keep)
 	}
 	return w
+}
+
+const day = 24 * time.Hour
+
+// leastLengths are the sizes that streams.Calendar takes its windows to have.
+var leastLengths = map[string]time.Duration{"day": day, "week": 7 * day, "month": 28 * day, "quarter": 90 * day, "year": 365 * day}
+
+func readCalendar(unit, zone yamlfile.Node) (_ streams.Windows, size time.Duration) {
+	unitName, _ := unit.Choice("day", "week", "month", "quarter", "year")
+	zoneName, _ := zone.Text()
+	if _, err := eventtime.Zone(zoneName); err != nil {
+		zone.Mistake("%v", err)
+	}
+	return streams.Calendar(streams.CalendarUnit(unitName), zoneName), leastLengths[unitName]
 }
 
 // windowKind returns the one field that gives the kind and size of the windows.
@@ -69,7 +95,7 @@ func windowKind(fields yamlfile.Fields) (kind yamlfile.Node) {
 		}
 	}
 	if !kind.Exists() && !fields.Unknown {
-		fields.Mistake("window needs one of tumbling, hopping, sliding and session, as in window: {tumbling: 1h}")
+		fields.Mistake("window needs one of tumbling, hopping, sliding, session and calendar, as in window: {tumbling: 1h}")
 	}
 	return kind
 }

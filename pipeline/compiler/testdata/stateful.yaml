@@ -55,7 +55,7 @@ steps:
 #> retention says the same as the window's retain: give one of them
 #> retain cannot be 99999d: the limit is 20000d
   - {from: orders, name: w5, window: {}, aggregate: *n}
-#> window needs one of tumbling, hopping, sliding and session, as in window: {tumbling: 1h}
+#> window needs one of tumbling, hopping, sliding, session and calendar, as in window: {tumbling: 1h}
   - {from: users, name: w6, window: {tumbling: 1h}, aggregate: *n}
 #> window works on a stream, but users at job.yaml:17 gives a table
   - {from: users, name: g1, aggregate: *n}
