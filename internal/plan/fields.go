@@ -19,6 +19,10 @@ type Field struct {
 	Of, By, Where Expr
 	// Fraction is for a percentile.
 	Fraction decimal.Number
+	// Order is for CollectBy and PercentileDisc.
+	Order []Sort
+	// Distinct, if set, lets only one of the rows count for which it gives the same text. It is for GroupChanges alone.
+	Distinct Expr
 }
 
 // Fields are in the order of the output.

@@ -81,10 +81,12 @@ const (
 	// IsWindowed is a table by key and window.
 	IsWindowed
 	IsGlobal
+	// IsChanges is a multiset of rows without keys, which come and go.
+	IsChanges
 )
 
 func (s Shape) String() string {
-	return [...]string{"unknown", "stream", "table", "windowed table", "global table"}[s]
+	return [...]string{"unknown", "stream", "table", "windowed table", "global table", "stream of changes"}[s]
 }
 
 // Expr is an expression of either language. One that is absent, or that has a mistake, is nil.

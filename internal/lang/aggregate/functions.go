@@ -33,6 +33,16 @@ const (
 	MinBy
 	MaxBy
 	Collect
+
+	// The rest are for SQL, and have no name in a pipeline file.
+
+	// Total is Sum with no bound of 64 bits, and Squares is that of the inputs' squares.
+	Total
+	Squares
+	// PercentileDisc is the first input, in the order of their places, that has at least a fraction of them up to itself.
+	PercentileDisc
+	// CollectBy is Collect in the order of the inputs' places, and keeps nulls.
+	CollectBy
 )
 
 // Names holds each function's name in a pipeline file.
