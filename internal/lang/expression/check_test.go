@@ -176,7 +176,7 @@ func TestWhatIsRefusedFailsAndTypesAreTheRealOnes(t *testing.T) {
 					typed++
 				}
 			}
-			if sound && len(text) < 100 {
+			if sound && len(text) < 100 && !strings.HasPrefix(text, "find") { // which gives null for some records only
 				passed = append(passed, "("+text+")")
 			}
 		}
