@@ -6,15 +6,18 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/levada-streams/levada/actors"
+	"github.com/levada-streams/levada/internal/plan"
 )
 
 func (p *program) newCheck() *cobra.Command {
 	cmd := p.onJob(&cobra.Command{
 		Use:   "check",
 		Short: "List every mistake in a pipeline file, with its line",
-		Long: `Check lists every mistake in a pipeline file, with its line. With --brokers it also says whether
+		Long: `Check lists every mistake in a pipeline file, with its line. It takes the types of fields from schemas and
+declarations, from the files of --input, and from --registry. With --brokers it also says whether
 the job's stored state fits the file, and which topics a run would create. It writes nothing.`,
 		Example: p.examples("check FILE", "check FILE --graph", "check FILE --brokers localhost:9092"),
 	})
@@ -26,12 +29,19 @@ the job's stored state fits the topology, and which topics a run would create. I
 	var form string
 	var reach kafkaOptions
 	cmd.Flags().SortFlags = false
+	var data checkData
+	if p.job == nil {
+		data.addFlags(cmd.Flags())
+	}
 	reach.addFlags(cmd.Flags(), "also check the job against what it has stored on these brokers")
 	var keep []string
 	addKeepFlag(cmd.Flags(), &keep)
 	cmd.RunE = action(func(ctx context.Context, args []string) error {
 		draw := graphForms[form]
 		j, err := p.loadJob(args)
+		if err == nil && j.file != nil {
+			j.file, err = data.check(ctx, j.file)
+		}
 		if err != nil {
 			return err
 		}
@@ -48,6 +58,32 @@ the job's stored state fits the topology, and which topics a run would create. I
 	})
 	addGraphFlag(cmd, &form)
 	return cmd
+}
+
+// checkData is what check can take types from, beside the pipeline file.
+type checkData struct {
+	inputs   []string
+	load     loadOptions
+	registry registryOptions
+}
+
+func (d *checkData) addFlags(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&d.inputs, "input", nil, "also check the expressions against a source's files, given as `SOURCE=PATH`; may be repeated")
+	d.load.addReadFlags(flags)
+	d.registry.addFlags(flags)
+}
+
+// check returns the job with the types that the data gives.
+func (d *checkData) check(ctx context.Context, job *plan.Job) (*plan.Job, error) {
+	types, err := surveyFiles(ctx, job, d.inputs, d.load)
+	if err != nil {
+		return nil, err
+	}
+	evidence := types.evidence()
+	if evidence.Registry, err = d.registry.connect(ctx); err != nil {
+		return nil, err
+	}
+	return recheck(job, evidence)
 }
 
 func checkStored(ctx context.Context, name string, app *actors.App) error {

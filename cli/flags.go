@@ -105,6 +105,10 @@ type loadOptions struct {
 func (o *loadOptions) addFlags(flags *pflag.FlagSet) {
 	flags.Var(&o.partitions, "partitions", "spread the rows over this many partitions, by key (default 1)")
 	flags.BoolVar(&o.sortByTime, "sort-by-time", o.sortByTime, "load the rows in order of time; =false keeps the files' order")
+	o.addReadFlags(flags)
+}
+
+func (o *loadOptions) addReadFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.rows.Encoding, "encoding", "", "the `NAME` of the files' encoding, such as windows-1250 (default UTF-8, or what a byte order mark says)")
 	flags.Var((*decimalMark)(&o.rows.Decimal), "decimal", "the decimal mark of a CSV, where its numbers leave doubt")
 	flags.StringArrayVar(&o.rows.Text, "text", nil, "keep this `COLUMN` of a CSV as text; may be repeated")

@@ -21,7 +21,7 @@ import (
 
 // runOnFiles runs the same job as on Kafka, on a broker and a state folder that last for this call.
 func runOnFiles(ctx context.Context, p *plan.Job, o runOptions) (err error) {
-	paths, err := matchInputs(p, o.inputs)
+	paths, err := matchInputs(p, o.inputs, true)
 	if err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func runOnFiles(ctx context.Context, p *plan.Job, o runOptions) (err error) {
 	defer client.Close()
 
 	var read int64
-	lines := map[string]*origins{}
+	lines, types := map[string]*origins{}, fileTypes{}
 	for _, source := range p.Sources {
 		from, err := newOrigins(dir, paths[source.Name])
 		if err != nil {
@@ -81,6 +81,7 @@ func runOnFiles(ctx context.Context, p *plan.Job, o runOptions) (err error) {
 			convert: source.Converter(time.Now().UnixMilli()), placed: from.add,
 		}
 		l.rows.Wanted, l.sortByTime = p.Columns[source.Name], l.sortByTime && source.Sortable()
+		types.watch(&l, source)
 		if err := l.load(ctx); err != nil {
 			return err
 		}
@@ -91,6 +92,9 @@ func runOnFiles(ctx context.Context, p *plan.Job, o runOptions) (err error) {
 				return err
 			}
 		}
+	}
+	if err := types.checkBeforeRun(p); err != nil {
+		return err
 	}
 
 	stopBar := showRunning(app)
@@ -137,8 +141,8 @@ func hint(counters map[string]int64, o runOptions) string {
 	return ""
 }
 
-// matchInputs returns the files of each source. Only a source that the job itself writes may have none.
-func matchInputs(p *plan.Job, inputs []string) (map[string][]string, error) {
+// matchInputs returns the files of each source. If all is set, only a source that the job itself writes may have none.
+func matchInputs(p *plan.Job, inputs []string, all bool) (map[string][]string, error) {
 	var names []string
 	for _, source := range p.Sources {
 		names = append(names, source.Name)
@@ -162,7 +166,7 @@ func matchInputs(p *plan.Job, inputs []string) (map[string][]string, error) {
 		if err := p.CheckFile(source.Name); err != nil && len(paths[source.Name]) > 0 {
 			return nil, mistake{err}
 		}
-		if len(paths[source.Name]) == 0 && !written {
+		if len(paths[source.Name]) == 0 && !written && all {
 			return nil, mistakef("source %q has no file; add --input %[1]s=PATH", source.Name)
 		}
 	}

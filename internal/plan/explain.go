@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/levada-streams/levada/internal/lang/jsontype"
 )
 
 // Explain gives each node a numbered line, and below it what the node gives and keeps.
@@ -27,7 +29,9 @@ func (p *Plan) Explain() string {
 		if n.Store != nil {
 			b.WriteString(", keeps " + n.Store.lifetime())
 		}
-		b.WriteByte('\n')
+		if b.WriteByte('\n'); n.Types.Value.Kinds() != jsontype.All {
+			fmt.Fprintf(&b, "   key %v, value %v\n", n.Types.Key, n.Types.Value)
+		}
 	}
 	return b.String()
 }

@@ -36,6 +36,8 @@ type Job struct {
 	Columns map[string][]rows.Wanted
 	// Warnings point at what is allowed but hardly meant, each as "path:line: what".
 	Warnings []string
+	// Recheck compiles the job again with the types that the evidence gives. Its error lists the mistakes that they show.
+	Recheck func(Evidence) (*Job, error)
 }
 
 // CheckFile returns the reason why a source cannot be read from a file, if there is one.

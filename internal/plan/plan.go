@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/levada-streams/levada/internal/lang/expression"
+	"github.com/levada-streams/levada/internal/lang/jsontype"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/streams"
 )
@@ -44,9 +45,10 @@ type Node struct {
 	// Store is nil unless it keeps state.
 	Store *Store
 
-	// Rows is set by Add.
+	// Rows and Types are set by Add.
 	Rows
-	plan *Plan
+	Types Types
+	plan  *Plan
 }
 
 // Op is what a node does.
@@ -96,6 +98,8 @@ type Expr interface {
 	Test(*expression.Scope) (bool, error)
 	// Trace returns how its result is made, given how its variables are.
 	Trace(Variables) expression.Term
+	// Type returns what its result can be, given what its variables can.
+	Type(expression.Types) jsontype.Type
 	Reads(expression.Variable) bool
 	// Compound says that it always gives an object or an array.
 	Compound() bool
@@ -106,6 +110,7 @@ type Expr interface {
 func (p *Plan) Add(n Node) *Node {
 	n.plan = p
 	n.Rows = n.Op.derive(&n)
+	n.Types = n.deriveTypes()
 	p.Nodes = append(p.Nodes, &n)
 	return &n
 }

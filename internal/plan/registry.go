@@ -20,6 +20,7 @@ var schemaFormats = []*schemaregistry.Format{avroschema.Format, protoschema.Form
 // Registered is the keys or the values of a topic in one of schemaFormats.
 type Registered struct {
 	subject *schemaregistry.Subject
+	typed   schemaregistry.Typed // nil if no schema is known before the start
 	serde   serde.Serde[jsonval.Value]
 	Where   string
 }
@@ -61,7 +62,8 @@ func NewRegistered(format, topic string, key bool, path, message string) (*Regis
 			})
 	}
 	// A source may read several topics, whose ids are looked up under their own subjects.
-	return &Registered{subject: s, serde: onTopic(topic).WithTopicForm(func(topic string, _ bool) (serde.Serde[jsonval.Value], error) {
+	typed, _ := s.Own.(schemaregistry.Typed)
+	return &Registered{subject: s, typed: typed, serde: onTopic(topic).WithTopicForm(func(topic string, _ bool) (serde.Serde[jsonval.Value], error) {
 		return onTopic(topic), nil
 	})}, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/levada-streams/levada/internal/lang/eventtime"
 	"github.com/levada-streams/levada/internal/lang/expression"
+	"github.com/levada-streams/levada/internal/lang/jsontype"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/lang/userfunc"
 	"github.com/levada-streams/levada/internal/model/record"
@@ -25,6 +26,8 @@ type Source struct {
 	Envelope  *Envelope // nil unless its records are change events
 	Key, Time Expr
 	Times     *eventtime.Reader
+	// Values is what is declared or found of them. Only a schema file goes before it.
+	Values jsontype.Type
 }
 
 // NewSource returns a source of JSON values that belongs to no job, for loading

@@ -72,8 +72,9 @@ func (s *step) aggregateFields(variables []expression.Variable) (fields plan.Fie
 }
 
 func (s *step) aggregateField(settings yamlfile.Fields, function yamlfile.Node, variables []expression.Variable) plan.Field {
-	f := plan.Field{Name: settings.Name, Function: aggregate.Named(function.Name), Of: s.onInput(function, variables)}
-	f.Where = s.onInput(settings.Get("where"), variables)
+	f := plan.Field{Name: settings.Name, Function: aggregate.Named(function.Name)}
+	f.Where = s.onInput(settings.Get("where"), variables) // first, as it may guard the others
+	f.Of = s.onInput(function, variables)
 	if s.fields.Get("group_by").Exists() && f.Function.GoesByTime() {
 		function.Mistake("%s does not go with group_by, since a row has no time: use min_by or max_by, with the field to go by", f.Function)
 	}

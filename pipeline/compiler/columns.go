@@ -1,6 +1,7 @@
 package compiler
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/levada-streams/levada/internal/lang/expression"
 	"github.com/levada-streams/levada/internal/lang/yamlfile"
 	"github.com/levada-streams/levada/internal/plan"
+	"github.com/levada-streams/levada/internal/suggest"
 )
 
 type (
@@ -51,7 +53,7 @@ func addColumns(to map[string][]rows.Wanted, in []variables, e *expression.Expre
 }
 
 // checkFields refuses a field that an earlier step has left out, and that would so be null in every record.
-func checkFields(n yamlfile.Node, in []variables, e *expression.Expression) {
+func checkFields(n yamlfile.Node, in []variables, e *expression.Expression) (ok bool) {
 	for _, path := range e.Paths() {
 		var name string
 		has, lacking := map[string]term{}, 0
@@ -62,11 +64,15 @@ func checkFields(n yamlfile.Node, in []variables, e *expression.Expression) {
 			}
 		}
 		if lacking > 0 && lacking == len(in) {
-			n.Mistake("%s: `%s` names the field %q, but the steps above give only {%s}: add it there, or name one of those",
-				n.Name, e, name, strings.Join(slices.Sorted(maps.Keys(has)), ", "))
-			return
+			names, cure := slices.Sorted(maps.Keys(has)), "add it there, or name one of those"
+			if meant, slip := suggest.Nearest(name, names); slip {
+				cure = fmt.Sprintf("did you mean %q?", meant)
+			}
+			n.Mistake("%s: `%s` names the field %q, but the steps above give only {%s}: %s", n.Name, e, name, strings.Join(names, ", "), cure)
+			return false
 		}
 	}
+	return true
 }
 
 // keyFields are those whose expression gives a key.
@@ -82,7 +88,9 @@ func (c *compiler) checked(n yamlfile.Node, names []expression.Variable, in []va
 	if e == nil {
 		return nil
 	}
-	checkFields(n, in, e)
+	if !checkFields(n, in, e) {
+		c.refused = append(c.refused, n)
+	}
 	addColumns(c.columns, in, e, n.Where(), isKey)
 	c.plan.Expressions = append(c.plan.Expressions, e.Trace(nil).Text)
 	return e

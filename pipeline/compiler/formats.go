@@ -36,6 +36,9 @@ func (c *compiler) readRegistered(format, schema, message yamlfile.Node, name, t
 		r.KeepJSON(sink)
 	case r != nil:
 		r.Where, c.plan.Registered = format.Where(), append(c.plan.Registered, r)
+		if c.evidence.Registry != nil && c.registryErr == nil {
+			c.registryErr = r.Learn(c.evidence.Registry)
+		}
 	}
 	return r
 }

@@ -21,6 +21,7 @@ func joinStep(s *step) *flow {
 	j.right = s.find(j.settings.Need("with", "the source or step to join"))
 	j.Kind, _ = j.settings.Get("kind").Choice("inner", "left", "outer")
 	j.Value = s.expression(j.settings.Get("value"), []expression.Variable{expression.Left, expression.Right}, plan.Sides(j.left.Lineage, j.right.Lineage))
+	s.checkTypes(j.settings.Get("value"), j.Value, expression.Need{}, plan.SideTypes(j.left.Node, j.right.Node), j.left.Types.Stored || j.right.Types.Stored)
 	j.On = s.onInput(j.settings.Get("on"), j.left.variables())
 	return j.build()
 }

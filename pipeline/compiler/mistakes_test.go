@@ -41,7 +41,7 @@ func mustLoad(tb testing.TB, text string) *plan.Job {
 
 // In the files of testdata each line with a mistake is followed by comments that give the messages.
 func TestEveryMistakeIsListedWithItsLine(t *testing.T) {
-	for _, name := range []string{"mistakes.yaml", "stateful.yaml"} {
+	for _, name := range []string{"mistakes.yaml", "stateful.yaml", "types.yaml"} {
 		t.Run(name, func(t *testing.T) { expectMistakes(t, "testdata/"+name) })
 	}
 }

@@ -6,6 +6,8 @@
 package compiler
 
 import (
+	"cmp"
+
 	"github.com/levada-streams/levada/internal/files/rows"
 	"github.com/levada-streams/levada/internal/lang/expression"
 	"github.com/levada-streams/levada/internal/lang/userfunc"
@@ -33,19 +35,24 @@ func load(path string, onFiles bool, definitions []userfunc.Definition) (*plan.J
 	if err != nil {
 		return nil, err
 	}
+	return build(file, onFiles, functions, plan.Evidence{})
+}
+
+func build(file *yamlfile.File, onFiles bool, functions expression.Functions, evidence plan.Evidence) (*plan.Job, error) {
 	c := &compiler{
-		onFiles: onFiles, functions: functions,
+		onFiles: onFiles, functions: functions, evidence: evidence, typeCheck: typeCheck{named: map[string]bool{}},
 		flows: map[string]*flow{}, unnamed: map[string]yamlfile.Node{}, columns: map[string][]rows.Wanted{},
 	}
 	c.compile(file.Root().Fields("app", "sources", "steps", "on_error", "idle_after", "advance_when_idle", "max_future", "retire"))
-	if err := file.Err(); err != nil {
+	if err := cmp.Or(c.registryErr, file.Err()); err != nil {
 		return nil, err
 	}
 	job, err := c.plan.Lower()
 	if err != nil {
 		return nil, err
 	}
-	job.Columns, job.Warnings = c.columns, c.warnings()
+	job.Columns, job.Warnings = c.columns, append(c.doubts, c.warnings()...)
+	job.Recheck = func(e plan.Evidence) (*plan.Job, error) { return build(file, onFiles, functions, e) }
 	return job, nil
 }
 
@@ -61,6 +68,10 @@ type compiler struct {
 	stores    []*store
 	columns   map[string][]rows.Wanted
 	unnamed   map[string]yamlfile.Node // the joins that have no name, by the one that they were given
+
+	typeCheck
+	evidence    plan.Evidence
+	registryErr error
 }
 
 func (c *compiler) compile(top yamlfile.Fields) {
@@ -77,6 +88,7 @@ func (c *compiler) compile(top yamlfile.Fields) {
 		c.addSource(n)
 	}
 	c.addSteps(steps)
+	c.judgeFields()
 	c.retire(top.Get("retire"))
 	for _, s := range c.stores {
 		s.readTTL()

@@ -17,8 +17,8 @@ var shapes = map[string]plan.Shape{"stream": plan.IsStream, "table": plan.IsTabl
 
 // addSource reads one entry of sources.
 func (c *compiler) addSource(n yamlfile.Node) {
-	fields := n.Fields("topic", "envelope", "as", "format", "key_format", "schema", "key_schema", "key", "time", "time_format", "time_zone",
-		"load_first", "start", "forward", "skip_lost", "store")
+	fields := n.Fields("topic", "envelope", "as", "format", "key_format", "schema", "key_schema", "fields", "key", "time",
+		"time_format", "time_zone", "load_first", "start", "forward", "skip_lost", "store")
 	checkName(n, n.Name)
 	s := &plan.Scan{Source: plan.Source{Name: n.Name, Topics: c.readTopics(fields)}}
 	s.Encoding = c.readEncoding(fields, s.Topics[0], false)
@@ -26,8 +26,11 @@ func (c *compiler) addSource(n yamlfile.Node) {
 		s.As, s.Table = shapes[as], as != "stream"
 	}
 	c.readEnvelope(s, fields)
+	c.readValueType(&s.Source, fields)
 	s.Key = c.expression(fields.Get("key"), expression.OfRecord, s.Variables())
+	c.checkTypes(fields.Get("key"), s.Key, expression.Need{}, s.RawTypes().Variables(), false)
 	s.Time = c.expression(fields.Get("time"), expression.OfRecord, s.Variables())
+	c.checkTypes(fields.Get("time"), s.Time, needOf("time"), s.KeyedTypes().Variables(), false)
 	s.Keyed, s.Timed = s.Key != nil, s.Time != nil
 	if key, ok := s.Key.(*expression.Expression); ok && s.Envelope != nil {
 		s.Envelope.KeyPaths = key.Paths()

@@ -8,7 +8,9 @@ import (
 // toStep writes its input, and passes it on to the next step.
 func toStep(s *step) *flow {
 	in := s.input()
-	out := s.gives(plan.Write{Sink: s.addSink(s.body)}, in)
+	sink := s.addSink(s.body)
+	s.checkSink(s.body, sink, in.Types)
+	out := s.gives(plan.Write{Sink: sink}, in)
 	out.written, out.used = in, true
 	return out
 }

@@ -187,7 +187,9 @@ func (s *step) asStream(in *flow) *flow {
 
 // onInput compiles an expression whose value is that of the step's input.
 func (s *step) onInput(n yamlfile.Node, variables []expression.Variable) plan.Expr {
-	return s.expression(n, variables, s.in.Lineage.Variables())
+	e := s.expression(n, variables, s.in.Lineage.Variables())
+	s.checkTypes(n, e, needOf(n.Name), s.in.Types.Variables(), s.in.Types.Stored)
+	return e
 }
 
 // compileExpression returns nil if n does not exist or has a mistake.

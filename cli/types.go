@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/levada-streams/levada/internal/lang/jsontype"
+	"github.com/levada-streams/levada/internal/model/outage"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/plan"
+)
+
+// fileTypes has, by source, what the rows of its files have shown.
+type fileTypes map[string]*jsontype.Survey
+
+// watch has l note the type of each row that it reads. A column that the source declares as text stays text.
+func (t fileTypes) watch(l *loader, source plan.Source) {
+	for _, f := range source.Values.Fields() {
+		if f.Type.Kinds() == jsontype.Text {
+			l.rows.Text = append(slices.Clip(l.rows.Text), f.Name)
+		}
+	}
+	if len(l.paths) == 0 {
+		return
+	}
+	survey, convert := new(jsontype.Survey), l.convert
+	t[source.Name] = survey
+	l.convert = func(value []byte) (record.Record, error) {
+		survey.Add(value)
+		return convert(value)
+	}
+}
+
+func (t fileTypes) evidence() plan.Evidence {
+	e := plan.Evidence{Files: map[string]jsontype.Type{}}
+	for name, survey := range t {
+		e.Files[name] = survey.Type()
+	}
+	return e
+}
+
+// checkBeforeRun only tells of the mistakes if the job says what to do with rows that fail, as it may be run to see just that.
+func (t fileTypes) checkBeforeRun(job *plan.Job) error {
+	_, err := recheck(job, t.evidence())
+	if err != nil && (job.Skip || job.DeadLetters != "") {
+		say("%v", err)
+		return nil
+	}
+	return err
+}
+
+// surveyFiles reads the files of some sources as a run would, and loads them nowhere.
+func surveyFiles(ctx context.Context, job *plan.Job, inputs []string, o loadOptions) (fileTypes, error) {
+	paths, err := matchInputs(job, inputs, false)
+	if err != nil {
+		return nil, err
+	}
+	types := fileTypes{}
+	for _, source := range job.Sources {
+		l := loader{loadOptions: o, paths: paths[source.Name]}
+		l.convert = func([]byte) (r record.Record, err error) { return r, nil }
+		l.rows.Wanted = job.Columns[source.Name]
+		if types.watch(&l, source); len(l.paths) > 1 {
+			l.learnKinds(ctx)
+		}
+		for i := range l.paths {
+			if err := l.read(ctx, i, func(row) error { return nil }); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return types, nil
+}
+
+// recheck returns the job with the types that the evidence adds, and prints the warnings that are new.
+func recheck(job *plan.Job, e plan.Evidence) (*plan.Job, error) {
+	checked, err := job.Recheck(e)
+	if outage.Is(err) {
+		return nil, err
+	} else if err != nil {
+		return nil, mistakef("the pipeline file does not fit its data:\n%w", err)
+	}
+	for _, warning := range checked.Warnings {
+		if !slices.Contains(job.Warnings, warning) {
+			say("%s", warning)
+		}
+	}
+	return checked, nil
+}
