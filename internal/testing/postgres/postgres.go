@@ -1,0 +1,57 @@
+// Package postgres gives tests a real PostgreSQL to compare answers with. Its text sorts as in the C collation, and
+// its zone is UTC.
+package postgres
+
+import (
+	"context"
+	"crypto/rand"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Variable names the environment variable that holds the URL of a server for all tests to share, or "required" to
+// fail the tests that would be skipped for want of an installed one.
+const Variable = "LEVADA_TEST_POSTGRES"
+
+// Connect returns a connection with an empty schema of its own, which goes when the test ends. Unless a server is
+// shared it starts one, which takes a second or two.
+func Connect(t testing.TB) *pgx.Conn {
+	t.Helper()
+	url := os.Getenv(Variable)
+	if url == "" || url == "required" {
+		bin, found := installed()
+		if !found && url == "" {
+			t.Skip("PostgreSQL is not installed")
+		} else if !found {
+			t.Fatalf("%s is %s, but PostgreSQL's initdb is not on the PATH", Variable, url)
+		}
+		url = start(t, bin)
+	}
+	config, err := pgx.ParseConfig(url)
+	must(t, err)
+	schema := "test_" + strings.ToLower(rand.Text())
+	config.RuntimeParams["search_path"], config.RuntimeParams["timezone"], config.RuntimeParams["jit"] = schema, "UTC", "off"
+	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol // tests run a statement once, and change their tables
+	ctx := context.Background()
+	conn, err := pgx.ConnectConfig(ctx, config)
+	must(t, err)
+	t.Cleanup(func() {
+		if _, err := conn.Exec(ctx, "DROP SCHEMA IF EXISTS "+schema+" CASCADE"); err != nil {
+			t.Log(err)
+		}
+		conn.Close(ctx)
+	})
+	_, err = conn.Exec(ctx, "CREATE SCHEMA "+schema)
+	must(t, err)
+	return conn
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("PostgreSQL: %v", err)
+	}
+}
