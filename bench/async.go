@@ -48,6 +48,7 @@ var async = benchmark{
 		return report(s.out, []row{
 			{"Records", 0, func(m measurement) float64 { return float64(m.records) }},
 			{"Records a second", 0, func(m measurement) float64 { return float64(m.records) / m.wall.Seconds() }},
+			brokerRow, writtenRow,
 		}, columns)
 	},
 }

@@ -53,7 +53,7 @@ func TestEveryWorkloadGivesTheRightOutput(t *testing.T) {
 		"idle":       {size{WarmUp: 200, Repeats: 1, Period: 300 * time.Millisecond}, `(?s)10 records a second\n.*Written, MB a day +[1-9]`, ""},
 		"retention":  {size{Records: 2000, Repeats: leastRounds}, `(?s)Windows, 1 h: Disk, MB( +[\d.]+){4}\n.*Join, 1 h: Disk, MB( +[\d.]+){4}\n`, ""},
 		"latency":    {size{WarmUp: 200, Repeats: 1, Period: 50 * time.Millisecond}, `(?s)default commit.*p99, ms +[1-9].*of 10 ms.*p99, ms +[1-9]`, ""},
-		"memory":     {size{Records: 500}, `(?s)\nzstd batches +[\d.]+ +[\d.]+\n.*100 range queries: own memory, over the budget +[\d.]+ +at most 2`, ""},
+		"memory":     {size{Records: 500}, `(?s)\nzstd batches( +[\d.]+){4}\n.*100 range queries: own memory, over the budget +[\d.]+ +at most 2`, ""},
 		"nexmark":    {}, // It has a test of its own.
 		"restore":    {size{Records: 2000, Repeats: 1}, `Changelog records replayed +20\d\d\n`, ""},
 		"sum":        {small, `Peak memory over budget +0.[1-9]`, ""},
@@ -106,7 +106,7 @@ func TestACaseOverItsCapIsKilledAndFails(t *testing.T) {
 	defer r.close()
 	// No Go program runs in three times this budget.
 	s := session{r, options{workload: "memory", size: size{Records: 500}, memory: 1}, newResults(io.Discard, ""), io.Discard}
-	if _, err := s.peakOf(t.Context(), rangeQueries(s.Records, 100)); err == nil || !strings.Contains(err.Error(), "killed at the cap") {
+	if _, err := s.peakOf(t.Context(), rangeQueries(s.Records, 100), new(brokerCost)); err == nil || !strings.Contains(err.Error(), "killed at the cap") {
 		t.Errorf("the case ended with %v", err)
 	}
 }

@@ -149,11 +149,15 @@ var saturated = benchmark{
 
 	run: func(ctx context.Context, s session, ws []workload) error {
 		var moved int
+		var m measurement
 		var stalls []time.Duration
 		loops := loopsPerCore * runtime.NumCPU()
 		err := s.withCrew(ctx, ws[0], s.levada(ws[0]), 3, func(c *crew) (err error) {
 			before := c.claims.taken
-			stalls, err = c.stalls(func() error { return spin(c.alive, loops, s.Period) })
+			m.broker, err = s.chargeBroker(c.job, func() (err error) {
+				stalls, err = c.stalls(func() error { return spin(c.alive, loops, s.Period) })
+				return err
+			})
 			err = errors.Join(err, c.claims.read(ctx))
 			moved = c.claims.taken - before
 			return err
@@ -165,6 +169,8 @@ var saturated = benchmark{
 		t := table{Columns: []string{levadaName}}
 		t.addSingles("Tasks moved", 0, float64(moved))
 		t.addSingles("Longest stall, s", 2, slices.Max(stalls).Seconds())
+		t.addSingles(brokerRow.label, 2, brokerRow.value(m))
+		t.addSingles(writtenRow.label, 1, writtenRow.value(m))
 		return s.out.show(t)
 	},
 }

@@ -27,7 +27,8 @@ var flights = benchmark{
 		want := tallyByOrigin(ws[0].generate(s.Records), day)
 		var columns []column
 		for _, e := range onDisk(entrants) {
-			got, late, err := s.replay(ctx, e)
+			m := measurement{records: s.Records}
+			got, late, err := s.replay(ctx, e, &m.broker)
 			if err == nil && e.engine.name == levadaName {
 				err = got.compare(want)
 			}
@@ -37,7 +38,7 @@ var flights = benchmark{
 			if err != nil {
 				return fmt.Errorf("%s: %w", e.title, err)
 			}
-			m := measurement{records: s.Records, counters: counters{"counted": got.total(), "late": late, "wrong": got.wrong(want)}}
+			m.counters = counters{"counted": got.total(), "late": late, "wrong": got.wrong(want)}
 			columns = append(columns, column{e.title, []measurement{m}})
 		}
 		s.heading("Flights of 90 days in 8 partitions, each in time order, re-keyed by origin and counted by day with no grace",
@@ -47,21 +48,28 @@ var flights = benchmark{
 			counterRow("Dropped as late", "late"),
 			{"Dropped, %", 1, func(m measurement) float64 { return 100 * float64(m.counters["late"]) / float64(m.records) }},
 			counterRow("Windows wrong or missing", "wrong"),
+			brokerRow, writtenRow,
 		}, columns)
 	},
 }
 
-// replay starts an engine on input that is all there already, and stops it at the end.
-func (s session) replay(ctx context.Context, e entrant) (got tally, late int64, err error) {
+// replay starts an engine on input that is all there already, and stops it at the end. The cost includes loading that.
+func (s session) replay(ctx context.Context, e entrant, cost *brokerCost) (got tally, late int64, err error) {
 	j, err := s.newJob(ctx, e.workload)
 	if err != nil {
 		return nil, 0, err
 	}
-	c, _, err := s.catchUp(ctx, j, e.engine, s.Records)
+	var c *child
+	*cost, err = s.chargeBroker(j, func() (err error) {
+		c, _, err = s.catchUp(ctx, j, e.engine, s.Records)
+		return err
+	})
+	if c != nil {
+		defer func() { err = c.finish(err) }()
+	}
 	if err != nil {
 		return nil, 0, err
 	}
-	defer func() { err = c.finish(err) }()
 	if _, _, err := c.stop(); err != nil {
 		return nil, 0, err
 	}

@@ -38,5 +38,7 @@ var growthRows = []row{
 	{"Changelog, offsets held", 0, func(m measurement) float64 { return float64(m.changelog) }},
 	diskRow,
 	memoryRow,
+	brokerRow,
+	writtenRow,
 	counterRow("Records written", "written"),
 }

@@ -23,23 +23,25 @@ var memory = benchmark{
 	},
 
 	run: func(ctx context.Context, s session, _ []workload) (failures error) {
-		t := table{Columns: []string{"Peak, MiB", overBudget}, plain: true}
+		t := table{Columns: []string{"Peak, MiB", overBudget, brokerRow.label, writtenRow.label}, plain: true}
 		for _, c := range memoryCases(s.Records) {
-			var peaks, ratios []float64
+			var peaks, ratios, cpus, written []float64
 			label := c.name
 			for range s.Repeats {
-				peak, err := s.peakOf(ctx, c)
+				var m measurement
+				peak, err := s.peakOf(ctx, c, &m.broker)
 				if ctx.Err() != nil {
 					return context.Cause(ctx)
 				}
 				peaks, ratios = append(peaks, float64(peak)/(1<<20)), append(ratios, float64(peak)/float64(s.budget()))
+				cpus, written = append(cpus, brokerRow.value(m)), append(written, writtenRow.value(m))
 				if err != nil {
 					label, failures = label+" (failed)", errors.Join(failures, fmt.Errorf("%s: %w", c.name, err))
 					break
 				}
 				fmt.Fprintf(s.progress, "%s: output correct\n", c.name)
 			}
-			t.add(label, 2, peaks, ratios)
+			t.add(label, 2, peaks, ratios, cpus, written)
 		}
 		s.heading(fmt.Sprintf("The process's own memory, with a budget of %d MiB", s.budget()>>20),
 			fmt.Sprintf("-records %d; median (range) of %d", s.Records, s.Repeats))
@@ -72,7 +74,7 @@ func memoryTargets() (ts []target) {
 }
 
 // peakOf returns the most bytes of its own that a case's process had, even if it failed.
-func (s session) peakOf(ctx context.Context, m memoryCase) (peak int64, err error) {
+func (s session) peakOf(ctx context.Context, m memoryCase, cost *brokerCost) (peak int64, err error) {
 	j, err := s.newJob(ctx, m.workload)
 	if err != nil {
 		return 0, err
@@ -86,6 +88,17 @@ func (s session) peakOf(ctx context.Context, m memoryCase) (peak int64, err erro
 	if err != nil {
 		return 0, err
 	}
+	*cost, err = s.chargeBroker(j, func() (err error) {
+		peak, err = s.runCapped(ctx, m, j)
+		return err
+	})
+	if err == nil && j.UntilEnd {
+		err = s.verify(ctx, j, m.records)
+	}
+	return peak, err
+}
+
+func (s session) runCapped(ctx context.Context, m memoryCase, j job) (peak int64, err error) {
 	c, err := startCapped(ctx, s.levada(m.workload).command(j), memoryCap*s.budget())
 	if err != nil {
 		return 0, err
@@ -100,9 +113,6 @@ func (s session) peakOf(ctx context.Context, m memoryCase) (peak int64, err erro
 	}
 	if err = c.finish(err); c.peak.unmapped > memoryCap*s.budget() {
 		err = fmt.Errorf("it was killed at the cap of %d times the budget", memoryCap)
-	}
-	if err == nil && j.UntilEnd {
-		err = s.verify(ctx, j, m.records)
 	}
 	return c.peak.unmapped, err
 }

@@ -43,6 +43,7 @@ const leastRounds = 4
 // A round is the state of a job after one more run to the end of its input.
 type round struct {
 	stored
+	broker   brokerCost    // of loading the round and running it
 	restored int64         // records that a node with an empty disk replays
 	restore  time.Duration // from that node's start to its exit
 }
@@ -58,7 +59,7 @@ func (s session) rounds(ctx context.Context, w workload) ([]round, error) {
 	rounds := make([]round, s.Repeats)
 	for i := range rounds {
 		r := &rounds[i]
-		if err := s.extend(ctx, j, i*s.Records, (i+1)*s.Records); err != nil {
+		if r.broker, err = s.chargeBroker(j, func() error { return s.extend(ctx, j, i*s.Records, (i+1)*s.Records) }); err != nil {
 			return nil, err
 		}
 		if r.stored, err = s.storedBy(ctx, j); err != nil {
@@ -111,13 +112,15 @@ var roundFigures = []struct {
 	label    string
 	decimals int
 	value    func(round) float64
-	// judged is false for a time, which a busy machine can stretch.
+	// judged is false for what is not state, and for a time, which a busy machine can stretch.
 	judged bool
 }{
 	{"Disk, MB", 1, func(r round) float64 { return float64(r.disk) / 1e6 }, true},
 	{"Changelog, offsets", 0, func(r round) float64 { return float64(r.changelog) }, true},
 	{"Restored, records", 0, func(r round) float64 { return float64(r.restored) }, true},
 	{"Restore, s", 2, func(r round) float64 { return r.restore.Seconds() }, false},
+	{brokerRow.label, 2, func(r round) float64 { return r.broker.cpu }, false},
+	{writtenRow.label, 1, func(r round) float64 { return r.broker.written / 1e6 }, false},
 }
 
 // rise returns a figure's peak in the later half of the rounds over its peak in

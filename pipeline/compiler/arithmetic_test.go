@@ -22,6 +22,7 @@ import (
 	"github.com/levada-streams/levada/internal/plan"
 	"github.com/levada-streams/levada/partitions/memrun"
 	"github.com/levada-streams/levada/streams"
+	"github.com/levada-streams/levada/streams/streamtest"
 )
 
 // The tests here hold aggregates and top to plain arithmetic on the whole input.
@@ -280,6 +281,23 @@ steps:
 		tr.expect("groups", summaries(readings, func(r reading) []string { return []string{r.group} }))
 		tr.expect("long", summaries(readings, hops(4000, 4000, groupOf)))
 	})
+}
+
+func TestAnExpiredRowTakesItsValuesAlong(t *testing.T) {
+	j := start(t, `
+sources: {in: {time: value.at, time_format: unix}}
+steps:
+  - name: seen
+    aggregate: {n: {count_distinct: value.v}, middle: {median: value.v}}
+    store: {retention: 10s}
+  - to: out
+`, 1)
+	for v := range 200 { // more than are deleted at once
+		j.send("in", fmt.Sprintf(`a {"at":1,"v":%d}`, v))
+	}
+	streamtest.Read(j.driver, raw("out"))
+	j.send("in", `a {"at":15,"v":7}`, `a {"at":16,"v":1000}`)
+	j.expect("out", "a -", `a {"n":1,"middle":7}`, `a {"n":2,"middle":503.5}`)
 }
 
 // best ranks rows by a field, and then by key.
