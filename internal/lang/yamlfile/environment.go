@@ -34,7 +34,7 @@ func (f *File) expand(text string, line int) (_ string, ok bool) {
 		if err != nil || i >= len(f.references) {
 			return found
 		}
-		value, err := resolve(f.references[i])
+		value, err := Resolve(f.references[i])
 		if err != nil {
 			f.note(line, err.Error())
 			ok = false
@@ -44,7 +44,8 @@ func (f *File) expand(text string, line int) (_ string, ok bool) {
 	return text, ok
 }
 
-func resolve(reference string) (string, error) {
+// Resolve returns what ${NAME}, ${NAME:default} or $${ stands for.
+func Resolve(reference string) (string, error) {
 	if reference == mark || reference == "$${" {
 		return strings.TrimPrefix(reference, "$"), nil
 	}
