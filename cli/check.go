@@ -79,7 +79,7 @@ func (d *checkData) check(ctx context.Context, job *plan.Job) (*plan.Job, error)
 	if err != nil {
 		return nil, err
 	}
-	evidence := types.evidence()
+	evidence := types.evidence(job)
 	if evidence.Registry, err = d.registry.connect(ctx); err != nil {
 		return nil, err
 	}

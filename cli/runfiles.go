@@ -162,11 +162,10 @@ func matchInputs(p *plan.Job, inputs []string, all bool) (map[string][]string, e
 		paths[name], piped = append(paths[name], path), piped || path == "-"
 	}
 	for _, source := range p.Sources {
-		written := slices.ContainsFunc(p.Sinks, func(s plan.Sink) bool { return slices.Contains(source.Topics, s.Topic) })
 		if err := p.CheckFile(source.Name); err != nil && len(paths[source.Name]) > 0 {
 			return nil, mistake{err}
 		}
-		if len(paths[source.Name]) == 0 && !written && all {
+		if len(paths[source.Name]) == 0 && all && !writes(p, source) {
 			return nil, mistakef("source %q has no file; add --input %[1]s=PATH", source.Name)
 		}
 	}

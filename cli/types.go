@@ -31,17 +31,24 @@ func (t fileTypes) watch(l *loader, source plan.Source) {
 	}
 }
 
-func (t fileTypes) evidence() plan.Evidence {
+// evidence leaves out a source that the job itself writes, which has other rows too.
+func (t fileTypes) evidence(job *plan.Job) plan.Evidence {
 	e := plan.Evidence{Files: map[string]jsontype.Type{}}
-	for name, survey := range t {
-		e.Files[name] = survey.Type()
+	for _, source := range job.Sources {
+		if survey := t[source.Name]; survey != nil && !writes(job, source) {
+			e.Files[source.Name] = survey.Type()
+		}
 	}
 	return e
 }
 
+func writes(job *plan.Job, source plan.Source) bool {
+	return slices.ContainsFunc(job.Sinks, func(s plan.Sink) bool { return slices.Contains(source.Topics, s.Topic) })
+}
+
 // checkBeforeRun only tells of the mistakes if the job says what to do with rows that fail, as it may be run to see just that.
 func (t fileTypes) checkBeforeRun(job *plan.Job) error {
-	_, err := recheck(job, t.evidence())
+	_, err := recheck(job, t.evidence(job))
 	if err != nil && (job.Skip || job.DeadLetters != "") {
 		say("%v", err)
 		return nil

@@ -33,6 +33,9 @@ func TestFilesGiveTypes(t *testing.T) {
 	}
 	levada("check", file, "--input", "in=-").reading(rows+`{"name":4,"to":{"cty":1}}`).exits(t, 0)
 
+	// The rows that a job writes to its own source are in no file.
+	levada("check", typedFile(t, "", "filter: value.name > 3", "map: '{name: 1}'", "to: in"), "--input", "in=-").reading(rows).exits(t, 0)
+
 	skipping := writeFile(t, "job.yaml", "app: a\nsources: {in: {}}\non_error: skip\nsteps: [filter: value.name > 3, to: out]")
 	levada("run", skipping, "--input", "in=-").reading(rows).exits(t, 0).says("2 skipped")
 }
