@@ -18,6 +18,7 @@ func init() {
 		return stores[slices.IndexFunc(stores, func(s *graph.Store) bool { return s.Name == name })]
 	}
 	graph.Mistake = func(topology any, format string, args ...any) { topology.(*Topology).mistake(format, args...) }
+	graph.IsAllRows = func(frame any) bool { return frame.(Frame).kind == allRows }
 	graph.AreSessions = func(windows any) bool { return windows.(Windows).shape == sessions }
 	graph.TopologyOf = func(streamOrTable any) any {
 		if t, ok := streamOrTable.(interface{ erased() *table }); ok {

@@ -3,6 +3,7 @@ package streams
 import (
 	"cmp"
 
+	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/kv"
 	"github.com/levada-streams/levada/internal/model/layout"
 )
@@ -51,14 +52,24 @@ func (c *cover) put(r covered) error {
 }
 
 func (c *cover) change(e *event, joins bool) error {
-	value, err := c.l.values.parse(e.Value)
-	switch {
-	case err != nil:
+	var old ref
+	now, err := c.l.values.parse(e.Value)
+	if err != nil {
 		return err
-	case joins:
-		return c.collections.change(kv.Plain, c.l.walk.Key, nil, value)
 	}
-	return c.collections.change(kv.Plain, c.l.walk.Key, value, nil)
+	if !joins {
+		old, now = now, nil
+	}
+	ordered, ok := c.collections.collector.(graph.FrameCollector)
+	if !ok {
+		return c.collections.change(kv.Plain, c.l.walk.Key, old, now)
+	}
+	collection, err := c.collections.of(kv.Plain, c.l.walk.Key)
+	if err != nil {
+		return err
+	}
+	c.buf = layout.AppendPlace(c.buf[:0], e.Place)
+	return ordered.ChangeAt(collection, old, now, c.buf)
 }
 
 func (c *cover) summarize(sum ref) error { return c.collections.summarize(kv.Plain, c.l.walk.Key, sum) }

@@ -87,6 +87,7 @@ func (l *lowering) registerSerdes() {
 	streams.Register(l.Topology, taggedSerde(taggedSerde(jsonValues)))
 	registerAggregates(l.Topology)
 	registerRanks(l.Topology)
+	registerExtended(l.Topology)
 }
 
 func (l *lowering) applySettings() {

@@ -13,6 +13,9 @@ import (
 )
 
 func aggregateStep(s *step) *flow {
+	if s.fields.Get("over").Exists() {
+		return overStep(s)
+	}
 	if s.fields.Get("group_by").Exists() {
 		return groupStep(s)
 	}

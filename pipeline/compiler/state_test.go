@@ -169,6 +169,9 @@ func TestChangesThatStoredStateDoesNotAllowAreRefusedAtTheStart(t *testing.T) {
 		{[]string{stream + "{a: {sum: value}}", stream + "{b: {sum: value}}", stream + "{a: {min: value}}"}, "field a from sum to min"},
 		{[]string{table + "{a: {sum: value.a}, b: {count: true}}", table + "{b: {count: true}, a: {sum: value.a}}"}, ""},
 		{[]string{table + "{a: {sum: value.a}}", table + "{a: {sum: value.b}}"}, "the aggregate was `a: {sum: in.a}`"},
+		{[]string{stream + "{a: {sum: value}}\n  over: {rows: 2}", stream + "{a: {sum: value}}\n  over: {rows: 3}"}, "from Over, rows [2] to Over, rows [3]"},
+		{[]string{stream + "{a: {sum: value}}\n  over: {rows: 2}", stream + "{a: {sum: value}, b: {min: value}}\n  over: {rows: 2}"}, "the aggregate was"},
+		{[]string{stream + "{a: {sum: value}}\n  over: {rows: 2}", stream + "{a: {sum: value}}\n  over: {rows: 2, grace: 1m}"}, ""},
 		{[]string{stream + "{a: {sum: value}}", "sources: {in: {}}"}, "retire the name"},
 		{[]string{stream + "{a: {sum: value}}", "sources: {in: {}}\nretire: [s]"}, ""},
 	} {

@@ -27,7 +27,10 @@ var stepKinds = map[string]stepKind{
 	"flat_map":  {build: flatMapStep},
 	"key_by":    {build: keyByStep},
 	"merge":     {build: mergeStep},
-	"aggregate": {build: aggregateStep, stateful: true, beside: []string{"window", "group_by", "store"}},
+	"aggregate": {build: aggregateStep, stateful: true, beside: []string{"window", "over", "group_by", "store"}},
+	"lag":       {build: lagStep, stateful: true, beside: []string{"over", "store"}},
+	"absent":    {build: absentStep, stateful: true, beside: []string{"store"}},
+	"sequence":  {build: sequenceStep, stateful: true, beside: []string{"store"}},
 	"latest":    {build: latestStep, stateful: true, beside: []string{"store"}},
 	"dedupe":    {build: dedupeStep, stateful: true, beside: []string{"store"}},
 	"join":      {build: joinStep, beside: []string{"store"}},
@@ -106,6 +109,8 @@ func (s *step) add() *flow {
 	}
 	if window := s.fields.Get("window"); window.Exists() && !s.fields.Unknown {
 		window.Mistake("window needs aggregate beside it, in the same step")
+	} else if over := s.fields.Get("over"); over.Exists() && !s.fields.Unknown {
+		over.Mistake("over needs aggregate beside it, in the same step")
 	} else if !s.fields.Unknown {
 		s.fields.Mistake("the step does nothing: give it one of %s", strings.Join(slices.Sorted(maps.Keys(stepKinds)), ", "))
 	}

@@ -41,6 +41,39 @@ func ByGroup[K, V, G any](t streams.Table[K, V], name string, group func(K, V) G
 	return finished(o, streams.AggregateTable(rows, name, groupOf, adding[G](o.fields.Merge), adding[G](o.fields.Remove)))
 }
 
+// Over gives one result for each record, in order of event time, with the summary of its frame: see [streams.Over].
+// The Stats' functions are called again when a record leaves, and must give the same.
+func Over[K, V any](s streams.Stream[K, V], name string, frame streams.Frame, stats ...Of[V]) streams.Stream[K, streams.Framed[V, Summary]] {
+	inputs := aggregate.InFrame
+	if graph.IsAllRows(frame) {
+		inputs = aggregate.Growing
+	}
+	o := newOperator(s, name, inputs, erased(stats))
+	o.collect(func(value any) aggregate.State {
+		one, err := o.single(value, 0)
+		if err != nil { // adding it fails too, and then it leaves
+			return nil
+		}
+		return one.state
+	})
+	fold := func(combine func(state, one aggregate.State) (aggregate.State, error)) func(K, aggregate.State, V) (aggregate.State, error) {
+		return func(_ K, state aggregate.State, value V) (aggregate.State, error) {
+			one, err := o.single(&value, 0) // the frame has its records in order, so their times tell nothing more
+			if err != nil {
+				return nil, err
+			}
+			return combine(state, one.state)
+		}
+	}
+	states := streams.Over(s, name, frame, fold(o.fields.Merge), fold(o.fields.Remove))
+	o.describe()
+	o.fixStats()
+	return streams.MapValues(states, func(_ K, f streams.Framed[V, aggregate.State]) (streams.Framed[V, Summary], error) {
+		summary, err := o.summary(f.Aggregate)
+		return streams.Framed[V, Summary]{Value: f.Value, Aggregate: summary}, err
+	})
+}
+
 func erased[V any](stats []Of[V]) []stat {
 	all := make([]stat, len(stats))
 	for i, s := range stats {
@@ -94,11 +127,15 @@ func newOperator(input any, name string, inputs aggregate.Inputs, stats []stat) 
 			one.state, err = states.Decode(data)
 			return one, err
 		}))
-	stateOf := func(one any) aggregate.State { return one.(*single).state }
-	if c := o.fields.Collector(stateOf, func(sum any) *aggregate.State { return sum.(*aggregate.State) }); c != nil {
-		graph.Collect(o.topology, name, c)
-	}
+	o.collect(func(one any) aggregate.State { return one.(*single).state })
 	return o
+}
+
+// collect gives the operator the collections that its Stats need, if any. stateOf takes a pointer to one of its values.
+func (o *operator) collect(stateOf func(any) aggregate.State) {
+	if c := o.fields.Collector(stateOf, func(sum any) *aggregate.State { return sum.(*aggregate.State) }); c != nil {
+		graph.Collect(o.topology, o.name, c)
+	}
 }
 
 func (o *operator) problemWith(s stat) string {
@@ -121,8 +158,14 @@ func (o *operator) describe() {
 		store.Terms["field "+f.Name] = f.Function.String()
 	}
 	if len(o.fields) > 0 && o.fields[0].Inputs == aggregate.OfRows {
-		store.Meaning.Add("aggregate", "", strings.Join(slices.Sorted(maps.Keys(store.Terms)), ", "))
+		o.fixStats()
 	}
+}
+
+// fixStats is for an operator whose inputs leave again, so that a Stat cannot come or go between runs.
+func (o *operator) fixStats() {
+	store := graph.StoreOf(o.topology, o.name)
+	store.Meaning.Add("aggregate", "", strings.Join(slices.Sorted(maps.Keys(store.Terms)), ", "))
 }
 
 func (o *operator) single(value any, time int64) (single, error) {

@@ -1,6 +1,6 @@
 // Package stats has ready-made aggregates, which are exact and follow updates: distinct counts, medians, percentiles and more.
 //
-// Make each with a name, give them to [ByKey], [ByWindow] or [ByGroup], and read them from the resulting [Summary]:
+// Make each with a name, give them to [ByKey], [ByWindow], [ByGroup] or [Over], and read them from the resulting [Summary]:
 //
 //	median := stats.Median("median", func(o Order) int64 { return o.Cents })
 //	buyers := stats.CountDistinct("buyers", func(o Order) string { return o.Customer })

@@ -43,17 +43,25 @@ func (c *collector) each(visit func(i int, f *Field) error) error {
 
 func (c *collector) Change(in graph.Collection, old, now any, shrinks bool) error {
 	if old != nil {
-		if err := c.change(in, old, -1, shrinks); err != nil {
+		if err := c.change(in, old, -1, shrinks, nil); err != nil {
 			return err
 		}
 	}
 	if now == nil {
 		return nil
 	}
-	return c.change(in, now, 1, shrinks)
+	return c.change(in, now, 1, shrinks, nil)
 }
 
-func (c *collector) change(in graph.Collection, value any, count int64, shrinks bool) error {
+// ChangeAt implements graph.FrameCollector. One of old and now is nil.
+func (c *collector) ChangeAt(in graph.Collection, old, now any, at []byte) error {
+	if old != nil {
+		return c.change(in, old, -1, true, at)
+	}
+	return c.change(in, now, 1, true, at)
+}
+
+func (c *collector) change(in graph.Collection, value any, count int64, shrinks bool, at []byte) error {
 	one, err := c.fields.align(c.input(value))
 	if err != nil {
 		return err
@@ -68,7 +76,7 @@ func (c *collector) change(in graph.Collection, value any, count int64, shrinks 
 		if err != nil {
 			return err
 		}
-		place, value, err := one[i].placeIn(m, count)
+		place, value, err := one[i].placeIn(m, count, at)
 		if err == nil && f.Function == CountDistinct && !shrinks { // then a value that has been seen costs no write
 			var seen entry
 			if seen, err = m.get(place); seen.count > 0 {
@@ -82,13 +90,15 @@ func (c *collector) change(in graph.Collection, value any, count int64, shrinks 
 	})
 }
 
-// placeIn returns where the one input of a cell is, or is to be, and what is stored with it.
-func (c *cell) placeIn(m *multiset, count int64) (place []byte, value jsonval.Value, err error) {
+// placeIn returns where the one input of a cell is, or is to be, and what is stored with it. inFrame is its record's place, or nil.
+func (c *cell) placeIn(m *multiset, count int64, inFrame []byte) (place []byte, value jsonval.Value, err error) {
 	switch c.function {
 	case CountDistinct:
 		return brief([]byte(c.chosen)), "", nil
 	case First, Last:
-		place, err = c.placeInTime(m, count)
+		if place = bytes.Clone(inFrame); place == nil {
+			place, err = c.placeInTime(m, count)
+		}
 		return place, c.chosen, err
 	case MinBy, MaxBy:
 		place = []byte(c.more)

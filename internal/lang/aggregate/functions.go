@@ -70,6 +70,9 @@ func (f Function) chooses() bool {
 
 // collected says whether the field needs a collection. One that chooses must find the next when its choice leaves.
 func (f *Field) collected() bool {
+	if f.Inputs == InFrame && f.Function == Last { // which is the last to leave
+		return false
+	}
 	return CountDistinct <= f.Function && f.Function <= Percentile || f.Inputs != Growing && f.Function.chooses()
 }
 

@@ -1,6 +1,7 @@
 package jsonval
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -95,16 +96,34 @@ func nestedEnd(text string, i int) int {
 // With returns an object that has v's fields, but for any of that name, and then the given one.
 // Any other v becomes the field called value.
 func (v Value) With(name string, field Value) Value {
-	text := append(make([]byte, 0, len(v)+len(name)+len(field)+16), '{')
-	if v.Kind() != KindObject {
-		text = append(append(append(text, `"value":`...), v...), ',')
-	} else {
-		gjson.Parse(string(v)).ForEach(func(own, value gjson.Result) bool {
-			if own.Str != name {
-				text = append(append(append(append(text, own.Raw...), ':'), value.Raw...), ',')
-			}
-			return true
-		})
-	}
+	text := v.without(len(name)+len(field), func(own string) bool { return own == name })
 	return Value(append(append(append(AppendQuote(text, name), ':'), field...), '}'))
+}
+
+// WithAll is With for each field of an object, which has some and no space around them.
+func (v Value) WithAll(fields Value) Value {
+	names := make([]string, 0, 8)
+	gjson.Parse(string(fields)).ForEach(func(name, _ gjson.Result) bool {
+		names = append(names, name.Str)
+		return true
+	})
+	return Value(append(v.without(len(fields), func(own string) bool { return slices.Contains(names, own) }), fields[1:]...))
+}
+
+// without starts an object with those of v's fields that are not replaced, and leaves room for so many bytes more.
+func (v Value) without(room int, replaced func(name string) bool) []byte {
+	text := append(make([]byte, 0, len(v)+room+16), '{')
+	if v.Kind() != KindObject {
+		if replaced("value") {
+			return text
+		}
+		return append(append(append(text, `"value":`...), v...), ',')
+	}
+	gjson.Parse(string(v)).ForEach(func(own, value gjson.Result) bool {
+		if !replaced(own.Str) {
+			text = append(append(append(append(text, own.Raw...), ':'), value.Raw...), ',')
+		}
+		return true
+	})
+	return text
 }

@@ -21,6 +21,12 @@ type Collector interface {
 	Summarize(c Collection, sum any) error
 }
 
+// A FrameCollector is a Collector that has to know the order of a frame's values, which join and leave in any.
+type FrameCollector interface {
+	// ChangeAt is called in place of Change, with bytes that sort as the values do.
+	ChangeAt(c Collection, old, now any, place []byte) error
+}
+
 // Collect gives a collector to the operator of that name in a *streams.Topology. Package streams sets it.
 var Collect func(topology any, name string, c Collector)
 
@@ -32,6 +38,9 @@ var StoreOf func(topology any, name string) *Store
 
 // Mistake notes one in a *streams.Topology, at the line of the user's call. Package streams sets it.
 var Mistake func(topology any, format string, args ...any)
+
+// IsAllRows reports whether a streams.Frame is of that kind. Package streams sets it.
+var IsAllRows func(frame any) bool
 
 // AreSessions reports whether a streams.Windows is of that kind. Package streams sets it.
 var AreSessions func(windows any) bool

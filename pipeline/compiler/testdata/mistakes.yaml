@@ -54,7 +54,7 @@ steps:
   - to: ${1}
 #> ${1} is neither ${NAME} nor ${NAME:default}: write $${ for a plain ${
   - name: idle
-#> the step does nothing: give it one of aggregate, dedupe, filter, flat_map, join, key_by, latest, map, merge, to, top
+#> the step does nothing: give it one of absent, aggregate, dedupe, filter, flat_map, join, key_by, lag, latest, map, merge, sequence, to, top
   - aggregate:
 #> aggregate keeps state, so its step needs a name, which the state is stored and queried under
       a: {summ: value.x}
