@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/levada-streams/levada/internal/lang/expression"
+	"github.com/levada-streams/levada/internal/lang/jsontype"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/schemaregistry"
@@ -55,6 +56,22 @@ func decoderOf(format serde.Serde[jsonval.Value], r *Registered, topic string) c
 		}
 		return v, r.subject.Own, nil
 	})
+}
+
+// rowsIn returns the type of the rows in change events that have r's schema, given that of the events. r may be nil.
+func (r *Registered) rowsIn(events jsontype.Type) jsontype.Type {
+	after, _ := events.Field("after")
+	if after.Type.Kinds() != jsontype.Object {
+		return jsontype.Type{}
+	}
+	var logical *connect.Type
+	if typed, ok := r.typed.(connect.Typed); ok {
+		logical = typed.ConnectType().Field("after")
+	}
+	if logical == nil && r.hasFile() { // which may leave out the logical types that the writer's schema names
+		return ColumnsOfChanges(events)
+	}
+	return logical.Gives(after.Type)
 }
 
 // unwrapper returns a topic's Unwrap. deletes says that the job keeps the rows by their keys.

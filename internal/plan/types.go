@@ -96,7 +96,7 @@ func (s *Source) RawTypes() Types {
 	}
 	t := Types{Key: gives(s.Encoding.KeySchema), Value: gives(s.Encoding.ValueSchema)}
 	if s.Envelope != nil {
-		return Types{Value: cmp.Or(s.Values, ColumnsOfChanges(t.Value))}
+		return Types{Value: cmp.Or(s.Values, s.Encoding.ValueSchema.rowsIn(t.Value))}
 	}
 	switch s.Encoding.Key {
 	case "string":
@@ -115,6 +115,11 @@ func (s *Source) RawTypes() Types {
 // ColumnsOfChanges returns the type of the rows in some change events. It has only names, since their values are converted.
 func ColumnsOfChanges(events jsontype.Type) jsontype.Type {
 	after, listed := events.Field("after")
+	if payload, wrapped := events.Field("payload"); wrapped && !listed {
+		after, listed = payload.Type.Field("after")
+	} else if wrapped { // only some are
+		return jsontype.Type{}
+	}
 	if !listed || after.Type.Kinds() != jsontype.Object {
 		return jsontype.Type{}
 	}

@@ -3,6 +3,8 @@ package compiler
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -153,5 +155,23 @@ func TestAFileOfChangesNeedsAKeyAndKeepsItsOrder(t *testing.T) {
 	}
 	if job.Sources[0].Sortable() {
 		t.Error("a table's changes would be sorted by time")
+	}
+}
+
+func TestTheSchemaOfChangesGivesTheTypesOfRows(t *testing.T) {
+	schema := filepath.Join(t.TempDir(), "event.avsc")
+	if err := os.WriteFile(schema, []byte(`{"type":"record","name":"Envelope","fields":[{"name":"after","type":["null",
+		{"type":"record","name":"Value","fields":[{"name":"born","type":{"type":"int","connect.name":"io.debezium.time.Date"}},
+			{"name":"price","type":{"type":"bytes","connect.name":"org.apache.kafka.connect.data.Decimal"}}]}]}]}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for of, want := range map[string]string{"value.price": "", "value.prize": `did you mean "price"`, "value.born": "text"} {
+		_, mistakes := loadText(t, fmt.Sprintf(`
+app: a
+sources: {in: {envelope: debezium, format: avro, schema: %q}}
+steps: [{name: all, group_by: "1", aggregate: {sum: {sum: %s}}}]`, schema, of))
+		if got := strings.Join(mistakes, "\n"); (got == "") != (want == "") || !strings.Contains(got, want) {
+			t.Errorf("%s: got %q, want %q", of, got, want)
+		}
 	}
 }

@@ -19,7 +19,7 @@ const unavailable = "__debezium_unavailable_value"
 var (
 	inBase64  = base64.StdEncoding.EncodeToString([]byte(unavailable))
 	inHex     = hex.EncodeToString([]byte(unavailable))
-	inNumbers = strings.ReplaceAll(fmt.Sprint([]byte(unavailable)), " ", ",")
+	inNumbers = strings.ReplaceAll(fmt.Sprintf("%d", []byte(unavailable)), " ", ",")
 	inUUID    = nameUUID(unavailable)
 	inMap     = `{"` + unavailable + `":"` + unavailable + `"}`
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/levada-streams/levada/internal/lang/jsontype"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/schemaregistry"
 )
@@ -31,16 +32,22 @@ const (
 
 const millis, micros, nanos = "2006-01-02T15:04:05.000", "2006-01-02T15:04:05.000000", "2006-01-02T15:04:05.000000000"
 
-var conversions = map[string]conversion{
-	"org.apache.kafka.connect.data.Decimal":   decimal,
-	"org.apache.kafka.connect.data.Date":      date,
-	"org.apache.kafka.connect.data.Timestamp": timestamp(millis, time.UnixMilli),
-	"io.debezium.time.Date":                   date,
-	"io.debezium.time.Timestamp":              timestamp(millis, time.UnixMilli),
-	"io.debezium.time.MicroTimestamp":         timestamp(micros, time.UnixMicro),
-	"io.debezium.time.NanoTimestamp":          timestamp(nanos, func(n int64) time.Time { return time.Unix(0, n) }),
-	VariableScale:                             decimal,
-	ProtobufDate:                              date,
+// logical is a type that needs converting.
+type logical struct {
+	convert conversion
+	gives   jsontype.Kinds
+}
+
+var logicals = map[string]*logical{
+	"org.apache.kafka.connect.data.Decimal":   {decimal, jsontype.Number},
+	"org.apache.kafka.connect.data.Date":      {date, jsontype.Text},
+	"org.apache.kafka.connect.data.Timestamp": {timestamp(millis, time.UnixMilli), jsontype.Text},
+	"io.debezium.time.Date":                   {date, jsontype.Text},
+	"io.debezium.time.Timestamp":              {timestamp(millis, time.UnixMilli), jsontype.Text},
+	"io.debezium.time.MicroTimestamp":         {timestamp(micros, time.UnixMicro), jsontype.Text},
+	"io.debezium.time.NanoTimestamp":          {timestamp(nanos, func(n int64) time.Time { return time.Unix(0, n) }), jsontype.Text},
+	VariableScale:                             {decimal, jsontype.Number},
+	ProtobufDate:                              {date, jsontype.Text},
 }
 
 // Convert returns a value of type t with its logical types spelled out.
@@ -56,7 +63,7 @@ func (t *Type) append(dst []byte, v gjson.Result, z Zoneless) (_ []byte, err err
 	switch {
 	case t == nil:
 	case t.logical != nil:
-		return t.logical(dst, v, t.scale, z)
+		return t.logical.convert(dst, v, t.scale, z)
 	case t.items != nil && v.IsArray():
 		dst = append(dst, '[')
 		v.ForEach(func(_, item gjson.Result) bool {

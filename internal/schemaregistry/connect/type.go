@@ -3,12 +3,16 @@
 package connect
 
 import (
+	"slices"
+
 	"github.com/tidwall/gjson"
+
+	"github.com/levada-streams/levada/internal/lang/jsontype"
 )
 
 // Type is the parts of a schema whose values need converting. It is nil if there are none.
 type Type struct {
-	logical conversion
+	logical *logical
 	scale   int
 	fields  map[string]*Type
 	items   *Type
@@ -19,8 +23,8 @@ type Typed interface{ ConnectType() *Type }
 
 // Logical returns the type of that name. scale is that of a decimal.
 func Logical(name string, scale int) *Type {
-	if convert := conversions[name]; convert != nil {
-		return &Type{logical: convert, scale: scale}
+	if l := logicals[name]; l != nil {
+		return &Type{logical: l, scale: scale}
 	}
 	return nil
 }
@@ -51,6 +55,25 @@ func (t *Type) Field(name string) *Type {
 		return nil
 	}
 	return t.fields[name]
+}
+
+// Gives returns the type of what Convert makes of such values.
+func (t *Type) Gives(raw jsontype.Type) jsontype.Type {
+	switch {
+	case t == nil:
+		return raw
+	case t.logical != nil:
+		return jsontype.Of(t.logical.gives)
+	case t.items != nil && raw.Kinds() == jsontype.Array:
+		return jsontype.ArrayOf(t.items.Gives(raw.Element()))
+	case raw.Kinds() != jsontype.Object:
+		return jsontype.Type{}
+	}
+	fields := slices.Clone(raw.Fields())
+	for i, f := range fields {
+		fields[i].Type = t.fields[f.Name].Gives(f.Type)
+	}
+	return jsontype.ObjectOf(raw.Rest(), fields...)
 }
 
 // parseType reads the schema that Connect's JSON converter writes beside a payload.
