@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/levada-streams/levada/internal/lang/jsontype"
 	"github.com/levada-streams/levada/internal/plan"
 	"github.com/levada-streams/levada/streams"
 	"github.com/levada-streams/levada/streams/streamtest"
@@ -63,9 +64,29 @@ func (j *job) expect(topic string, want ...string) {
 	var got []string
 	for _, r := range streamtest.Read(j.driver, raw(topic)) {
 		got = append(got, orDash(r.Key)+" "+orDash(r.Value))
+		j.holdToTypes(topic, r.Value)
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		j.tb.Errorf("%s (-want +got):\n%s", topic, diff)
+	}
+}
+
+// holdToTypes makes every test of a step also one of the type that the plan gives its results.
+func (j *job) holdToTypes(topic string, value Key) {
+	j.tb.Helper()
+	var planned []jsontype.Type
+	for _, n := range j.Nodes {
+		if w, ok := n.Op.(plan.Write); ok && w.Topic == topic && w.Encoding.Value == "json" {
+			planned = append(planned, n.Types.Value)
+		}
+	}
+	if planned == nil || !value.OK {
+		return
+	}
+	var written jsontype.Survey
+	written.Add([]byte(value.Value))
+	if misfits := written.Type().Misfits(jsontype.Union(planned...), "value", "the plan"); misfits != nil {
+		j.tb.Errorf("%s has %s: %q", topic, value.Value, misfits)
 	}
 }
 
