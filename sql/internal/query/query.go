@@ -63,6 +63,8 @@ type Query struct {
 	ColumnNames []string
 	// EmitOnClose is for EMIT ON WINDOW CLOSE.
 	EmitOnClose bool
+	// AsOf has the time of each table that is followed by FOR SYSTEM_TIME AS OF.
+	AsOf map[*ast.RangeVar]*ast.Node
 }
 
 // Result is a query's rows. Its Node gives a stream, a table or changes. Each row is an object that has the
