@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,7 +21,7 @@ import (
 func (p *program) newConsume() *cobra.Command {
 	var reach kafkaOptions
 	var registry registryOptions
-	var untilEnd bool
+	var untilEnd, final bool
 	var form output
 	cmd := &cobra.Command{
 		Use:   "consume TOPIC",
@@ -31,6 +32,9 @@ Those in JSON Schema print as JSON, and with --registry so do those in Avro and 
 		Example: p.examples("consume page-totals --brokers localhost:9092 --until-end"),
 		Args:    takes(1, 1),
 		RunE: action(func(ctx context.Context, args []string) error {
+			if final && !untilEnd {
+				return mistakef("--final needs --until-end")
+			}
 			show, err := registry.show(ctx, args[0])
 			if err != nil {
 				return err
@@ -41,11 +45,14 @@ Those in JSON Schema print as JSON, and with --registry so do those in Avro and 
 			}
 			defer client.Close()
 			closeOnSignal()
-			out := newPrinter(form.writer(ctx))
-			if untilEnd {
-				return out.printTopic(ctx, client, args[0], show)
+			out := &printer{rowPrinter: form.printer(ctx, shape{columns: recordShape.columns, endless: !untilEnd})}
+			switch {
+			case final:
+				return out.end(out.printFinal(ctx, client, args[0], show, statedWindow))
+			case untilEnd:
+				return out.end(out.printTopic(ctx, client, args[0], show))
 			}
-			if err := out.followTopic(ctx, client, args[0], show); !errors.Is(err, context.Canceled) {
+			if err := out.end(out.followTopic(ctx, client, args[0], show)); !errors.Is(err, context.Canceled) {
 				return err
 			}
 			return nil
@@ -54,6 +61,7 @@ Those in JSON Schema print as JSON, and with --registry so do those in Avro and 
 	cmd.Flags().SortFlags = false
 	reach.addFlags(cmd.Flags(), "the Kafka brokers to read from")
 	cmd.Flags().BoolVar(&untilEnd, "until-end", false, "print what the topic holds now, and exit")
+	cmd.Flags().BoolVar(&final, "final", false, "with --until-end, "+finalUsage)
 	form.addFlag(cmd.Flags())
 	registry.addFlags(cmd.Flags())
 	return cmd
@@ -122,8 +130,8 @@ func (f *follower) print(ctx context.Context) error {
 	fetches, failed := f.inbox.take()
 	for _, fetched := range fetches {
 		for r := range fetched.Batch.All() {
-			if err := f.out.print(ctx, fetched.Partition, r, f.show); err != nil {
-				return errors.Join(err, f.out.w.Flush())
+			if err := cmp.Or(ctx.Err(), f.out.printRecord(fetched.Partition, r, f.show)); err != nil {
+				return err
 			}
 		}
 		f.feeds[fetched.Partition.Index].Credit(fetched.Batch.Size())
@@ -132,7 +140,7 @@ func (f *follower) print(ctx context.Context) error {
 	if failed != nil {
 		failed = fmt.Errorf("follow topic %q: %w", f.topic, failed)
 	}
-	return errors.Join(failed, f.out.w.Flush())
+	return errors.Join(failed, f.out.flush())
 }
 
 // inbox takes deliveries without blocking, as feeds require. Their credit bounds it.

@@ -101,7 +101,9 @@ func TestAWrongCallSaysWhatToDo(t *testing.T) {
 		"--brokers does not go with":       run.with(input, "--brokers=127.0.0.1:0"),
 		"where SOURCE is clicks":           run.with("--input", clicksFile),
 		"no such file":                     run.with("--input=clicks=absent.csv"),
-		"is a folder":                      run.with("--input=clicks=."),
+		"has no file to read":              run.with("--input=clicks=" + t.TempDir()),
+		"no file matches absent/*.csv":     run.with("--input=clicks=absent/*.csv"),
+		"--final needs --until-end":        levada("consume", "topic", "--brokers=127.0.0.1:0", "--final"),
 		"only once":                        run.with("--input=clicks=-", "--input=clicks=-"),
 		"standard input:2: the row has 4":  run.with("--input=clicks=-").reading("at,user,page\n1,2,3,4\n"),
 		"give a number from 1":             run.with(input, "--partitions=0"),
@@ -158,7 +160,7 @@ func TestSortingOnDiskEqualsAStableSort(t *testing.T) {
 	const seed = 7
 	random := rand.New(rand.NewPCG(seed, 0))
 	fields := [][]byte{nil, {}, []byte("x")}
-	s := sorter{limit: 2 << 10}
+	s := timeSorter{sorter: sorter{limit: 2 << 10}}
 	defer s.close()
 	var want, got []row
 	for line := range 1000 {

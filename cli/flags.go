@@ -111,5 +111,5 @@ func (o *loadOptions) addFlags(flags *pflag.FlagSet) {
 func (o *loadOptions) addReadFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.rows.Encoding, "encoding", "", "the `NAME` of the files' encoding, such as windows-1250 (default UTF-8, or what a byte order mark says)")
 	flags.Var((*decimalMark)(&o.rows.Decimal), "decimal", "the decimal mark of a CSV, where its numbers leave doubt")
-	flags.StringArrayVar(&o.rows.Text, "text", nil, "keep this `COLUMN` of a CSV as text; may be repeated")
+	flags.StringArrayVar(&o.rows.Text, "text", nil, "keep this `COLUMN` of a CSV as text, or read its bytes in Parquet as that; may be repeated")
 }

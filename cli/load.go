@@ -9,6 +9,7 @@ import (
 	"os"
 	"sync/atomic"
 
+	"github.com/levada-streams/levada/cli/internal/datafile"
 	"github.com/levada-streams/levada/internal/files/rows"
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/model/record"
@@ -23,6 +24,28 @@ type row struct {
 	File, Line int // File is an index into the loader's paths
 }
 
+// timeSorter puts rows in order of time.
+type timeSorter struct {
+	sorter
+	key  []byte
+	data packed
+}
+
+func (s *timeSorter) add(r row) error {
+	s.key = appendOrdered(s.key[:0], r.Time)
+	s.data = s.data[:0].withNumber(r.Time).withNumber(int64(r.File)).withNumber(int64(r.Line)).withBytes(r.Key).withBytes(r.Value)
+	return s.sorter.add(s.key, s.data)
+}
+
+func (s *timeSorter) drain(visit func(row) error) error {
+	return s.sorter.drain("loading in order of time", func(_, data []byte) error {
+		var r row
+		p := packed(data)
+		r.Time, r.File, r.Line, r.Key, r.Value = p.number(), int(p.number()), int(p.number()), p.bytes(), p.bytes()
+		return visit(r)
+	})
+}
+
 // loader writes the rows of files to one topic, placing each key as Java's producer does.
 type loader struct {
 	loadOptions
@@ -35,6 +58,7 @@ type loader struct {
 	// placed, if set, hears where each row goes.
 	placed func(partition int32, r *row) error
 
+	notes         int             // that reading has given
 	outputs       []record.Output // one for each partition, once the topic is open
 	held, written int64           // rows
 	size          int             // of the rows held
@@ -45,7 +69,7 @@ type loader struct {
 func (l *loader) load(ctx context.Context) error {
 	add := func(r row) error { return l.add(ctx, r) }
 	keep := add
-	order := sorter{limit: sortMemory}
+	order := timeSorter{sorter: sorter{limit: sortMemory}}
 	defer order.close()
 	if l.sortByTime {
 		keep = order.add
@@ -53,13 +77,11 @@ func (l *loader) load(ctx context.Context) error {
 	if len(l.paths) > 1 {
 		l.learnKinds(ctx)
 	}
-	for i := range l.paths {
-		if err := l.read(ctx, i, keep); err != nil {
-			return err
-		}
+	if err := l.readAll(ctx, keep); err != nil {
+		return err
 	}
 	if l.sortByTime {
-		if err := drainShown(&order, add); err != nil {
+		if err := order.drain(add); err != nil {
 			return err
 		}
 	}
@@ -72,28 +94,45 @@ func (l *loader) load(ctx context.Context) error {
 // learnKinds has each column read alike in all the files.
 func (l *loader) learnKinds(ctx context.Context) {
 	l.rows.Kinds = new(rows.Kinds)
-	for _, path := range l.paths {
-		if info, err := os.Stat(path); path == "-" || err != nil || !info.Mode().IsRegular() {
+	meter := newReadMeter(l.paths)
+	defer meter.show()()
+	for i, path := range l.paths {
+		meter.begin(i)
+		if info, err := os.Stat(path); path == "-" || err != nil || !info.Mode().IsRegular() || ctx.Err() != nil {
 			continue
 		}
 		if in, err := os.Open(path); err == nil {
-			l.rows.Kinds.Learn(&stoppable{ctx, in}, path, l.rows)
+			datafile.Learn(l.rows.Kinds, &stoppable{ctx, in, &meter.at}, path, l.rows)
 			_ = in.Close()
 		}
 	}
 }
 
-func drainShown(order *sorter, add func(row) error) error {
-	var done atomic.Int64
-	total := order.rows
-	defer console.show(func() progress { return progress{done.Load(), total, "loading in order of time"} })()
-	return order.drain(func(r row) error {
-		done.Add(1)
-		return add(r)
-	})
+func (l *loader) readAll(ctx context.Context, keep func(row) error) error {
+	meter := newReadMeter(l.paths)
+	defer meter.show()()
+	for i := range l.paths {
+		meter.begin(i)
+		if err := l.read(ctx, i, meter, keep); err != nil {
+			return err
+		}
+	}
+	if len(l.paths) > 1 && l.notes > mostNotes {
+		say("%s on these files left out", count(l.notes-mostNotes, "more note"))
+	}
+	return nil
 }
 
-func (l *loader) read(ctx context.Context, file int, keep func(row) error) error {
+// mostNotes keeps a folder of a thousand like files from giving a thousand like notes.
+const mostNotes = 50
+
+func (l *loader) note(message string) {
+	if l.notes++; l.notes <= mostNotes || len(l.paths) == 1 {
+		say("%s", message)
+	}
+}
+
+func (l *loader) read(ctx context.Context, file int, meter *readMeter, keep func(row) error) error {
 	in, name := os.Stdin, fileName(l.paths[file])
 	if l.paths[file] != "-" {
 		var err error
@@ -103,25 +142,21 @@ func (l *loader) read(ctx context.Context, file int, keep func(row) error) error
 		}
 		defer in.Close()
 	}
-	var r io.Reader = &stoppable{ctx, in}
+	var r io.Reader = &stoppable{ctx, in, &meter.at}
 	var flushErr error
-	if info, err := in.Stat(); err == nil && info.IsDir() {
-		return mistakef("%s is a folder; name a file in it", name)
-	} else if err != nil || !info.Mode().IsRegular() {
+	if info, err := in.Stat(); err != nil || !info.Mode().IsRegular() {
 		r = &pipe{ctx: ctx, in: in, beforeWait: func() error {
 			flushErr = l.flush(ctx)
 			return flushErr
 		}}
 	}
-	var seen atomic.Int64
-	defer showReading(in, name, &seen)()
 	options := l.rows
-	options.Note = func(message string) { say("%s", message) }
-	err := rows.Read(r, name, options, func(line int, value []byte) error {
+	options.Note = l.note
+	err := datafile.Read(r, name, options, func(line int, value []byte) error {
 		if err := ctx.Err(); err != nil { // a table from a pipe is read from a copy, which does not heed it
 			return err
 		}
-		seen.Add(1)
+		meter.rows.Add(1)
 		rec, err := l.convert(value)
 		if err != nil {
 			return &rows.Error{Name: name, Line: line, Err: err}
@@ -131,10 +166,25 @@ func (l *loader) read(ctx context.Context, file int, keep func(row) error) error
 	switch {
 	case flushErr != nil:
 		return flushErr
+	case err != nil && ctx.Err() != nil: // which a reader may take for a fault of the file
+		return ctx.Err()
 	case errors.As(err, new(*rows.Error)):
 		return mistake{err}
 	}
 	return err
+}
+
+// findFiles returns the files that some paths, folders and patterns stand for, with - for standard input.
+func findFiles(given []string) ([]string, error) {
+	list := datafile.List{Note: func(message string) { say("%s", message) }}
+	for _, path := range given {
+		if path == "-" {
+			list.Paths = append(list.Paths, path)
+		} else if err := list.Add(path); err != nil {
+			return nil, mistake{err}
+		}
+	}
+	return list.Paths, nil
 }
 
 func fileName(path string) string {
@@ -212,17 +262,35 @@ func (l *loader) flush(ctx context.Context) error {
 	return nil
 }
 
-// stoppable is a file whose reads fail once the context has ended.
+// stoppable is a file whose reads fail once the context has ended, and that tells how far they have got.
 type stoppable struct {
-	ctx context.Context
-	io.ReadSeeker
+	ctx  context.Context
+	file *os.File
+	at   *atomic.Int64
 }
 
 func (s *stoppable) Read(p []byte) (int, error) {
 	if err := s.ctx.Err(); err != nil {
 		return 0, err
 	}
-	return s.ReadSeeker.Read(p)
+	n, err := s.file.Read(p)
+	s.at.Add(int64(n))
+	return n, err
+}
+
+func (s *stoppable) ReadAt(p []byte, offset int64) (int, error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := s.file.ReadAt(p, offset)
+	s.at.Add(int64(n))
+	return n, err
+}
+
+func (s *stoppable) Seek(offset int64, whence int) (int64, error) {
+	at, err := s.file.Seek(offset, whence)
+	s.at.Store(at)
+	return at, err
 }
 
 // pipe is an input that may keep its reader waiting, such as the output of tail -f.

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/levada-streams/levada/internal/testing/kafkatest"
 )
@@ -94,16 +96,11 @@ TIME                  KEY  clicks  last_user
 
 func TestATableOnlyShowsUsersText(t *testing.T) {
 	var out strings.Builder
-	view := &table{w: &out}
-	for _, part := range []string{
-		`{"topic":"a","key":"\u001b[2J","value":{"n\u0007":1.50,"s":"日本"}}` + "\n" + `{"topic":"a","key":"k",`,
-		`"value":{"s":"\u202e\n","n\u0007":100}}` + "\n" + `{"topic":"a","key":"k","value":null}` + "\n",
-		`{"topic":"b","key":null,"value":"` + strings.Repeat("é", 61) + `"}` + "\n",
-	} {
-		if _, err := view.Write([]byte(part)); err != nil {
-			t.Fatal(err)
-		}
-	}
+	view := newTable(&out, recordShape)
+	printAll(t, view, [3]string{`"a"`, `"\u001b[2J"`, `{"n\u0007":1.50,"s":"日本"}`})
+	printAll(t, view,
+		[3]string{`"a"`, `"k"`, `{"s":"\u202e\n","n\u0007":100}`}, [3]string{`"a"`, `"k"`, `null`},
+		[3]string{`"b"`, `null`, `"` + strings.Repeat("é", 61) + `"`})
 	equal(t, out.String(), `a
 KEY       n\a  s
 \x1b[2J  1.50  日本
@@ -130,9 +127,20 @@ func TestABarGivesWayToMessagesAndIsNeverInAPipe(t *testing.T) {
 
 	var piped transcript
 	s = &screen{w: &piped, width: func() int { return 0 }}
-	s.show(nil)()
+	s.update(progress{1, 2, "reading"})
 	_, _ = s.Write([]byte("note\n"))
 	equal(t, piped.String(), "note\n")
+}
+
+func TestWithoutATerminalOnlyLongWorkIsReported(t *testing.T) {
+	s := &screen{width: func() int { return 0 }}
+	var got []string
+	for tick := int64(1); tick <= 300; tick++ {
+		if report := s.update(progress{min(tick, 120), 200, "reading"}); report != "" {
+			got = append(got, fmt.Sprint(time.Duration(tick)*redrawEvery, " ", report))
+		}
+	}
+	equal(t, got, []string{"10s reading (25%)", "20s reading (50%)", "30s reading (60%)"}) // and then it is stuck
 }
 
 func TestEveryCommandHasAnExample(t *testing.T) {
@@ -149,7 +157,7 @@ func TestCompletion(t *testing.T) {
 		"yaml yml :8":                  {"check", ""},
 		"clicks= :6":                   {"run", clicks, "--input", ""},
 		"clicks=" + clicksFile + " :6": {"run", clicks, "--input", "clicks=" + strings.TrimSuffix(clicksFile, "v")},
-		"json table :4":                {"consume", "topic", "--output", ""},
+		"json table csv :4":            {"consume", "topic", "--output", ""},
 	} {
 		equal(t, strings.Join(strings.Fields(levada("__complete").with(args...).exits(t, 0).stdout.String()), " "), want)
 	}

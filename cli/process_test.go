@@ -145,6 +145,28 @@ func (p *process) signal(s os.Signal) *process {
 	return p
 }
 
+// printedRecord has the promised fields, which every line is held to.
+type printedRecord struct {
+	Topic     string          `json:"topic"`
+	Partition int32           `json:"partition"`
+	Offset    int64           `json:"offset"`
+	Time      int64           `json:"time"`
+	Key       json.RawMessage `json:"key"`
+	Value     json.RawMessage `json:"value"`
+	// DeadLetter is set if the record is one.
+	DeadLetter *printedDeadLetter `json:"dead_letter,omitempty"`
+}
+
+type printedDeadLetter struct {
+	App       string `json:"app"`
+	Cause     string `json:"cause"`
+	Step      string `json:"step"`
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
+	Final     string `json:"final,omitempty"`
+}
+
 // records returns the whole lines that the process has printed so far.
 func (p *process) records() []printedRecord {
 	p.t.Helper()
@@ -155,6 +177,10 @@ func (p *process) records() []printedRecord {
 			break
 		} else if err := json.Unmarshal([]byte(line), &r); err != nil {
 			p.t.Fatalf("%s: %v", line, err)
+		}
+		var again strings.Builder
+		if err := newLineEncoder(&again).Encode(r); err != nil || again.String() != line {
+			p.t.Fatalf("printed %s, but the promised fields give %s: %v", line, again.String(), err)
 		}
 		records = append(records, r)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,14 +28,17 @@ type produceOptions struct {
 func (p *program) newProduce() *cobra.Command {
 	o := produceOptions{functions: p.functions}
 	cmd := &cobra.Command{
-		Use:   "produce TOPIC [PATH]",
-		Short: "Load a file into a topic, one record a row",
-		Long: `Produce loads a CSV, TSV, JSON Lines or JSON file into a topic, which it creates if needed.
-With no PATH, or with -, it reads standard input.`,
+		Use:   "produce TOPIC [PATH]...",
+		Short: "Load files into a topic, one record a row",
+		Long: `Produce loads CSV, TSV, JSON Lines, JSON or Parquet files into a topic, which it creates if needed.
+A PATH is a file, a folder, or a pattern such as 'logs/**/*.csv'. With no PATH, or with -, it reads standard input.`,
 		Example: p.examples("produce clicks clicks.csv --brokers localhost:9092 --key value.user --time value.at"),
-		Args:    takes(1, 2),
+		Args:    takes(1, math.MaxInt),
 		RunE: action(func(ctx context.Context, args []string) error {
-			return o.produce(ctx, args[0], append(args, "-")[1])
+			if len(args) == 1 {
+				args = append(args, "-")
+			}
+			return o.produce(ctx, args[0], args[1:])
 		}),
 	}
 	flags := cmd.Flags()
@@ -54,12 +58,16 @@ With no PATH, or with -, it reads standard input.`,
 	return cmd
 }
 
-func (o *produceOptions) produce(ctx context.Context, topic, path string) error {
+func (o *produceOptions) produce(ctx context.Context, topic string, given []string) error {
 	if len(o.kafka.brokers) == 0 {
 		return errNoBrokers
 	}
 	if o.load.sortByTime && o.time == "" {
 		return mistakef("--sort-by-time needs --time EXPR")
+	}
+	paths, err := findFiles(given)
+	if err != nil {
+		return err
 	}
 	source, err := plan.NewSource(topic, o.key, o.time, o.timeFormat, o.timeZone, o.functions...)
 	if err != nil {
@@ -82,7 +90,7 @@ func (o *produceOptions) produce(ctx context.Context, topic, path string) error 
 	defer client.Close()
 	closeOnSignal()
 
-	l := loader{loadOptions: o.load, client: client, topic: topic, paths: []string{path}}
+	l := loader{loadOptions: o.load, client: client, topic: topic, paths: paths}
 	l.rows.Wanted = compiler.Columns(source, "--key", "--time")
 	if source.Timed {
 		// Kafka's retention goes by record time, and would delete old rows within minutes.

@@ -3,7 +3,9 @@ package cli
 import (
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,6 +19,9 @@ import (
 
 // redrawEvery is also how long work goes on before it gets a bar.
 const redrawEvery = 200 * time.Millisecond
+
+// reportEvery is how long work goes on before and between the lines that stand in for a bar.
+const reportEvery = 10 * time.Second
 
 // console is standard error. Messages go through it, so that none lands on a progress bar.
 var console = &screen{w: os.Stderr, width: func() int {
@@ -34,6 +39,32 @@ type screen struct {
 
 	mu    sync.Mutex
 	drawn bool
+	// yielded says that results may be going to the same terminal, where a bar would mix with them.
+	yielded bool
+	// worked is how long has been measured since the last line, in however many phases.
+	worked   time.Duration
+	reported string // that line
+}
+
+// yield ends the drawing of bars.
+func (s *screen) yield() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.draw("")
+	s.yielded = true
+}
+
+// update shows p, which took one more redrawEvery, as a bar or else now and then returns a line to say.
+func (s *screen) update(p progress) (report string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if columns := s.width(); columns > 0 && !s.yielded {
+		s.draw(p.line(columns))
+	} else if s.worked += redrawEvery; s.worked >= reportEvery && p.report() != s.reported {
+		s.worked, s.reported = 0, p.report()
+		return s.reported
+	}
+	return ""
 }
 
 // Write erases the bar, which comes back below the message.
@@ -58,12 +89,22 @@ type progress struct {
 	text        string
 }
 
+func (p progress) share() float64 { return min(1, max(0, float64(p.done)/float64(p.total))) }
+
+// report is the line for a log.
+func (p progress) report() string {
+	if p.total > 0 {
+		return fmt.Sprintf("%s (%d%%)", p.text, int(p.share()*100))
+	}
+	return p.text
+}
+
 // line fits in fewer columns than the terminal has, since a line that wraps cannot be erased.
 func (p progress) line(columns int) string {
 	const cells = 24
 	line := printable(p.text)
 	if p.total > 0 {
-		share := min(1, max(0, float64(p.done)/float64(p.total)))
+		share := p.share()
 		line = fmt.Sprintf("[%-*s] %3d%% %s", cells, strings.Repeat("=", int(share*cells)), int(share*100), line)
 	}
 	shown := []rune(line)
@@ -73,11 +114,9 @@ func (p progress) line(columns int) string {
 	return string(shown)
 }
 
-// show keeps a bar on a terminal until stop is called, which may be done again. Another goroutine calls measure.
+// show keeps a bar on a terminal, and elsewhere says a line now and then,
+// until stop is called, which may be done again. Another goroutine calls measure.
 func (s *screen) show(measure func() progress) (stop func()) {
-	if s.width() == 0 {
-		return func() {}
-	}
 	stopped := make(chan struct{})
 	var drawer sync.WaitGroup
 	drawer.Go(func() {
@@ -86,12 +125,13 @@ func (s *screen) show(measure func() progress) (stop func()) {
 		for {
 			select {
 			case <-ticker.C:
-				line := measure().line(s.width())
-				s.mu.Lock()
-				s.draw(line)
-				s.mu.Unlock()
+				if report := s.update(measure()); report != "" && logLevels[logs.level] <= slog.LevelInfo {
+					say("%s", report)
+				}
 			case <-stopped:
-				_, _ = s.Write(nil)
+				s.mu.Lock()
+				s.draw("")
+				s.mu.Unlock()
 				return
 			}
 		}
@@ -102,21 +142,52 @@ func (s *screen) show(measure func() progress) (stop func()) {
 	})
 }
 
-// showReading follows a file that is being loaded. A table is read twice, first to check it.
-func showReading(in *os.File, name string, rows *atomic.Int64) (stop func()) {
-	if term.IsTerminal(int(in.Fd())) { // someone is typing there
+// readMeter follows one pass over some files.
+type readMeter struct {
+	paths  []string
+	starts []int64 // the bytes before each file, and after the last
+	// The file that is being read, how far, and the rows that all have given.
+	file, at, rows atomic.Int64
+}
+
+func newReadMeter(paths []string) *readMeter {
+	m := &readMeter{paths: paths, starts: make([]int64, len(paths)+1)}
+	for i, path := range paths {
+		info, err := os.Stat(path)
+		if path == "-" {
+			info, err = os.Stdin.Stat()
+		}
+		if m.starts[i+1] = m.starts[i]; err == nil && info.Mode().IsRegular() {
+			m.starts[i+1] += info.Size()
+		}
+	}
+	return m
+}
+
+func (m *readMeter) begin(file int) {
+	m.at.Store(0)
+	m.file.Store(int64(file))
+}
+
+func (m *readMeter) show() (stop func()) {
+	if len(m.paths) == 0 || slices.Contains(m.paths, "-") && isTerminal(os.Stdin) { // someone is typing there
 		return func() {}
 	}
-	return console.show(func() (p progress) {
-		if p.text = "checking " + name; rows.Load() > 0 {
-			p.text = fmt.Sprintf("%s rows read from %s", humanize.Comma(rows.Load()), name)
-		}
-		if info, err := in.Stat(); err == nil && info.Mode().IsRegular() {
-			p.total = info.Size()
-			p.done, _ = in.Seek(0, io.SeekCurrent)
-		}
-		return p
-	})
+	return console.show(m.measure)
+}
+
+// measure goes over a table twice, since that is first read to check it.
+func (m *readMeter) measure() progress {
+	file := m.file.Load()
+	p := progress{done: m.starts[file] + m.at.Load(), total: m.starts[len(m.paths)]}
+	name := fileName(m.paths[file])
+	if len(m.paths) > 1 {
+		name = fmt.Sprintf("file %d of %d, %s", file+1, len(m.paths), name)
+	}
+	if p.text = "checking " + name; m.rows.Load() > 0 {
+		p.text = fmt.Sprintf("%s rows read, in %s", humanize.Comma(m.rows.Load()), name)
+	}
+	return p
 }
 
 // showRunning follows a run to the end. Its total grows as one stage makes work for the next.

@@ -1,18 +1,17 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"net/url"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/web"
 )
 
@@ -62,7 +61,7 @@ The exit code is 3 if there is no such key, and 1 if no answer could be had.`,
 		case limit < 0 || limit == 0 && flags.Changed("limit"):
 			return mistakef("--limit must be 1 or more")
 		case len(args) == 0:
-			return printStores(ctx, form.writer(ctx), asker)
+			return printStores(ctx, form, asker)
 		case args[0] == "" || strings.Contains(args[0], "/"):
 			return mistakef("%q cannot be a table's name; give NAME and KEY as two arguments", args[0])
 		}
@@ -79,25 +78,39 @@ The exit code is 3 if there is no such key, and 1 if no answer could be had.`,
 			}
 			parameters.Set("key", string(key)) // not in the path, which a proxy may tidy
 		}
-		return printRows(ctx, form.writer(ctx), asker, args[0], parameters, limit)
+		out := &printer{rowPrinter: form.printer(ctx, recordShape)}
+		return out.end(printRows(ctx, out, asker, args[0], parameters, limit))
 	})
 	return cmd
 }
 
-func printStores(ctx context.Context, w io.Writer, asker *asker) error {
+func printStores(ctx context.Context, form output, asker *asker) error {
 	var list web.Stores
-	err := asker.get(ctx, "/v1/stores", nil, &list)
-	out := bufio.NewWriter(w)
-	for i := 0; i < len(list.Stores) && err == nil; i++ {
-		err = newLineEncoder(out).Encode(list.Stores[i])
+	if err := asker.get(ctx, "/v1/stores", nil, &list); err != nil {
+		return err
 	}
-	return errors.Join(err, out.Flush())
+	out := form.plainRows(ctx, "name", "kind")
+	for _, store := range list.Stores {
+		if err := out.add(jsonval.Quote(store.Name), jsonval.Quote(store.Kind)); err != nil {
+			return err
+		}
+	}
+	return out.close()
+}
+
+func (p *printer) printAnswer(r web.Record) error {
+	p.row = append(p.row[:0], cell{keyColumn, compact(r.Key)}, cell{valueColumn, compact(r.Value)}, cell{timeColumn, number(r.Time)})
+	if r.WindowStart != nil && r.WindowEnd != nil {
+		p.row = append(p.row,
+			cell{column{name: "window_start", role: asPart}, number(*r.WindowStart)},
+			cell{column{name: "window_end", role: asPart}, number(*r.WindowEnd)})
+	}
+	p.printed++
+	return p.print(p.row)
 }
 
 // printRows follows the cursor to the end, or to the limit if that is not 0.
-func printRows(ctx context.Context, w io.Writer, asker *asker, name string, parameters url.Values, limit int) error {
-	out := bufio.NewWriterSize(w, 64<<10)
-	encoder := newLineEncoder(out)
+func printRows(ctx context.Context, out *printer, asker *asker, name string, parameters url.Values, limit int) error {
 	for printed := 0; limit == 0 || printed < limit; {
 		size := web.MaxLimit
 		if limit > 0 {
@@ -119,11 +132,11 @@ func printRows(ctx context.Context, w io.Writer, asker *asker, name string, para
 			return errors.New("the answer has no records; is this a Levada node?")
 		}
 		for _, r := range answer.Records {
-			if err := encoder.Encode(r); err != nil {
+			if err := out.printAnswer(r); err != nil {
 				return err
 			}
 		}
-		if err := out.Flush(); err != nil || answer.Cursor == nil {
+		if err := out.flush(); err != nil || answer.Cursor == nil {
 			return err
 		}
 		printed += len(answer.Records)

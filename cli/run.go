@@ -20,7 +20,7 @@ import (
 
 // The flags that belong to only one way of running.
 var (
-	fileFlags   = []string{"input", "partitions", "sort-by-time", "encoding", "decimal", "text", "serve", "output"}
+	fileFlags   = []string{"input", "partitions", "sort-by-time", "encoding", "decimal", "text", "serve", "output", "final"}
 	brokerFlags = slices.Concat(kafkaFlags, registryFlags, []string{"state-dir", "remove-state", "skip-lost-history", "keep", "compression"}, clusterFlags)
 )
 
@@ -35,6 +35,7 @@ type runOptions struct {
 	http     httpOptions
 	serve    bool
 	output   output
+	final    bool
 }
 
 const defaultMemory = 128 << 20
@@ -54,13 +55,14 @@ func (p *program) newRun() *cobra.Command {
 		Use:     "run",
 		Short:   "Run a pipeline on local files, or on Kafka",
 		Long:    helpOnFiles + "\n\n" + helpOnKafka,
-		Example: p.examples("run FILE --input clicks=clicks.csv", "run FILE --input clicks=clicks.csv --output table", runOnKafka),
+		Example: p.examples("run FILE --input clicks=clicks.csv", "run FILE --input clicks=clicks.csv --final --output table", runOnKafka),
 	})
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringArrayVar(&o.inputs, "input", nil, "load a CSV, TSV or JSON file as `SOURCE=PATH`; - is standard input; may be repeated")
+	flags.StringArrayVar(&o.inputs, "input", nil, "load CSV, TSV, JSON or Parquet as `SOURCE=PATH`: a file, a folder or a pattern; - is standard input; may be repeated")
 	o.load.addFlags(flags)
 	o.output.addFlag(flags)
+	flags.BoolVar(&o.final, "final", false, "with --input, "+finalUsage)
 	flags.BoolVar(&o.serve, "serve", false, "with --input, stay up for queries after the end, on --http or a free port")
 	o.kafka.addFlags(flags, "the Kafka brokers to run on")
 	addTopicFlags(flags, &o.config)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -116,15 +117,24 @@ func runOnFiles(ctx context.Context, p *plan.Job, o runOptions) (err error) {
 }
 
 func printResults(ctx context.Context, client *kafka.Client, p *plan.Job, read int64, counters map[string]int64, o runOptions) error {
-	out := o.output.writer(ctx)
-	printed, err := printSinks(ctx, client, newPrinter(out), p.Sinks)
-	if err == nil && p.DeadLetters != "" { // they would go with the broker
-		err = newPrinter(out).printTopic(ctx, client, p.DeadLetters, showAny)
+	var rejects []string // they would go with the broker
+	if counters["dead_letter"] > 0 {
+		rejects = append(rejects, p.DeadLetters)
 	}
-	if err == nil && counters["parked"] > 0 {
-		err = newPrinter(out).printTopic(ctx, client, graph.LateTopic(p.App), showAny)
+	if counters["parked"] > 0 {
+		rejects = append(rejects, graph.LateTopic(p.App))
 	}
-	if err != nil {
+	s := recordShape
+	if len(p.Sinks) > 1 || len(rejects) > 0 {
+		s.columns = slices.Concat([]column{topicColumn}, s.columns)
+	}
+	out := &printer{rowPrinter: o.output.printer(ctx, s)}
+	err := printSinks(ctx, client, out, p.Sinks, o.final)
+	printed := out.printed
+	for i := 0; i < len(rejects) && err == nil; i++ {
+		err = out.printTopic(ctx, client, rejects[i], showAny)
+	}
+	if err := out.end(err); err != nil {
 		return err
 	}
 	say("%s: %s in, %s out; %s%s", p.App, count(read, "row"), count(printed, "record"), leftOut(counters), hint(counters, o))
@@ -156,9 +166,6 @@ func matchInputs(p *plan.Job, inputs []string, all bool) (map[string][]string, e
 		if path == "-" && piped {
 			return nil, mistakef("--input %s: standard input can be read only once", input)
 		}
-		if _, err := os.Stat(path); err != nil && path != "-" {
-			return nil, mistakef("--input %s: %w", input, errors.Unwrap(err))
-		}
 		paths[name], piped = append(paths[name], path), piped || path == "-"
 	}
 	for _, source := range p.Sources {
@@ -168,21 +175,26 @@ func matchInputs(p *plan.Job, inputs []string, all bool) (map[string][]string, e
 		if len(paths[source.Name]) == 0 && all && !writes(p, source) {
 			return nil, mistakef("source %q has no file; add --input %[1]s=PATH", source.Name)
 		}
+		found, err := findFiles(paths[source.Name])
+		if err != nil {
+			return nil, fmt.Errorf("--input %s: %w", source.Name, err)
+		}
+		paths[source.Name] = found
 	}
 	return paths, nil
 }
 
 // printSinks prints topic after topic and partition after partition, so that runs can be compared.
-func printSinks(ctx context.Context, client *kafka.Client, out *printer, sinks []plan.Sink) (int64, error) {
-	seen := map[string]bool{}
+func printSinks(ctx context.Context, client *kafka.Client, out *printer, sinks []plan.Sink, final bool) (err error) {
 	for _, sink := range sinks {
-		if seen[sink.Topic] {
-			continue
+		if final {
+			err = out.printFinal(ctx, client, sink.Topic, sink.Show, statedWindow)
+		} else {
+			err = out.printTopic(ctx, client, sink.Topic, sink.Show)
 		}
-		seen[sink.Topic] = true
-		if err := out.printTopic(ctx, client, sink.Topic, sink.Show); err != nil {
-			return 0, err
+		if err != nil {
+			return err
 		}
 	}
-	return out.printed, ctx.Err()
+	return ctx.Err()
 }

@@ -11,46 +11,48 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync/atomic"
 )
 
-// sortMemory is how many bytes of rows are sorted at a time.
+// sortMemory is how many bytes of items are sorted at a time.
 const sortMemory = 16 << 20
 
-// sorter orders any number of rows by time in bounded memory: it writes sorted runs to
-// a temporary file, then merges them. Rows of equal time keep their order.
+// sorter orders any number of items by the bytes of their keys, in bounded memory: it writes sorted
+// runs to a temporary file, then merges them. Items with equal keys keep their order.
 type sorter struct {
 	limit int
-	// packed has the rows of the next run, each after its length, and held says where.
+	// packed has the items of the next run, each after the lengths of its key and data, and held says where.
 	packed []byte
-	held   []heldRow
-	rows   int64 // ever added
+	held   []heldItem
+	items  int64 // ever added
 	spool  *os.File
 	ends   []int64 // of the runs in the spool
 }
 
-type heldRow struct {
-	time       int64
+const itemHeader = 8
+
+// unpackItem returns parts of b, which starts with an item.
+func unpackItem(b []byte) (key, data []byte) {
+	keyEnd := itemHeader + binary.BigEndian.Uint32(b)
+	return b[itemHeader:keyEnd], b[keyEnd:][:binary.BigEndian.Uint32(b[4:])]
+}
+
+type heldItem struct {
+	prefix     uint64 // of the key, which settles most comparisons
 	start, end int
 }
 
-// add keeps a copy of r.
-func (s *sorter) add(r row) error {
+// add keeps a copy of the item.
+func (s *sorter) add(key, data []byte) error {
 	start := len(s.packed)
-	b := append(s.packed, 0, 0, 0, 0)
-	for _, n := range [...]int64{r.Time, int64(r.File), int64(r.Line)} {
-		b = binary.AppendVarint(b, n)
-	}
-	for _, field := range [...][]byte{r.Key, r.Value} {
-		if field == nil { // which Kafka tells from empty
-			b = binary.AppendVarint(b, -1)
-		} else {
-			b = append(binary.AppendVarint(b, int64(len(field))), field...)
-		}
-	}
-	binary.BigEndian.PutUint32(b[start:], uint32(len(b)-start-4))
-	s.packed, s.held, s.rows = b, append(s.held, heldRow{r.Time, start, len(b)}), s.rows+1
-	const perRow = 24
-	if len(s.packed)+perRow*len(s.held) < s.limit {
+	b := binary.BigEndian.AppendUint32(s.packed, uint32(len(key)))
+	b = binary.BigEndian.AppendUint32(b, uint32(len(data)))
+	s.packed = append(append(b, key...), data...)
+	var prefix [8]byte
+	copy(prefix[:], key)
+	s.held, s.items = append(s.held, heldItem{binary.BigEndian.Uint64(prefix[:]), start, len(s.packed)}), s.items+1
+	const perItem = 24
+	if len(s.packed)+perItem*len(s.held) < s.limit {
 		return nil
 	}
 	if err := s.spill(); err != nil {
@@ -59,26 +61,16 @@ func (s *sorter) add(r row) error {
 	return nil
 }
 
-// unpack gives a row that points into b.
-func unpack(b []byte) (r row) {
-	number := func() int64 {
-		n, size := binary.Varint(b)
-		b = b[size:]
-		return n
-	}
-	field := func() (field []byte) {
-		if n := number(); n >= 0 {
-			field, b = b[:n], b[n:]
-		}
-		return field
-	}
-	r.Time, r.File, r.Line, r.Key, r.Value = number(), int(number()), int(number()), field(), field()
-	return r
-}
-
-// writeRun writes the held rows in order, and forgets them.
+// writeRun writes the held items in order, and forgets them.
 func (s *sorter) writeRun(to io.Writer) error {
-	slices.SortFunc(s.held, func(a, b heldRow) int { return cmp.Or(cmp.Compare(a.time, b.time), a.start-b.start) })
+	slices.SortFunc(s.held, func(a, b heldItem) int {
+		if a.prefix != b.prefix {
+			return cmp.Compare(a.prefix, b.prefix)
+		}
+		keyA, _ := unpackItem(s.packed[a.start:])
+		keyB, _ := unpackItem(s.packed[b.start:])
+		return cmp.Or(bytes.Compare(keyA, keyB), a.start-b.start)
+	})
 	w := bufio.NewWriter(to)
 	for _, r := range s.held {
 		_, _ = w.Write(s.packed[r.start:r.end]) // Flush returns any error
@@ -101,8 +93,12 @@ func (s *sorter) spill() (err error) {
 	return err
 }
 
-// drain visits all rows in order. A row's bytes are valid during its visit.
-func (s *sorter) drain(visit func(row) error) error {
+// drain visits all items in order, under a bar that says what for. An item's bytes are valid during its visit.
+func (s *sorter) drain(what string, visit func(key, data []byte) error) error {
+	var done atomic.Int64
+	total := s.items
+	defer console.show(func() progress { return progress{done.Load(), total, what} })()
+
 	var sorted []io.Reader
 	var start int64
 	for _, end := range s.ends {
@@ -122,7 +118,8 @@ func (s *sorter) drain(visit func(row) error) error {
 		}
 	}
 	for len(open) > 0 {
-		if err := visit(open[0].head); err != nil {
+		done.Add(1)
+		if err := visit(open[0].key, open[0].data); err != nil {
 			return err
 		}
 		if ok, err := open[0].next(); err != nil {
@@ -144,26 +141,25 @@ func (s *sorter) close() {
 }
 
 type run struct {
-	index int
-	in    *bufio.Reader
-	buf   []byte
-	head  row
+	index     int
+	in        *bufio.Reader
+	buf       []byte
+	key, data []byte // of the run's head
 }
 
 func (r *run) next() (bool, error) {
-	r.buf = slices.Grow(r.buf[:0], 4)[:4]
-	_, err := io.ReadFull(r.in, r.buf)
-	if errors.Is(err, io.EOF) {
+	header, err := r.in.Peek(itemHeader)
+	if len(header) == 0 && errors.Is(err, io.EOF) {
 		return false, nil
 	} else if err == nil {
-		size := int(binary.BigEndian.Uint32(r.buf))
+		size := itemHeader + int(binary.BigEndian.Uint32(header)) + int(binary.BigEndian.Uint32(header[4:]))
 		r.buf = slices.Grow(r.buf[:0], size)[:size]
 		_, err = io.ReadFull(r.in, r.buf)
 	}
 	if err != nil {
 		return false, fmt.Errorf("read sorted rows back: %w", err)
 	}
-	r.head = unpack(r.buf)
+	r.key, r.data = unpackItem(r.buf)
 	return true, nil
 }
 
@@ -175,7 +171,7 @@ func (h *runs) Swap(i, j int) { (*h)[i], (*h)[j] = (*h)[j], (*h)[i] }
 
 func (h *runs) Less(i, j int) bool {
 	a, b := (*h)[i], (*h)[j]
-	return cmp.Or(cmp.Compare(a.head.Time, b.head.Time), cmp.Compare(a.index, b.index)) < 0
+	return cmp.Or(bytes.Compare(a.key, b.key), cmp.Compare(a.index, b.index)) < 0
 }
 
 func (h *runs) Push(x any) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -18,7 +19,7 @@ import (
 
 func (p *program) newStatus() *cobra.Command {
 	var node httpOptions
-	form := output("table")
+	form := statusOutput("table")
 	cmd := &cobra.Command{
 		Use:     "status",
 		Short:   "Show a running job's nodes and tasks",
@@ -91,4 +92,18 @@ func printStatus(out io.Writer, s actors.Status) error {
 	}
 	_, err := io.WriteString(out, text.String())
 	return err
+}
+
+// statusOutput is output without CSV, since a status is not one list of rows.
+type statusOutput string
+
+func (o *statusOutput) Type() string   { return "json|table" }
+func (o *statusOutput) String() string { return string(*o) }
+
+func (o *statusOutput) Set(text string) error {
+	if text != "json" && text != "table" {
+		return errors.New("give json or table")
+	}
+	*o = statusOutput(text)
+	return nil
 }

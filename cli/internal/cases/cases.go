@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/levada-streams/levada/cli/internal/datafile"
 	"github.com/levada-streams/levada/internal/files/rows"
 	"github.com/levada-streams/levada/internal/lang/eventtime"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
@@ -87,15 +88,18 @@ func (c *Case) readInput(n yamlfile.Node, dir string) {
 	convert, topic := source.Converter(clock), source.Topics[0]
 	if !n.IsList() && !n.IsMapping() {
 		path, ok := n.Text()
+		if !ok {
+			return
+		}
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(dir, path)
 		}
-		err := readFile(path, c.pipeline.Columns[source.Name], func(_ int, row []byte) error {
+		err := readFiles(path, c.pipeline.Columns[source.Name], func(_ int, row []byte) error {
 			r, err := convert(slices.Clone(row))
 			c.input[topic] = append(c.input[topic], r)
 			return err
 		})
-		if err = errors.Join(c.pipeline.CheckFile(source.Name), err); ok && err != nil {
+		if err = errors.Join(c.pipeline.CheckFile(source.Name), err); err != nil {
 			n.Mistake("%v", err)
 		}
 		return
@@ -121,13 +125,40 @@ func (c *Case) readInput(n yamlfile.Node, dir string) {
 	}
 }
 
-func readFile(path string, wanted []rows.Wanted, visit rows.Visit) error {
-	file, err := os.Open(path)
-	if err != nil {
+// readFiles reads a file, a folder or what a pattern matches.
+func readFiles(given string, wanted []rows.Wanted, visit rows.Visit) error {
+	var list datafile.List
+	if err := list.Add(given); err != nil {
 		return err
 	}
-	defer file.Close()
-	return rows.Read(file, path, rows.Options{Wanted: wanted}, visit)
+	each := func(do func(*os.File) error) error {
+		for _, path := range list.Paths {
+			file, err := os.Open(path)
+			if err != nil {
+				return err
+			}
+			if err := errors.Join(do(file), file.Close()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	o := rows.Options{Wanted: wanted}
+	if len(list.Paths) > 1 {
+		o.Kinds = new(rows.Kinds)
+		_ = each(func(file *os.File) error { // reading meets any error again
+			datafile.Learn(o.Kinds, file, file.Name(), o)
+			return nil
+		})
+	}
+	return each(func(file *os.File) error {
+		return datafile.Read(file, file.Name(), o, func(line int, row []byte) error {
+			if err := visit(line, row); err != nil {
+				return &rows.Error{Name: file.Name(), Line: line, Err: err}
+			}
+			return nil
+		})
+	})
 }
 
 func needValue(fields yamlfile.Fields) yamlfile.Node {

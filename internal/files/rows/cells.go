@@ -8,6 +8,15 @@ import (
 	"io"
 )
 
+// NeedsQuotes says whether text must stand in quotes to be read back from a table as the same text.
+func NeedsQuotes(text string) bool {
+	cell := []byte(text)
+	if len(cell) == 0 || bytes.ContainsAny(cell, "\",;|\t\r\n") || len(bytes.TrimSpace(cell)) < len(cell) {
+		return true
+	}
+	return isMissing(cell) || isTrue(cell) || isFalse(cell) || isNumber(text)
+}
+
 // scanner splits delimited text into rows of cells. encoding/csv would not do: it has no limit
 // on a row, does not end lines at a lone CR, and accepts the quote in `5" nail` only in a
 // mode where an unclosed quote swallows the following rows in silence.

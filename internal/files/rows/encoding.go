@@ -21,7 +21,7 @@ const bufferSize = 256 << 10
 var notText = []struct{ magic, what string }{
 	{"PK\x03\x04", "a spreadsheet or a ZIP archive"},
 	{"\xd0\xcf\x11\xe0", "a spreadsheet"},
-	{"PAR1\x15", "a Parquet file"},
+	{"PAR1\x15", "Parquet inside gzip"},
 	{"Obj\x01", "an Avro file"},
 	{"%PDF-", "a PDF document"},
 	{"\x28\xb5\x2f\xfd", "compressed with Zstandard"},
@@ -41,7 +41,7 @@ func (f *file) decode(r io.Reader) (*bufio.Reader, error) {
 	}
 	for _, kind := range notText {
 		if startsWith(raw, kind.magic) {
-			return nil, fmt.Errorf("the file is %s; save it as CSV or JSON Lines, plain or gzipped", kind.what)
+			return nil, fmt.Errorf("the file is %s; save it as Parquet, or as CSV or JSON Lines, plain or gzipped", kind.what)
 		}
 	}
 	var unmarked transform.Transformer = transform.Nop

@@ -8,8 +8,13 @@ import (
 	"slices"
 )
 
-// Kinds gives each column one kind across the files of a source. The zero value has seen no file.
-type Kinds struct{ columns map[string]evidence }
+// Kinds gives each column one kind, spelling and place across the files of a source. The zero value has seen no file.
+type Kinds struct {
+	columns   map[string]evidence
+	places    map[string]int
+	spellings map[string]string // by folded name; empty where several columns have that
+	fields    []string          // the wanted ones that some JSON record has
+}
 
 // evidence is what some files say about a column.
 type evidence struct {

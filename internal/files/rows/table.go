@@ -22,6 +22,7 @@ type table struct {
 	layout
 	header  [][]byte
 	columns []column
+	order   []int     // of the columns in a row
 	rows    int       // of data
 	quotes  []quoting // of the current row
 	// someBare says that the file does not put quotes around everything, so that they mean text.
@@ -139,21 +140,21 @@ func (t *table) heading(line int, header [][]byte) error {
 	}
 	t.noteBare(header)
 	names, err := columnNames(header)
-	if err == nil {
-		err = t.respell(names)
-	}
 	if err != nil {
 		return t.fault(line, err)
 	}
 	if line > 1 {
 		t.note(line, "took this line as the header, and left out what is above it")
 	}
+	if t.order, err = t.fit(line, names); err != nil {
+		return err
+	}
 	for i, name := range names {
 		t.header = append(t.header, bytes.Clone(header[i]))
 		t.columns = append(t.columns, column{name: name, named: len(header[i]) > 0})
 	}
 	t.textColumns(names)
-	return t.checkWanted(line, names, "the file has no column")
+	return nil
 }
 
 // checkWidth lets a row differ from the header only by empty cells that have no name.
@@ -198,15 +199,15 @@ func (t *table) emit(r *bufio.Reader, visit Visit) error {
 			return nil
 		}
 		row = row[:0]
-		for i, label := range labels {
+		for _, i := range t.order {
 			var cell []byte
-			if label == nil {
+			if labels[i] == nil {
 				continue
 			} else if i < len(cells) {
 				cell = cells[i]
 			}
 			var ok bool
-			if row, ok = t.columns[i].appendCell(append(row, label...), cell); !ok {
+			if row, ok = t.columns[i].appendCell(append(row, labels[i]...), cell); !ok {
 				return t.fault(line, errChanged)
 			}
 		}

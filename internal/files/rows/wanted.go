@@ -30,12 +30,6 @@ func (f *file) wants(name string) bool {
 	return slices.ContainsFunc(f.Wanted, func(w Wanted) bool { return w.Name == name })
 }
 
-// alike says whether two names differ only in case, or in spaces for underscores.
-func alike(a, b string) bool {
-	plain := func(name string) string { return strings.Join(strings.Fields(string(composed([]byte(name)))), "_") }
-	return strings.EqualFold(plain(a), plain(b))
-}
-
 // respell gives columns the spelling that is wanted, where only one can be meant.
 func (f *file) respell(names []string) error {
 	for _, w := range f.Wanted {
@@ -127,6 +121,18 @@ func (s *fieldSearch) look(row []byte) {
 	})
 }
 
+// shareFields lets a file lack a field that another file of the source has, just as a record may.
+func (f *file) shareFields(s *fieldSearch) {
+	f.Wanted = slices.Clone(f.Wanted)
+	for i, w := range f.Wanted {
+		if slices.Contains(f.Kinds.fields, w.Name) {
+			f.Wanted[i].Optional = true
+		} else if !s.missing[w.Name] {
+			f.Kinds.fields = append(f.Kinds.fields, w.Name)
+		}
+	}
+}
+
 var errAllFound = errors.New("every wanted field has been found")
 
 // readCheckedJSON looks for the wanted fields before it visits a row, which usually takes one record.
@@ -144,7 +150,12 @@ func (f *file) readCheckedJSON(text io.Reader, inArrays bool, visit Visit, again
 		}
 		return nil
 	})
-	if err == nil && search.objects {
+	if f.Kinds != nil {
+		f.shareFields(search)
+	}
+	if f.learning {
+		return nil
+	} else if err == nil && search.objects {
 		err = f.checkWanted(0, search.names, "no record has the field")
 	}
 	if again == nil || err != nil && !errors.Is(err, errAllFound) {

@@ -41,3 +41,26 @@ func TestWantedColumns(t *testing.T) {
 		}
 	}
 }
+
+func TestAFieldMayBeInOnlySomeFilesOfASource(t *testing.T) {
+	for files, want := range map[string]string{
+		`{"a":1} {"tip":2}`:    `f: no record has the field "tip", which job:3 names; it is null in every row {"a":1} {"tip":2}`,
+		`{"Tip":1} {"tip":2}`:  `f: no record has the field "tip", which job:3 names: did you mean "Tip"? If not, write get(value, "tip")`,
+		`{"a":1} {"amount":2}`: `f: no record has the field "tip", which job:3 names: choose from a`,
+	} {
+		var got []string
+		o := Options{Wanted: []Wanted{{Name: "tip", By: "job:3"}}, Kinds: new(Kinds), Note: func(message string) { got = append(got, message) }}
+		for text := range strings.FieldsSeq(files) {
+			o.Kinds.Learn(strings.NewReader(text), "f", o)
+		}
+		for text := range strings.FieldsSeq(files) {
+			if err := Read(strings.NewReader(text), "f", o, func(_ int, row []byte) error { got = append(got, string(row)); return nil }); err != nil {
+				got = append(got, err.Error())
+				break
+			}
+		}
+		if got := strings.Join(got, " "); got != want {
+			t.Errorf("%s:\n got %s\nwant %s", files, got, want)
+		}
+	}
+}

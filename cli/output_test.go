@@ -1,0 +1,202 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/levada-streams/levada/internal/lang/jsonval"
+	"github.com/levada-streams/levada/internal/model/record"
+)
+
+// printAll prints records, each a topic, a key and a value in JSON, and flushes them.
+func printAll(t *testing.T, p rowPrinter, records ...[3]string) {
+	t.Helper()
+	for _, r := range records {
+		must(t, p.print([]cell{{topicColumn, jsonval.Value(r[0])}, {keyColumn, jsonval.Value(r[1])}, {valueColumn, jsonval.Value(r[2])}}))
+	}
+	must(t, p.flush())
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestCSVHasOneHeaderAndNoFormula(t *testing.T) {
+	var out strings.Builder
+	p := newCSV(t.Context(), &out, shape{columns: []column{topicColumn, keyColumn}}, false)
+	p.waiting.limit = 100
+	printAll(t, p, [3]string{`"a"`, `"=1+1"`, `{"n":-2.50,"s":"-2"}`}, [3]string{`"a"`, `"k"`, `null`}, [3]string{`"a"`, `null`, `"\tx"`})
+	printAll(t, p,
+		[3]string{`"b"`, `"7"`, `{"s":" @x","key":true,"+h":{"a":["b"]},"window_start":1000}`},
+		[3]string{`"b"`, `"a;=b"`, `{"s":"two\nlines","n":null,"s ":"\r"}`})
+	must(t, p.close())
+	equal(t, out.String(), `topic,key,n,s,value.key,'+h,window_start,"value.s ",value,deleted
+a,'=1+1,-2.50,'-2,,,,,,
+a,k,,,,,,,,true
+a,,,,,,,,"'`+"\t"+`x",
+b,"7",,' @x,true,"{""a"":[""b""]}",1970-01-01T00:00:01Z,,,
+b,"a;=b",,"two
+lines",,,,"'`+"\r"+`",,
+`)
+}
+
+func TestCSVOfAFollowedTopicLosesNoField(t *testing.T) {
+	var out strings.Builder
+	p := newCSV(t.Context(), &out, shape{columns: []column{keyColumn}, endless: true}, true)
+	printAll(t, p)
+	printAll(t, p, [3]string{`"t"`, `"\u001b[2J"`, `{"a":1}`})
+	printAll(t, p, [3]string{`"t"`, `"k"`, `{"b":2,"a":3}`}, [3]string{`"t"`, `"k"`, `null`})
+	equal(t, out.String(), "key,a,deleted,other_fields\n\\x1b[2J,1,,\nk,3,,\"{\"\"b\"\":2}\"\nk,,true,\n")
+}
+
+func TestPlainRowsInEachForm(t *testing.T) {
+	s := shape{plain: true, columns: []column{{name: "n"}, {name: "value", nth: 1}, {name: "n", nth: 2}}}
+	row := []cell{{s.columns[0], "-1"}, {s.columns[1], `{"a":1}`}, {s.columns[2], jsonval.Null}}
+	var out strings.Builder
+	for _, p := range []rowPrinter{&jsonLines{lines{w: &out}}, newTable(&out, s), newCSV(t.Context(), &out, s, false)} {
+		must(t, p.print(row))
+		must(t, p.close())
+	}
+	equal(t, out.String(), `{"n":-1,"value":{"a":1},"n":null}
+ n  value       n
+-1  {"a":1}  null
+n,value,n_3
+-1,"{""a"":1}",
+`)
+}
+
+const copyJob = "app: copy\nsources: {in: {time: 0}}\nsteps: [{to: out}]\n"
+
+func TestCSVIsReadBackWithItsTypes(t *testing.T) {
+	t.Parallel()
+	values := []string{
+		`{"zip":"12","n":-1.50,"on":true,"s":"a, \"b\"\n c","no":"NA","word":"true"}`,
+		`{"zip":"13","n":12345678901234567,"on":null,"s":" é;|","no":"null","word":"false"}`,
+	}
+	run := levada("run", writeFile(t, "copy.yaml", copyJob), "--input=in=-")
+	printed := run.with("-o", "csv").reading(strings.Join(values, "\n")).exits(t, 0).stdout.String()
+	for i, value := range values {
+		values[i] = `null={"time":"1970-01-01T00:00:00Z","key":null,` + value[1:]
+	}
+	equal(t, run.reading(printed).exits(t, 0).pairs(), values)
+}
+
+func TestAFolderIsOneSource(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Dir(writeFile(t, "a.csv", "Zip,Unit Price\n1,2\n"))
+	for name, text := range map[string]string{"b.csv": "unit_price,new,ZIP\n3,x,007\n", "_SUCCESS": "done\n", "c.jsonl": `{"zip":9}`} {
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	equal(t, levada("run", writeFile(t, "copy.yaml", copyJob), "--input=in="+dir).exits(t, 0).pairs(), []string{
+		`null={"Zip":"1","Unit Price":2}`, `null={"Zip":"007","Unit Price":3,"new":"x"}`, `null={"zip":9}`,
+	})
+}
+
+func TestAFailureNamesItsFileAmongMany(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Dir(writeFile(t, "a.csv", "at,user,page\n2026-01-01,a,/\n"))
+	must(t, os.WriteFile(filepath.Join(dir, "b.csv"), []byte("PAGE,user,at\n/,b,2026-01-01\n/,c,soon\n"), 0o600))
+	levada("run", clicks, "--input=clicks="+dir+"/*.csv").exits(t, exitFailed).says("b.csv:3: ")
+}
+
+func TestACaseReadsAPattern(t *testing.T) {
+	t.Parallel()
+	c, dir := withCases(t, "cases: [{name: a, input: {in: '*.csv'}, expect: {out: [{value: {n: 8}}, {value: {n: 10}}]}}]")
+	must(t, os.WriteFile(dir+"more.csv", []byte("n\n5\n"), 0o600))
+	c.exits(t, 0)
+}
+
+func TestFinalRowsEqualAMap(t *testing.T) {
+	const seed = 3
+	random := rand.New(rand.NewPCG(seed, 0))
+	keys := []string{"", "a", "a\x00", "a\x00\x00b", "a b", "long key of 1", "long key of 2"}
+	f := finalRows{order: sorter{limit: 2 << 10}}
+	defer f.order.close()
+	last := map[[2]int]string{}
+	for offset := range 2000 {
+		key, window := random.IntN(len(keys)), random.IntN(20)
+		r := &record.Record{Key: []byte(keys[key]), Offset: int64(offset), Headers: record.WithWindow(nil, int64(window)*100, 5000)}
+		if delete(last, [2]int{key, window}); random.IntN(3) > 0 {
+			r.Value = fmt.Append(nil, offset)
+			last[[2]int{key, window}] = string(r.Value)
+		}
+		must(t, f.add(r, shownRecord{key: jsonval.Quote(keys[key]), value: compact(r.Value)}, statedWindow))
+	}
+	var got, want []string
+	for _, id := range slices.SortedFunc(maps.Keys(last), func(a, b [2]int) int { return slices.Compare(a[:], b[:]) }) {
+		want = append(want, last[id])
+	}
+	must(t, f.each(t.Context(), func(r shownRecord) error { got = append(got, string(r.value)); return nil }))
+	if !slices.Equal(got, want) || len(f.order.ends) < 10 {
+		t.Errorf("seed %d, with %d runs on disk:\n got %v\nwant %v", seed, len(f.order.ends), got, want)
+	}
+}
+
+func TestFinalRowsAcrossPartitionsAndWithABareTombstone(t *testing.T) {
+	f := finalRows{topic: "t", order: sorter{limit: sortMemory}}
+	for _, r := range []struct {
+		partition  int32
+		time       int64
+		key, value string
+	}{
+		{0, 9, "a", "1"}, {0, 5, "a", "2"}, {0, 1, "b", `{"window_start":1,"window_end":2}`}, {0, 1, "b", ""}, {1, 4, "a", "3"},
+	} {
+		raw := &record.Record{Key: []byte(r.key), Time: r.time}
+		if r.value != "" {
+			raw.Value = json.RawMessage(r.value)
+		}
+		shown, err := showFunc(showAny).record(record.Partition{Index: r.partition}, raw)
+		must(t, err)
+		must(t, f.add(raw, shown, statedWindow))
+	}
+	var got []jsonval.Value
+	err := f.each(t.Context(), func(r shownRecord) error { got = append(got, r.value); return nil })
+	equal(t, got, []jsonval.Value{"2"})
+	equal(t, fmt.Sprint(err), `topic "t", partition 0, offset 0: --final cannot tell which window of the key "b" this tombstone deletes, since it has no header levada.window`)
+}
+
+func TestFinalLeavesOutDeletedKeysAndKeepsRecordsWithNone(t *testing.T) {
+	t.Parallel()
+	job := writeFile(t, "job.yaml", `
+app: job
+sources: {in: {key: value.k}}
+steps:
+  - to: all
+  - {name: sums, aggregate: {n: {sum: value.n}}}
+  - filter: value.n < 10
+  - to: small
+`)
+	p := levada("run", job, "--input=in=-", "--final").reading("k,n\nb,1\n,2\nc,3\na,4\n,5\nb,6\nc,7\n").exits(t, 0)
+	equal(t, p.pairs(), []string{
+		`null={"k":null,"n":2}`, `null={"k":null,"n":5}`, `"a"={"k":"a","n":4}`, `"b"={"k":"b","n":6}`, `"c"={"k":"c","n":7}`,
+		`"a"={"n":4}`, `"b"={"n":7}`,
+	})
+}
+
+func TestParquetFromAFileAndFromAPipe(t *testing.T) {
+	t.Parallel()
+	type click struct {
+		At         int64 `parquet:"at,timestamp(nanosecond)"`
+		User, Page string
+	}
+	var file bytes.Buffer
+	must(t, parquet.Write(&file, []click{{2e18, "bo", "/"}, {1e18, "ana", "/"}}))
+	const want = "time,key,clicks,last_user\n2033-05-18T03:33:20Z,/,2,bo\n"
+	run := levada("run", clicks, "--final", "--output=csv")
+	equal(t, run.with("--input=clicks="+writeFile(t, "part-0", file.String())).exits(t, 0).stdout.String(), want)
+	equal(t, run.with("--input=clicks=-").reading(file.String()).exits(t, 0).stdout.String(), want)
+	run.with("--input=clicks=-").reading(file.String()[:100]).exits(t, exitWrong).says("standard input: the Parquet file lacks its footer")
+}
