@@ -48,7 +48,7 @@ Those in JSON Schema print as JSON, and with --registry so do those in Avro and 
 			out := &printer{rowPrinter: form.printer(ctx, shape{columns: recordShape.columns, endless: !untilEnd})}
 			switch {
 			case final:
-				return out.end(out.printFinal(ctx, client, args[0], show, statedWindow))
+				return out.end(out.printFinal(ctx, client, args[0], show, false))
 			case untilEnd:
 				return out.end(out.printTopic(ctx, client, args[0], show))
 			}

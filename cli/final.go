@@ -15,15 +15,11 @@ import (
 
 const finalUsage = "print only the last value of each key, or of each of its windows, in order of key"
 
-// windowFunc says which window of its key a record belongs to, if any.
-type windowFunc func(r *record.Record, value jsonval.Value) (start, end int64, ok bool)
-
-func noWindow(*record.Record, jsonval.Value) (start, end int64, ok bool) { return 0, 0, false }
-
-// statedWindow goes by the header that a pipeline's sink adds where the value may not say, and else by the value.
-func statedWindow(r *record.Record, value jsonval.Value) (start, end int64, ok bool) {
-	if start, end, ok = record.WindowOf(r.Headers); ok {
-		return start, end, true
+// window says which window of its key a record belongs to, if any. It goes by the
+// header that a pipeline adds where the value may not say, and else by the value.
+func (f *finalRows) window(r *record.Record, value jsonval.Value) (start, end int64, ok bool) {
+	if start, end, ok = record.WindowOf(r.Headers, f.topic); ok || f.isTable {
+		return start, end, !f.isTable
 	}
 	from, to := gjson.Get(string(value), "window_start"), gjson.Get(string(value), "window_end")
 	return from.Int(), to.Int(), from.Type == gjson.Number && to.Type == gjson.Number
@@ -31,8 +27,8 @@ func statedWindow(r *record.Record, value jsonval.Value) (start, end int64, ok b
 
 // printFinal prints the records that have no key, and then the last of each row that has not been deleted.
 // Sorting brings a row's records together, so that memory does not grow with the keys.
-func (p *printer) printFinal(ctx context.Context, client *kafka.Client, topic string, show showFunc, window windowFunc) error {
-	f := finalRows{topic: topic, order: sorter{limit: sortMemory}}
+func (p *printer) printFinal(ctx context.Context, client *kafka.Client, topic string, show showFunc, isTable bool) error {
+	f := finalRows{topic: topic, isTable: isTable, order: sorter{limit: sortMemory}}
 	defer f.order.close()
 	err := readTopic(ctx, client, topic, func(at record.Partition, r *record.Record) error {
 		shown, err := show.record(at, r)
@@ -41,7 +37,7 @@ func (p *printer) printFinal(ctx context.Context, client *kafka.Client, topic st
 		} else if r.Key == nil {
 			return p.printShown(shown)
 		}
-		return f.add(r, shown, window)
+		return f.add(r, shown)
 	})
 	if err != nil {
 		return err
@@ -51,13 +47,14 @@ func (p *printer) printFinal(ctx context.Context, client *kafka.Client, topic st
 
 // finalRows reduces a topic's records, which it is given partition after partition, to the last of each row.
 type finalRows struct {
-	topic string
-	order sorter
-	id    []byte
-	data  packed
+	topic   string
+	isTable bool // it is known to have one row for each key
+	order   sorter
+	id      []byte
+	data    packed
 }
 
-func (f *finalRows) add(r *record.Record, s shownRecord, window windowFunc) error {
+func (f *finalRows) add(r *record.Record, s shownRecord) error {
 	// The key is escaped and ended, so that it sorts before a longer one whatever follows it.
 	f.id = f.id[:0]
 	for _, b := range r.Key {
@@ -66,7 +63,7 @@ func (f *finalRows) add(r *record.Record, s shownRecord, window windowFunc) erro
 		}
 	}
 	f.id = append(f.id, 0, 0)
-	if start, end, ok := window(r, s.value); ok {
+	if start, end, ok := f.window(r, s.value); ok {
 		f.id = appendOrdered(appendOrdered(f.id, start), end)
 	}
 	if r.Value == nil {

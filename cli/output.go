@@ -92,7 +92,7 @@ func (o *output) printer(ctx context.Context, s shape) rowPrinter {
 	case "csv":
 		return newCSV(ctx, w, s, isTerminal(os.Stdout))
 	}
-	return &jsonLines{lines: lines{w: escaper{w}}}
+	return &jsonPrinter{lines: lines{w: escaper{w}}}
 }
 
 // plainRows prints rows that all have the same columns, such as the answer to a query in SQL.
@@ -156,15 +156,15 @@ func (l *lines) flush() (err error) {
 	return err
 }
 
-// jsonLines prints each row as an object.
-type jsonLines struct{ lines }
+// jsonPrinter prints each row as an object.
+type jsonPrinter struct{ lines }
 
-func (j *jsonLines) print(row []cell) error {
+func (j *jsonPrinter) print(row []cell) error {
 	j.text = appendObject(j.text, row)
 	return j.endLine()
 }
 
-func (j *jsonLines) close() error { return j.flush() }
+func (j *jsonPrinter) close() error { return j.flush() }
 
 func appendObject(dst []byte, cells []cell) []byte {
 	dst = append(dst, '{')

@@ -14,6 +14,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/levada-streams/levada/devbroker"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/model/record"
 )
@@ -66,7 +67,7 @@ func TestPlainRowsInEachForm(t *testing.T) {
 	s := shape{plain: true, columns: []column{{name: "n"}, {name: "value", nth: 1}, {name: "n", nth: 2}}}
 	row := []cell{{s.columns[0], "-1"}, {s.columns[1], `{"a":1}`}, {s.columns[2], jsonval.Null}}
 	var out strings.Builder
-	for _, p := range []rowPrinter{&jsonLines{lines{w: &out}}, newTable(&out, s), newCSV(t.Context(), &out, s, false)} {
+	for _, p := range []rowPrinter{&jsonPrinter{lines{w: &out}}, newTable(&out, s), newCSV(t.Context(), &out, s, false)} {
 		must(t, p.print(row))
 		must(t, p.close())
 	}
@@ -128,12 +129,12 @@ func TestFinalRowsEqualAMap(t *testing.T) {
 	last := map[[2]int]string{}
 	for offset := range 2000 {
 		key, window := random.IntN(len(keys)), random.IntN(20)
-		r := &record.Record{Key: []byte(keys[key]), Offset: int64(offset), Headers: record.WithWindow(nil, int64(window)*100, 5000)}
+		r := &record.Record{Key: []byte(keys[key]), Offset: int64(offset), Headers: record.WithWindow(nil, int64(window)*100, 5000, "")}
 		if delete(last, [2]int{key, window}); random.IntN(3) > 0 {
 			r.Value = fmt.Append(nil, offset)
 			last[[2]int{key, window}] = string(r.Value)
 		}
-		must(t, f.add(r, shownRecord{key: jsonval.Quote(keys[key]), value: compact(r.Value)}, statedWindow))
+		must(t, f.add(r, shownRecord{key: jsonval.Quote(keys[key]), value: compact(r.Value)}))
 	}
 	var got, want []string
 	for _, id := range slices.SortedFunc(maps.Keys(last), func(a, b [2]int) int { return slices.Compare(a[:], b[:]) }) {
@@ -160,7 +161,7 @@ func TestFinalRowsAcrossPartitionsAndWithABareTombstone(t *testing.T) {
 		}
 		shown, err := showFunc(showAny).record(record.Partition{Index: r.partition}, raw)
 		must(t, err)
-		must(t, f.add(raw, shown, statedWindow))
+		must(t, f.add(raw, shown))
 	}
 	var got []jsonval.Value
 	err := f.each(t.Context(), func(r shownRecord) error { got = append(got, r.value); return nil })
@@ -199,4 +200,59 @@ func TestParquetFromAFileAndFromAPipe(t *testing.T) {
 	equal(t, run.with("--input=clicks="+writeFile(t, "part-0", file.String())).exits(t, 0).stdout.String(), want)
 	equal(t, run.with("--input=clicks=-").reading(file.String()).exits(t, 0).stdout.String(), want)
 	run.with("--input=clicks=-").reading(file.String()[:100]).exits(t, exitWrong).says("standard input: the Parquet file lacks its footer")
+}
+
+const windowsJob = `
+app: job
+sources: {in: {topic: job-in, key: value.k, time: value.at, time_format: unix}}
+steps:
+  - {name: sessions, window: {session: 10s}, aggregate: {n: {sum: value.n}}}
+  - to: job-sessions
+  - map: value.n
+  - to: job-bare
+  - {name: minutes, from: in, window: {tumbling: 1m}, aggregate: {n: {sum: value.n}}}
+  - key_by: key + "!"
+  - map: value.n
+  - to: job-stream
+  - {name: last, from: minutes, aggregate: {window_start: {max: value.window_start}, window_end: {max: value.window_end}}}
+  - to: job-table
+`
+
+// The last row joins the first two sessions of a, long after its third began.
+const windowsRows = "k,at,n\na,0,1\na,16,2\nb,20,16\na,70,4\na,8,8\n"
+
+var finalSessions = []string{
+	`"a"={"n":11,"window_start":0,"window_end":16000}`, `"a"={"n":4,"window_start":70000,"window_end":70000}`,
+	`"b"={"n":16,"window_start":20000,"window_end":20000}`,
+	`"a"=11`, `"a"=4`, `"b"=16`,
+}
+
+func TestFinalHasARowForEachWindow(t *testing.T) {
+	t.Parallel()
+	run := levada("run", writeFile(t, "job.yaml", windowsJob), "--input=in=-", "--final", "--sort-by-time=false")
+	for _, partitions := range []string{"1", "3"} {
+		equal(t, run.with("--partitions", partitions).reading(windowsRows).exits(t, 0).pairs(), slices.Concat(finalSessions, []string{
+			`"a!"=11`, `"a!"=4`, `"b!"=16`,
+			`"a"={"window_start":60000,"window_end":120000}`, `"b"={"window_start":0,"window_end":60000}`,
+		}))
+	}
+}
+
+func TestConsumeKnowsWhichSessionWasDeleted(t *testing.T) {
+	t.Parallel()
+	broker, err := devbroker.Start(devbroker.Options{})
+	must(t, err)
+	t.Cleanup(func() { must(t, broker.Close()) })
+	brokers := "--brokers=" + broker.Addrs()[0]
+	levada("produce", "job-in", brokers, "--key=value.k").reading(windowsRows).exits(t, 0)
+	levada("run", writeFile(t, "job.yaml", windowsJob), brokers, "--until-end", "--state-dir", t.TempDir()).exits(t, 0)
+	final := func(topic string) []string {
+		return levada("consume", topic, brokers, "--until-end", "--final").exits(t, 0).pairs()
+	}
+	equal(t, slices.Concat(final("job-sessions"), final("job-bare")), finalSessions)
+
+	// The windows' header reaches this job's topic too, where it must not count.
+	next := writeFile(t, "next.yaml", "app: next\nsources: {job-bare: {}}\nsteps: [{key_by: '0'}, {map: '1'}, {to: next}]\n")
+	levada("run", next, brokers, "--until-end", "--state-dir", t.TempDir()).exits(t, 0)
+	equal(t, final("next"), []string{`"0"=1`})
 }

@@ -129,7 +129,7 @@ func printResults(ctx context.Context, client *kafka.Client, p *plan.Job, read i
 		s.columns = slices.Concat([]column{topicColumn}, s.columns)
 	}
 	out := &printer{rowPrinter: o.output.printer(ctx, s)}
-	err := printSinks(ctx, client, out, p.Sinks, o.final)
+	err := printSinks(ctx, client, out, p, o.final)
 	printed := out.printed
 	for i := 0; i < len(rejects) && err == nil; i++ {
 		err = out.printTopic(ctx, client, rejects[i], showAny)
@@ -185,10 +185,10 @@ func matchInputs(p *plan.Job, inputs []string, all bool) (map[string][]string, e
 }
 
 // printSinks prints topic after topic and partition after partition, so that runs can be compared.
-func printSinks(ctx context.Context, client *kafka.Client, out *printer, sinks []plan.Sink, final bool) (err error) {
-	for _, sink := range sinks {
+func printSinks(ctx context.Context, client *kafka.Client, out *printer, p *plan.Job, final bool) (err error) {
+	for _, sink := range p.Sinks {
 		if final {
-			err = out.printFinal(ctx, client, sink.Topic, sink.Show, statedWindow)
+			err = out.printFinal(ctx, client, sink.Topic, sink.Show, p.MirrorsTable(sink.Topic))
 		} else {
 			err = out.printTopic(ctx, client, sink.Topic, sink.Show)
 		}

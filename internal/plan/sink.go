@@ -91,12 +91,15 @@ func (w Write) derive(n *Node) Rows {
 	return in
 }
 
-func (w Write) lower(_ *lowering, _ *Node, inputs []*flow) flow {
+func (w Write) lower(_ *lowering, n *Node, inputs []*flow) flow {
 	switch in := inputs[0]; in.Shape {
 	case IsTable:
 		in.table.To(streams.Topic[Key, jsonval.Value]{Name: w.Topic, Key: w.keys(in.JSONKey), Value: w.Encoding.values()})
 	case IsWindowed:
-		w.write(in.JSONKey, byPlainKey(streams.Changes(in.windows)))
+		_, untouched := n.Inputs[0].Op.(Aggregate)
+		hasBounds := untouched && w.Encoding.Value == "json"
+		w.write(in.JSONKey, byPlainKey(namingWindows(streams.Changes(in.windows), w.Topic,
+			func(v streams.Maybe[jsonval.Value]) bool { return hasBounds && v.OK })))
 	default:
 		w.write(in.JSONKey, streams.MapValues(in.stream, nullAsAbsent))
 	}

@@ -160,8 +160,12 @@ func (Results) String() string { return "results of windows" }
 
 func (Results) derive(n *Node) Rows { return n.in().stored(IsStream, nil, n.in().Lineage) }
 
-func (Results) lower(_ *lowering, _ *Node, in []*flow) flow {
-	return flow{stream: byPlainKey(in[0].windows.Updates())}
+func (Results) lower(l *lowering, _ *Node, in []*flow) flow {
+	results := in[0].windows.Updates()
+	if l.OnFiles { // so that --final knows them, whatever the further steps do to their values
+		results = namingWindows(results, "", nil)
+	}
+	return flow{stream: byPlainKey(results)}
 }
 
 // byPlainKey takes the window out of each key. The value still has its bounds.

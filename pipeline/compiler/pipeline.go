@@ -47,6 +47,7 @@ func build(file *yamlfile.File, onFiles bool, functions expression.Functions, ev
 	if err := cmp.Or(c.registryErr, file.Err()); err != nil {
 		return nil, err
 	}
+	c.plan.OnFiles = onFiles
 	job, err := c.plan.Lower()
 	if err != nil {
 		return nil, err

@@ -76,13 +76,14 @@ func checkPages(in io.ReaderAt, size int64, chunk *format.ColumnMetaData) error 
 	}
 	r := bufio.NewReaderSize(nil, 256)
 	for end, values := at+chunk.TotalCompressedSize, chunk.NumValues; values > 0; {
-		r.Reset(io.NewSectionReader(in, at, end-at))
+		section := io.NewSectionReader(in, at, end-at)
+		r.Reset(section)
 		var header pageHeader
-		protocol := new(thrift.CompactProtocol).NewReader(r)
-		if err := thrift.NewDecoder(protocol).Decode(&header); err != nil {
+		if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(r)).Decode(&header); err != nil {
 			return damaged("a page's header does not decode (%w)", err)
 		}
-		at += int64(protocol.BytesRead())
+		read, _ := section.Seek(0, io.SeekCurrent)
+		at += read - int64(r.Buffered())
 		data := int64(header.V1.Values) + int64(header.V2.Values)
 		switch {
 		case header.Compressed < 0, int64(header.Compressed) > end-at, header.Size < 0, data < 0, data > values:

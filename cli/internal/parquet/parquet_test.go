@@ -138,7 +138,7 @@ func TestNestedRowsAcrossPagesAndRowGroups(t *testing.T) {
 			file := write(t, all, pq.Compression(codec), pq.DataPageVersion(version), pq.PageBufferSize(512), pq.MaxRowsPerRowGroup(200))
 			got, err := read(file, rows.Options{})
 			if diff := cmp.Diff(want, got); diff != "" || err != nil {
-				t.Errorf("seed %d, %v, pages of version %d: %v\n%.2000s", seed, codec, version, err, diff)
+				t.Fatalf("seed %d, %v, pages of version %d: %v\n%.2000s", seed, codec, version, err, diff)
 			}
 		}
 	}

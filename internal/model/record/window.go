@@ -6,24 +6,30 @@ import (
 	"strconv"
 )
 
-// WindowHeader names the window of a result that is written under its plain key, as START/END in epoch milliseconds.
+// WindowHeader names the window of a result that is written under its plain key, as "START/END TOPIC" with the bounds
+// in epoch milliseconds. Jobs pass headers on, so it counts only in that topic. With none named, it counts in any.
 const WindowHeader = "levada.window"
 
 // WithWindow returns a copy of headers that names this window and no other.
-func WithWindow(headers []Header, start, end int64) []Header {
-	bounds := strconv.AppendInt(append(strconv.AppendInt(nil, start, 10), '/'), end, 10)
-	others := slices.DeleteFunc(slices.Clone(headers), func(h Header) bool { return h.Key == WindowHeader })
-	return append(others, Header{WindowHeader, bounds})
+func WithWindow(headers []Header, start, end int64, topic string) []Header {
+	text := strconv.AppendInt(append(strconv.AppendInt(make([]byte, 0, 32+len(topic)), start, 10), '/'), end, 10)
+	if topic != "" {
+		text = append(append(text, ' '), topic...)
+	}
+	return append(slices.DeleteFunc(slices.Clone(headers), isWindow), Header{WindowHeader, text})
 }
 
-// WindowOf returns the window that headers name.
-func WindowOf(headers []Header) (start, end int64, ok bool) {
-	i := slices.IndexFunc(headers, func(h Header) bool { return h.Key == WindowHeader })
+// WindowOf returns the window that the headers of a record in topic name.
+func WindowOf(headers []Header, topic string) (start, end int64, ok bool) {
+	i := slices.IndexFunc(headers, isWindow)
 	if i < 0 {
 		return 0, 0, false
 	}
-	from, to, _ := bytes.Cut(headers[i].Value, []byte{'/'})
+	bounds, in, limited := bytes.Cut(headers[i].Value, []byte{' '})
+	from, to, _ := bytes.Cut(bounds, []byte{'/'})
 	start, startErr := strconv.ParseInt(string(from), 10, 64)
 	end, endErr := strconv.ParseInt(string(to), 10, 64)
-	return start, end, startErr == nil && endErr == nil
+	return start, end, startErr == nil && endErr == nil && (!limited || string(in) == topic)
 }
+
+func isWindow(h Header) bool { return h.Key == WindowHeader }
