@@ -44,9 +44,9 @@ func (p *program) addCompletion(root *cobra.Command) {
 
 func completeArgument(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	switch names := strings.Fields(cmd.Use)[1:]; {
-	case strings.HasSuffix(cmd.Use, "FOLDER]..."), len(args) < len(names) && names[len(args)] == "FILE":
+	case strings.HasSuffix(cmd.Use, "..."), len(args) < len(names) && names[len(args)] == "FILE":
 		return []string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt
-	case len(args) > 0 && strings.HasSuffix(cmd.Use, "[PATH]..."):
+	case len(args) < len(names) && names[len(args)] == "[PATH]":
 		return nil, cobra.ShellCompDirectiveDefault
 	}
 	return nil, cobra.ShellCompDirectiveNoFileComp

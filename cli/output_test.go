@@ -194,8 +194,8 @@ func TestParquetFromAFileAndFromAPipe(t *testing.T) {
 		User, Page string
 	}
 	var file bytes.Buffer
-	must(t, parquet.Write(&file, []click{{2e18, "bo", "/"}, {1e18, "ana", "/"}}))
-	const want = "time,key,clicks,last_user\n2033-05-18T03:33:20Z,/,2,bo\n"
+	must(t, parquet.Write(&file, []click{{15e17, "bo", "/"}, {1e18, "ana", "/"}}))
+	const want = "time,key,clicks,last_user\n2017-07-14T02:40:00Z,/,2,bo\n"
 	run := levada("run", clicks, "--final", "--output=csv")
 	equal(t, run.with("--input=clicks="+writeFile(t, "part-0", file.String())).exits(t, 0).stdout.String(), want)
 	equal(t, run.with("--input=clicks=-").reading(file.String()).exits(t, 0).stdout.String(), want)

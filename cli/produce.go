@@ -28,10 +28,11 @@ type produceOptions struct {
 func (p *program) newProduce() *cobra.Command {
 	o := produceOptions{functions: p.functions}
 	cmd := &cobra.Command{
-		Use:   "produce TOPIC [PATH]...",
+		Use:   "produce TOPIC [PATH]",
 		Short: "Load files into a topic, one record a row",
 		Long: `Produce loads CSV, TSV, JSON Lines, JSON or Parquet files into a topic, which it creates if needed.
-A PATH is a file, a folder, or a pattern such as 'logs/**/*.csv'. With no PATH, or with -, it reads standard input.`,
+PATH is a file, a folder, or a pattern such as 'logs/**/*.csv', and may be repeated.
+With no PATH, or with -, it reads standard input.`,
 		Example: p.examples("produce clicks clicks.csv --brokers localhost:9092 --key value.user --time value.at"),
 		Args:    takes(1, math.MaxInt),
 		RunE: action(func(ctx context.Context, args []string) error {

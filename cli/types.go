@@ -17,7 +17,7 @@ type fileTypes map[string]*jsontype.Survey
 func (t fileTypes) watch(l *loader, source plan.Source) {
 	for _, f := range source.Values.Fields() {
 		if f.Type.Kinds() == jsontype.Text {
-			l.rows.Text = append(slices.Clip(l.rows.Text), f.Name)
+			l.rows.Declared = append(l.rows.Declared, f.Name)
 		}
 	}
 	if len(l.paths) == 0 {
@@ -70,10 +70,8 @@ func surveyFiles(ctx context.Context, job *plan.Job, inputs []string, o loadOpti
 		if types.watch(&l, source); len(l.paths) > 1 {
 			l.learnKinds(ctx)
 		}
-		for i := range l.paths {
-			if err := l.read(ctx, i, func(row) error { return nil }); err != nil {
-				return nil, err
-			}
+		if err := l.readAll(ctx, func(row) error { return nil }); err != nil {
+			return nil, err
 		}
 	}
 	return types, nil

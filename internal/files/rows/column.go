@@ -29,6 +29,7 @@ type column struct {
 	doubtful                  example // the first cell that is another number under each mark
 	last, total               float64 // the latest cell, and the sum of those before it
 	quoted                    bool    // a cell has quotes that it does not need
+	quotedMissing             bool    // as "NA" has, which counts only where no cell says more
 	padded                    bool
 	scratch                   [2][]byte
 
@@ -86,6 +87,7 @@ func (c *column) observe(line int, cell []byte, how quoting) {
 	c.filled++
 	if isMissing(cell) {
 		c.missing++
+		c.quotedMissing = c.quotedMissing || how == byChoice
 		return
 	}
 	if c.quoted = c.quoted || how == byChoice; isTrue(cell) || isFalse(cell) {

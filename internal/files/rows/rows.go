@@ -29,6 +29,7 @@ type Options struct {
 	Encoding string   // a label such as windows-1251 or shift_jis
 	Decimal  byte     // '.' or ','
 	Text     []string // columns that stay text, whatever they hold
+	Declared []string // as Text, but only in a table: a schema calls bytes in base64 text too
 	Wanted   []Wanted
 	Kinds    *Kinds // of the source's other files, if it has several
 	// Note hears of each line that is left out and of each guess that could be wrong.

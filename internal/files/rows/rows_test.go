@@ -161,6 +161,8 @@ func TestAColumnHasOneKind(t *testing.T) {
 		{cells: `192.168.100.200`, want: `"192.168.100.200"`},
 		{cells: `NA PT`, want: `"NA" "PT"`},
 		{cells: `NA NA`, want: `null null`},
+		{cells: `"NA" "NA"`, want: `"NA" "NA"`},
+		{cells: `1 "NA"`, want: `1 null`},
 		{cells: `TRUE false NA`, want: `true false null`},
 		{cells: `1.234 2.5`, want: `1.234 2.5`},
 		{cells: `1.234 2,5`, want: `1234 2.5`},

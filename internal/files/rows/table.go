@@ -117,7 +117,7 @@ func (t *table) survey(r *bufio.Reader) error {
 	usual := cmp.Or(t.Decimal, provenMark(t.columns, t.separator))
 	for i := range t.columns {
 		c := &t.columns[i]
-		if !c.quoted || !t.someBare {
+		if quoted := c.quoted || c.quotedMissing && c.missing == c.filled; !quoted || !t.someBare {
 			err = t.settle(c, t.separator, usual)
 		}
 		if err = cmp.Or(err, t.agree(c)); err != nil {

@@ -52,9 +52,9 @@ func (f *file) respell(names []string) error {
 	return nil
 }
 
-// textColumns spells the columns of the option Text as names does, where they are alike.
+// textColumns spells the columns of the options Text and Declared as names does, where they are alike.
 func (f *file) textColumns(names []string) {
-	f.Text = slices.Clone(f.Text)
+	f.Text = slices.Concat(f.Text, f.Declared)
 	for i, text := range f.Text {
 		if at := slices.IndexFunc(names, func(name string) bool { return alike(name, text) }); at >= 0 && !slices.Contains(names, text) {
 			f.Text[i] = names[at]
