@@ -139,6 +139,7 @@ func (t *Task) resume(l step.Located) (ready bool, err error) {
 		if _, committed := l.Offsets[in.partition]; !committed {
 			// The clocks move to the new offset at once: a forwarding task overwrites the one that was handed over.
 			metadata.Clocks, metadata.Safe, metadata.Outlets = o.clocks, o.safe, o.outlets
+			metadata.Busy = slices.ContainsFunc(t.setup.Stage.Nodes, func(n *graph.Node) bool { return n.Unprompted })
 		}
 		o.enrol[in.partition] = record.Offset{Next: offset.Next, Metadata: metadata.Encode()}
 		if err := in.resume(t, offset.Next, metadata, l.Spans[in.partition]); err != nil {

@@ -58,7 +58,7 @@ func (t *Topology) needsEveryUpdate(n *graph.Node, ofWindows bool) bool {
 	if hasTTL(n) || slices.ContainsFunc(n.Stores, func(s *graph.Store) bool { return t.pasts[s] != nil }) {
 		return true
 	}
-	onTables := []string{"Coalesce", "Suppress", "Copy", "AggregateTable", "JoinTables", "JoinForeignKey", "Subscriptions", "Rank", "Top"}
+	onTables := []string{"Coalesce", "Suppress", "Copy", "AggregateTable", "JoinTables", "JoinForeignKey", "Subscriptions", "Rank", "Top", graph.OnChanges}
 	return len(n.Stores) > 0 && !slices.Contains(onTables, n.Op) && (!ofWindows || n.Retractions != graph.Applies)
 }
 

@@ -1,9 +1,18 @@
 package plan
 
-import "github.com/levada-streams/levada/internal/plan/delta"
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/levada-streams/levada/internal/lang/expression"
+	"github.com/levada-streams/levada/internal/lang/jsonval"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/plan/delta"
+)
 
 // A node whose shape IsChanges gives a multiset of rows that have no keys, as a stream of changes to it.
-// Filter, Project, Unnest and Union work on changes too, if all their inputs are such.
+// Filter, Project, Unnest and Union work on changes too.
 //
 // The expressions of all these operators see a row as value, and must always give the same result for it. Where one fails, the
 // row is left out and the error travels with the changes, to stand in the view's Errors until the row is taken back.
@@ -15,155 +24,138 @@ type ToChanges struct {
 	Value Expr
 }
 
-// Values gives constant rows, as changes. It has no input, and needs a Store.
-type Values struct{ Rows []Expr }
+func (t ToChanges) String() string { return "changes" + clause("as", t.Value) }
 
-// JoinKind says what a JoinChanges gives.
-type JoinKind = delta.JoinKind
-
-// The kinds of join. The last three give each left row at most once, and never a right one.
-const (
-	InnerJoin = delta.Inner
-	LeftJoin  = delta.Left
-	RightJoin = delta.Right
-	FullJoin  = delta.Full
-	SemiJoin  = delta.Semi
-	AntiJoin  = delta.Anti
-	// MarkJoin gives every left row. Its Value sees as right what SQL's IN would give: true if the row has a partner,
-	// else null if the Condition is null for some row with its key, else false.
-	MarkJoin = delta.Mark
-)
-
-// JoinChanges joins two inputs, many to many. It needs a Store. It gives changes, or a stream if it is an inner join of two
-// streams. That stream is in no order of time, and a failure in it is a record error.
-type JoinChanges struct {
-	Kind JoinKind
-	// Keys must all be equal. With none, one task does the whole join.
-	Keys []JoinKey
-	// Condition, if set, must be true too. It and Value see left and right, and null for a side that is missing.
-	Condition, Value Expr
+func (t ToChanges) derive(n *Node) Rows {
+	rows := n.in().Lineage
+	if t.Value != nil {
+		rows = rows.valued(t.Value)
+	}
+	return Rows{Shape: IsChanges, Lineage: rows}
 }
 
-// JoinKey is an expression on each side's rows, which it sees as value. Equal values must have the same text.
-type JoinKey struct {
-	Left, Right Expr
-	NullsMatch  bool
+func (t ToChanges) lower(l *lowering, n *Node, in []*flow) flow {
+	return flow{delta: in[0].asChanges(l.builder(n), t.Value)}
 }
 
-// GroupChanges gives a row for each group of its input, as changes. It needs a Store.
-type GroupChanges struct {
-	// By gives a row's group, as an array or an object in which equal values have the same text.
-	// Without it all rows are one group, which has its row even while it is empty.
-	By Expr
-	// Fields may be empty, for DISTINCT. None may go by time.
-	Fields Fields
-	// Value makes the row. As after an Aggregate, it sees the group as key and an object of the fields as value.
-	Value Expr
+func (l *lowering) builder(n *Node) delta.Builder {
+	return delta.Builder{Builder: graph.BuilderOf(l.Topology), Step: n.Label}
 }
 
-// Sort is one part of an order. By gives null, or a value that jsonval.AppendOrder sorts as is wanted.
-type Sort struct {
-	By                     Expr
-	Descending, NullsFirst bool
+// asChanges returns the flow as changes to the rows that e makes, or to its values if that is nil.
+func (f *flow) asChanges(b delta.Builder, e Expr) delta.Flow {
+	var in any
+	switch {
+	case f.Shape == IsChanges && e == nil:
+		return f.delta
+	case f.Shape == IsChanges:
+		return b.Map(f.delta, onRow(e))
+	case f.Shape == IsWindowed:
+		in = f.windows.Coalesce()
+	case f.Shape == IsTable && f.Table.terms != nil: // an aggregate, whose rows change with each record
+		in = f.table.Coalesce()
+	case f.Shape == IsTable:
+		in = f.table
+	default:
+		in = f.stream
+	}
+	return b.From(in, func(key, value any, s *graph.Stamp) (delta.Row, error) {
+		row := *value.(*jsonval.Value)
+		if e == nil {
+			return row, nil
+		}
+		if w, ok := key.(*WindowKey); ok {
+			key = &w.Key
+		}
+		scope := f.rowScope(*key.(*Key), row)
+		if f.Shape == IsStream {
+			scope.Time, scope.Headers = s.Time, s.Headers
+		}
+		return e.Eval(&scope)
+	})
 }
 
-// Numbering is a way to number rows that are in order.
-type Numbering = delta.Numbering
+// These return expressions as package delta takes them, and nil for one that is absent.
 
-// The numberings, as SQL has them. RowNumber settles a tie by the rows' text, so that it does not depend on arrival.
-const (
-	RowNumber = delta.RowNumber
-	Rank      = delta.Rank
-	DenseRank = delta.DenseRank
-)
-
-// NoLimit is the Limit of a TopChanges that only has an Offset.
-const NoLimit = -1
-
-// TopChanges keeps the rows whose number is over Offset and at most Offset+Limit, in each partition, as changes. It needs a Store.
-type TopChanges struct {
-	// Per gives a row's partition, like the By of a GroupChanges. Without it there is one.
-	Per           Expr
-	Order         []Sort
-	Numbering     Numbering
-	Offset, Limit int64
-	// Value, if set, makes the row. It sees the input as left and its number as right, and needs a Limit.
-	Value Expr
+func onRow(e Expr) func(delta.Row) (delta.Row, error) {
+	if e == nil {
+		return nil
+	}
+	return func(r delta.Row) (delta.Row, error) { return e.Eval(&expression.Scope{Value: r}) }
 }
 
-// OverChanges computes window functions that share their partitions and their order, and gives changes. It needs a Store.
-// ntile, percent_rank and cume_dist follow from a number and a count.
-type OverChanges struct {
-	Per   Expr
-	Order []Sort
-	Calls []Call
-	// Value makes the row. It sees the input as left, and as right an object with each call's result under its Name.
-	Value Expr
+func onPair(e Expr) func(left, right delta.Row) (delta.Row, error) {
+	if e == nil {
+		return nil
+	}
+	return func(left, right delta.Row) (delta.Row, error) {
+		return e.Eval(&expression.Scope{Left: left, Right: right})
+	}
 }
 
-// Call is one window function: a Numbering if that is set, and else the Field over the Frame. Of the functions, First and
-// Last give Of for the frame's first and last row, null or not. So lag and lead are First over a frame of one row.
-// Collect goes by the order of the rows. Those that need all of a group's values, such as Median, are not allowed.
-type Call struct {
-	Field
-	Numbering Numbering
-	Frame     Frame
-	// Default, if set, is what First and Last give for an empty frame. It sees the current row.
-	Default Expr
+func keyOfRow(e Expr) func(delta.Row) (string, error) {
+	if e == nil {
+		return nil
+	}
+	return func(r delta.Row) (string, error) {
+		key, err := keyOf(e, &expression.Scope{Value: r})
+		if !key.OK {
+			key.Value = string(jsonval.Null)
+		}
+		return key.Value, err
+	}
 }
 
-// Frame is the rows from one bound to another, both included. The zero value is the current row alone.
-type Frame struct{ From, To Bound }
-
-// Bound is one end of a frame. At most one field is set.
-type Bound struct {
-	// Rows is how many rows it lies after the current one, or before that if it is negative.
-	Rows int64
-	// Unbounded is the partition's first row or its last, and Peers that of the rows which tie with the current one.
-	Unbounded, Peers bool
-	// Range gives, for the current row, what the order's only By would give at the bound: say its value less five.
-	Range Expr
+// appendOnly reports whether n gives a stream none of whose records is ever taken back, as a corrected result is.
+func (n *Node) appendOnly() bool {
+	inputs := n.Inputs
+	switch op := n.Op.(type) {
+	case *Scan, Filter, Project, Unnest, KeyBy, Union, Write, Dedupe, JoinChanges:
+	case LookUp:
+		inputs = inputs[:1]
+	case JoinStreams:
+		return op.Kind == "inner"
+	default:
+		return false
+	}
+	return n.Shape == IsStream && !slices.ContainsFunc(inputs, func(in *Node) bool { return !in.appendOnly() })
 }
 
-// View makes a table of its input's rows. It needs a Store.
-type View struct {
-	// Key, if set, gives a key that no two rows share once the input is consumed, and that is not null.
-	// Without it each row, and each duplicate of it, gets a key that is made of its hash.
-	Key Expr
+// keepsChanges gives n's store its fingerprint, and returns the changes that come from there. No part of it may change, since the
+// rows that are stored could not be taken back otherwise. describe is n's text, with the expressions as show gives them.
+func (n *Node) keepsChanges(describe func(show func(Expr) string) string) Rows {
+	for i, in := range n.Inputs {
+		var ways []string
+		for _, w := range in.Lineage {
+			ways = append(ways, strings.Join(slices.Concat([]string{w.value.Text + " from " + w.from}, w.tests), " where "))
+		}
+		n.Store.meaning.Add(fmt.Sprint("input ", i+1), "", strings.Join(slices.Concat(ways, in.streamFilters()), ", and "))
+	}
+	names := Variables{expression.Key: {Text: "key"}, expression.Value: {Text: "value"}, expression.Left: {Text: "left"}, expression.Right: {Text: "right"}}
+	n.Store.meaning.Add("step", "", describe(func(e Expr) string { return trace(e, names).Text }))
+	return Rows{Shape: IsChanges, Lineage: Lineage{}.storedAs(n.Store.Name)}
 }
 
-// Errors makes a table of the errors that stand in a View, which is its input. It needs a Store.
-// A row is {"error": the message, "step": the failed node's Label, "rows": how many have it}.
-type Errors struct{}
+// streamFilters lists the conditions that a stream has passed since the last state, which its lineage leaves out.
+func (n *Node) streamFilters() (tests []string) {
+	if n.Store != nil {
+		return nil
+	}
+	for _, in := range n.Inputs {
+		tests = append(tests, in.streamFilters()...)
+	}
+	if f, ok := n.Op.(Filter); ok && n.Shape == IsStream {
+		for _, w := range n.in().Lineage {
+			tests = append(tests, "where "+trace(f.Keep, w.variables()).Text)
+		}
+	}
+	return tests
+}
 
-func (ToChanges) String() string                       { return "ToChanges" }
-func (ToChanges) derive(n *Node) Rows                  { return Rows{Shape: IsChanges} }
-func (ToChanges) lower(*lowering, *Node, []*flow) flow { panic("ToChanges is not written yet") }
-
-func (Values) String() string                       { return "Values" }
-func (Values) derive(n *Node) Rows                  { return Rows{Shape: IsChanges} }
-func (Values) lower(*lowering, *Node, []*flow) flow { panic("Values is not written yet") }
-
-func (JoinChanges) String() string                       { return "JoinChanges" }
-func (JoinChanges) derive(n *Node) Rows                  { return Rows{Shape: IsChanges} }
-func (JoinChanges) lower(*lowering, *Node, []*flow) flow { panic("JoinChanges is not written yet") }
-
-func (GroupChanges) String() string                       { return "GroupChanges" }
-func (GroupChanges) derive(n *Node) Rows                  { return Rows{Shape: IsChanges} }
-func (GroupChanges) lower(*lowering, *Node, []*flow) flow { panic("GroupChanges is not written yet") }
-
-func (TopChanges) String() string                       { return "TopChanges" }
-func (TopChanges) derive(n *Node) Rows                  { return Rows{Shape: IsChanges} }
-func (TopChanges) lower(*lowering, *Node, []*flow) flow { panic("TopChanges is not written yet") }
-
-func (OverChanges) String() string                       { return "OverChanges" }
-func (OverChanges) derive(n *Node) Rows                  { return Rows{Shape: IsChanges} }
-func (OverChanges) lower(*lowering, *Node, []*flow) flow { panic("OverChanges is not written yet") }
-
-func (View) String() string                       { return "View" }
-func (View) derive(n *Node) Rows                  { return n.in().stored(IsTable, n.Store, nil) }
-func (View) lower(*lowering, *Node, []*flow) flow { panic("View is not written yet") }
-
-func (Errors) String() string                       { return "Errors" }
-func (Errors) derive(n *Node) Rows                  { return n.in().stored(IsTable, n.Store, nil) }
-func (Errors) lower(*lowering, *Node, []*flow) flow { panic("Errors is not written yet") }
+// shown is clause for any way to show an expression.
+func shown(show func(Expr) string, word string, e Expr) string {
+	if e == nil {
+		return ""
+	}
+	return " " + word + " " + show(e)
+}

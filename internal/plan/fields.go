@@ -35,17 +35,19 @@ func (fields Fields) names() (names []string) {
 	return names
 }
 
-func (fields Fields) String() string {
+func (fields Fields) String() string { return fields.text(Expr.String) }
+
+func (fields Fields) text(show func(Expr) string) string {
 	var all []string
 	for _, f := range fields {
-		all = append(all, f.Name+" = "+f.text(Expr.String))
+		all = append(all, f.Name+" = "+f.text(show))
 	}
 	return "{" + strings.Join(all, "; ") + "}"
 }
 
 func (f Field) text(show func(Expr) string) string {
 	text := f.Function.String() + ": " + show(f.Of)
-	if f.Function == aggregate.Percentile {
+	if f.Function == aggregate.Percentile || f.Function == aggregate.PercentileDisc {
 		text += ", p: " + f.Fraction.String()
 	}
 	if f.By != nil {
@@ -54,7 +56,7 @@ func (f Field) text(show func(Expr) string) string {
 	if f.Where != nil {
 		text += ", where: " + show(f.Where)
 	}
-	return text
+	return text + shown(show, "once for each", f.Distinct) + order(f.Order).text(show)
 }
 
 func (f Field) trace(w way) string {
@@ -115,6 +117,11 @@ func (f *Field) input(s *expression.Scope) (in aggregate.Input, err error) {
 	}
 	if in.Value, err = f.Of.Eval(s); err == nil && f.By != nil {
 		in.By, err = f.By.Eval(s)
+	}
+	if err == nil && f.Order != nil {
+		var place []byte
+		place, err = order(f.Order).appendKey(nil, s)
+		in.Place = string(place)
 	}
 	return in, err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/levada-streams/levada/internal/lang/expression"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/plan/delta"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -56,6 +57,9 @@ type flow struct {
 	table   Table
 	windows Windows
 	global  streams.GlobalTable[Key, jsonval.Value]
+	delta   delta.Flow
+	// placed is set on a view: the changes that it is made of.
+	placed delta.Placed
 	// changes is set on a source that Latest reads: the stream with its tombstones.
 	changes *streams.Stream[Key, streams.Maybe[jsonval.Value]]
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/levada-streams/levada/internal/lang/expression"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
+	"github.com/levada-streams/levada/internal/plan/delta"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -21,8 +22,16 @@ func (f Filter) derive(n *Node) Rows {
 	return n.in().made(n.in().Lineage.tested(f.Keep))
 }
 
-func (f Filter) lower(_ *lowering, _ *Node, inputs []*flow) flow {
+func (f Filter) lower(l *lowering, n *Node, inputs []*flow) flow {
 	in := inputs[0]
+	if in.Shape == IsChanges {
+		return flow{delta: l.builder(n).Map(in.delta, func(r delta.Row) (delta.Row, error) {
+			if kept, err := f.Keep.Test(&expression.Scope{Value: r}); !kept {
+				return "", err
+			}
+			return r, nil
+		})}
+	}
 	if in.Shape == IsStream {
 		return flow{stream: in.stream.FilterRecords(func(r event) (bool, error) {
 			scope := in.scope(r)
@@ -51,8 +60,10 @@ func (p Project) derive(n *Node) Rows {
 	return n.in().made(rows.valued(p.Value))
 }
 
-func (p Project) lower(_ *lowering, _ *Node, inputs []*flow) flow {
-	if in := inputs[0]; in.Shape != IsStream {
+func (p Project) lower(l *lowering, n *Node, inputs []*flow) flow {
+	if in := inputs[0]; in.Shape == IsChanges {
+		return flow{delta: in.asChanges(l.builder(n), p.Value)}
+	} else if in.Shape != IsStream {
 		return in.mapRows(p.Value, p.Value.Eval)
 	}
 	return flow{stream: inputs[0].mapRecords(p.Value)}
@@ -100,17 +111,23 @@ func (u Unnest) derive(n *Node) Rows {
 	return n.in().made(n.in().Lineage.with(func(w *way) { w.value = term{Text: "each(" + trace(u.List, w.variables()).Text + ")"} }))
 }
 
-func (u Unnest) lower(_ *lowering, _ *Node, in []*flow) flow {
-	return flow{stream: streams.FlatMapValues(in[0].mapRecords(u.List), func(_ Key, list jsonval.Value) ([]jsonval.Value, error) {
-		switch list.Kind() {
-		case jsonval.KindArray:
-			return slices.Collect(list.Elements()), nil
-		case jsonval.KindNull:
-			return nil, nil
-		default:
-			return nil, fmt.Errorf("flat_map needs an array, but `%s` gives %s", u.List, list.Brief())
-		}
-	})}
+func (u Unnest) lower(l *lowering, n *Node, in []*flow) flow {
+	if in[0].Shape == IsChanges {
+		b := l.builder(n)
+		return flow{delta: b.FlatMap(in[0].asChanges(b, u.List), u.elements)}
+	}
+	return flow{stream: streams.FlatMapValues(in[0].mapRecords(u.List), func(_ Key, list jsonval.Value) ([]jsonval.Value, error) { return u.elements(list) })}
+}
+
+func (u Unnest) elements(list jsonval.Value) ([]jsonval.Value, error) {
+	switch list.Kind() {
+	case jsonval.KindArray:
+		return slices.Collect(list.Elements()), nil
+	case jsonval.KindNull:
+		return nil, nil
+	default:
+		return nil, fmt.Errorf("flat_map needs an array, but `%s` gives %s", u.List, list.Brief())
+	}
 }
 
 // KeyBy replaces the keys of a stream.
@@ -132,7 +149,7 @@ func (k KeyBy) lower(_ *lowering, _ *Node, in []*flow) flow {
 	})}
 }
 
-// Union makes one stream of several.
+// Union makes one stream of several, or changes if any of its inputs is that.
 type Union struct{}
 
 func (Union) String() string { return "union" }
@@ -142,10 +159,20 @@ func (Union) derive(n *Node) Rows {
 	for _, in := range n.Inputs {
 		ways = append(ways, in.Lineage...)
 	}
+	if slices.ContainsFunc(n.Inputs, func(in *Node) bool { return in.Shape == IsChanges }) {
+		return Rows{Shape: IsChanges, Lineage: ways.bounded()}
+	}
 	return n.in().made(ways.bounded())
 }
 
-func (Union) lower(_ *lowering, _ *Node, in []*flow) flow {
+func (Union) lower(l *lowering, n *Node, in []*flow) flow {
+	if n.Shape == IsChanges {
+		var all []delta.Flow
+		for _, part := range in {
+			all = append(all, part.asChanges(l.builder(n), nil))
+		}
+		return flow{delta: l.builder(n).Union(all...)}
+	}
 	var others []stream
 	for _, other := range in[1:] {
 		others = append(others, other.stream)

@@ -24,6 +24,8 @@ type Store struct {
 	shared bool
 	// passing says that time removes what it holds, with no TTL.
 	passing bool
+	// bound or else grows may say, for Explain, what it keeps.
+	bound, grows string
 	// terms and meaning are those of its graph.Store.
 	terms   map[string]string
 	meaning graph.Meaning
@@ -53,6 +55,10 @@ func (s *Store) lifetime() string {
 	switch {
 	case s.Options.TTL > 0:
 		return "each row for " + s.Options.TTL.String()
+	case s.bound != "":
+		return s.bound
+	case s.grows != "":
+		return "state without bound: " + s.grows
 	case s.passing:
 		return "state that expires with time"
 	}

@@ -43,8 +43,10 @@ type Fields []Field
 type Input struct {
 	Value jsonval.Value
 	// By is for MinBy and MaxBy.
-	By   jsonval.Value
-	Time int64
+	By jsonval.Value
+	// Place is for PercentileDisc and CollectBy: bytes that sort as the inputs do, and that no other input's start with.
+	Place string
+	Time  int64
 }
 
 // State is what is kept of a group. Its cells carry their fields' names, so it outlives

@@ -23,10 +23,15 @@ type collector struct {
 // Collector returns what the fields' operator must be given, or nil if they need no collection.
 // The two functions find the state in a pointer to one of its values, and to one of its aggregates.
 func (fields Fields) Collector(input func(value any) State, state func(sum any) *State) graph.Collector {
-	if !slices.ContainsFunc(fields, func(f Field) bool { return f.collected() }) {
+	if !fields.Collected() {
 		return nil
 	}
 	return &collector{fields, input, state}
+}
+
+// Collected says whether any field keeps all of a group's values.
+func (fields Fields) Collected() bool {
+	return slices.ContainsFunc(fields, func(f Field) bool { return f.collected() })
 }
 
 // each visits the fields that need a collection.
@@ -100,6 +105,8 @@ func (c *cell) placeIn(m *multiset, count int64, inFrame []byte) (place []byte, 
 			place, err = c.placeInTime(m, count)
 		}
 		return place, c.chosen, err
+	case PercentileDisc, CollectBy:
+		return []byte(c.more), c.chosen, nil
 	case MinBy, MaxBy:
 		place = []byte(c.more)
 	default:
@@ -181,6 +188,10 @@ func (f *Field) summary(in graph.Collection) (jsonval.Value, error) {
 		return m.percentile(half)
 	case Percentile:
 		return m.percentile(f.Fraction)
+	case PercentileDisc:
+		return m.firstAtLeast(f.Fraction)
+	case CollectBy:
+		return m.all()
 	case Min, MinBy, First:
 		found, err = m.seek(0)
 	default:

@@ -41,7 +41,7 @@ const (
 	Squares
 	// PercentileDisc is the first input, in the order of their places, that has at least a fraction of them up to itself.
 	PercentileDisc
-	// CollectBy is Collect in the order of the inputs' places, and keeps nulls.
+	// CollectBy is Collect in the order of the inputs' places. It keeps nulls, and gives null for no inputs.
 	CollectBy
 )
 
@@ -55,13 +55,20 @@ var Names = []string{
 // Named returns the function for one of Names.
 func Named(name string) Function { return Function(slices.Index(Names, name)) }
 
-func (f Function) String() string { return Names[f] }
+var allNames = slices.Concat(Names, []string{"total", "squares", "percentile_disc", "collect_by"})
+
+func (f Function) String() string { return allNames[f] }
 
 // GoesByTime says whether the function needs its inputs' times.
 func (f Function) GoesByTime() bool { return f == First || f == Last }
 
 // totals says whether the function keeps the sum of its inputs.
-func (f Function) totals() bool { return f == Sum || f == Avg || f == StdDev }
+func (f Function) totals() bool {
+	return f == Sum || f == Avg || f == StdDev || f == Total || f == Squares
+}
+
+// goesByPlace says whether the function needs its inputs' places.
+func (f Function) goesByPlace() bool { return f == PercentileDisc || f == CollectBy }
 
 // chooses says whether the result is one of the inputs.
 func (f Function) chooses() bool {
@@ -73,7 +80,7 @@ func (f *Field) collected() bool {
 	if f.Inputs == InFrame && f.Function == Last { // which is the last to leave
 		return false
 	}
-	return CountDistinct <= f.Function && f.Function <= Percentile || f.Inputs != Growing && f.Function.chooses()
+	return CountDistinct <= f.Function && f.Function <= Percentile || f.Function.goesByPlace() || f.Inputs != Growing && f.Function.chooses()
 }
 
 // IsFraction says whether p can be that of a percentile.
@@ -86,12 +93,14 @@ func (c *cell) start(f *Field, in Input) (err error) {
 	v := cmp.Or(in.Value, jsonval.Null)
 	if c.function == MinBy || c.function == MaxBy {
 		return c.startBy(v, cmp.Or(in.By, jsonval.Null))
-	} else if v == jsonval.Null {
+	} else if v == jsonval.Null && (c.function != CollectBy || in.Value == "") {
 		return nil
 	}
 	c.count = 1
 	switch kind := v.Kind(); {
 	case c.function == Count:
+	case c.function.goesByPlace():
+		c.chosen, c.more = own(v), in.Place+string(brief([]byte(v)))
 	case c.function.GoesByTime():
 		c.chosen, c.time = own(v), in.Time
 	case c.function == Collect:
@@ -118,6 +127,8 @@ func (c *cell) startNumber(v jsonval.Value) error {
 	} else if c.total = n; c.function == StdDev && err == nil {
 		n, err = n.Mul(n)
 		c.more = n.String()
+	} else if c.function == Squares && err == nil {
+		c.total, err = n.Mul(n)
 	}
 	return err
 }
@@ -268,7 +279,7 @@ func (c *cell) appendResult(dst []byte) ([]byte, error) {
 		return c.appendItems(dst), nil
 	case c.count == 0 || c.count == 1 && c.function == StdDev:
 		return append(dst, jsonval.Null...), nil
-	case c.function == Sum:
+	case c.function == Sum || c.function == Total || c.function == Squares:
 		return c.total.Append(dst), nil
 	case c.function == Avg:
 		return jsonval.AppendFloat(dst, c.total.Quo(decimal.Int(c.count)))

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
+	"fmt"
+	"math"
 	"slices"
 
 	"github.com/levada-streams/levada/internal/lang/decimal"
@@ -165,6 +167,27 @@ func (m *multiset) percentile(fraction decimal.Number) (jsonval.Value, error) {
 	step, errStep := gap.Mul(part)
 	between, errBetween := a.Add(step)
 	return jsonval.Value(between.String()), cmp.Or(err, errLow, errHigh, errPart, errGap, errStep, errBetween)
+}
+
+// firstAtLeast returns the first value that has a fraction of all up to itself. It multiplies as floats, as PostgreSQL does.
+func (m *multiset) firstAtLeast(fraction decimal.Number) (jsonval.Value, error) {
+	found, err := m.seek(max(int64(math.Ceil(fraction.Float64()*float64(m.size))), 1) - 1)
+	return found.value, err
+}
+
+// all returns the values as an array.
+func (m *multiset) all() (jsonval.Value, error) {
+	var list []byte
+	err := m.scan(nil, false, func(_ []byte, e entry) bool {
+		for ; e.count > 0 && len(list) <= MaxCollected; e.count-- {
+			list = append(append(list, ','), e.value...)
+		}
+		return len(list) <= MaxCollected
+	})
+	if len(list) > MaxCollected {
+		return "", fmt.Errorf("the %d values of the group take more than %d bytes: collect less of each row, or in smaller groups", m.size, MaxCollected)
+	}
+	return "[" + jsonval.Value(bytes.TrimPrefix(list, []byte{','})) + "]", err
 }
 
 // brief keeps long bytes within what a store takes as a key. Their order is then by their start and their hash.

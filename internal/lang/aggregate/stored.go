@@ -65,7 +65,7 @@ func Decode(data []byte) (State, error) {
 		if c.function >= StdDev {
 			c.more = r.text()
 		}
-		if r.failed || function >= uint64(len(Names)) || count < 0 || (text == "") != (c.function == Count || c.function == Collect || count == 0) || !c.sound() {
+		if r.failed || function >= uint64(len(allNames)) || count < 0 || (text == "") != (c.function == Count || c.function == Collect || count == 0) || !c.sound() {
 			return nil, errDamaged
 		}
 		var err error

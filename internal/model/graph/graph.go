@@ -87,6 +87,8 @@ type Node struct {
 	Leap int64
 	// AnyOrder says that nothing which the operator emits depends on the order of its records.
 	AnyOrder bool
+	// Unprompted says that it emits something even if it never gets a record, so a run is not over until it has had its turn.
+	Unprompted bool
 	// Parks says that it may park late records.
 	Parks bool
 	// Retractions says what it does with a record that takes an earlier one back.

@@ -265,8 +265,8 @@ func taskCounts(components []*component, old Manifest, facts Facts) map[*compone
 				upstream = max(upstream, facts.Partitions[origin.Input.Topic])
 			}
 		}
-		asked, _ := c.askedTasks() // Check has reported any conflict
-		for _, n := range []int{asked, had, widest, upstream} {
+		asked, _ := c.askedTasks()                                 // Check has reported any conflict
+		for _, n := range []int{asked, had, widest, upstream, 1} { // constant rows come from no topic
 			if counts[c] == 0 {
 				counts[c] = n
 			}

@@ -1,0 +1,25 @@
+package graph
+
+// A Builder adds to a topology operators that are made outside package streams, and joins them to its streams and tables.
+type Builder interface {
+	Add(n *Node)
+	// Claim reserves a name for topics. AddStore claims that of its store.
+	Claim(name string)
+	AddStore(s *Store)
+	// Tap returns an outlet whose children are Replacers. It gives the updates of a table, or the records of a stream
+	// and their retractions.
+	Tap(streamOrTable any) Outlet
+	// Stream points a *streams.Stream at an outlet, which must call its children as Replacers, with no old value.
+	Stream(into any, from Outlet)
+	// Table is Stream for a *streams.Table, whose store it returns. Each key must be in the task that owns it.
+	Table(into any, name string, from Outlet) *Store
+}
+
+// A Replacer is told that one value takes the place of another. Its arguments are pointers, lent for the call. Either value may be nil.
+type Replacer func(key, was, now any, s Stamp) error
+
+// BuilderOf returns the Builder of a *streams.Topology. Package streams sets it.
+var BuilderOf func(topology any) Builder
+
+// OnChanges is the Op of an operator whose final state does not depend on the updates that a row had on the way.
+const OnChanges = "OnChanges"
