@@ -27,12 +27,12 @@ func ExampleOver() {
 	printTopic(d, spent)
 	printTopic(d, pairs)
 	// Output:
-	// spent: ana = {500 500}
-	// spent: ana = {20 520}
-	// spent: ana = {3 23}
-	// pairs: ana = {500 [{0 false}]}
-	// pairs: ana = {20 [{500 true}]}
-	// pairs: ana = {3 [{20 true}]}
+	// spent: ana = {500 500 false}
+	// spent: ana = {20 520 false}
+	// spent: ana = {3 23 false}
+	// pairs: ana = {500 [{0 false}] false}
+	// pairs: ana = {20 [{500 true}] false}
+	// pairs: ana = {3 [{20 true}] false}
 }
 
 func ExampleSequence() {

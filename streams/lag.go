@@ -12,13 +12,15 @@ type Lagged[V any] struct {
 	Value V
 	// Earlier has a value for each number given to RowsBack. It is absent if the key has not had that many records.
 	Earlier []Maybe[V]
+	// Withdrawn is as in [Framed].
+	Withdrawn bool
 }
 
 // Lag gives one result for each record, in order of event time, with the earlier records of its key that a frame of [RowsBack] picks.
 // With a [StoreOptions.TTL], a key starts afresh after a longer gap.
 func Lag[K, V any](s Stream[K, V], name string, frame Frame) Stream[K, Lagged[V]] {
-	fill := func(into, value ref, earlier []ref) {
-		out := Lagged[V]{*value.(*V), make([]Maybe[V], len(earlier))}
+	fill := func(into, value ref, earlier []ref, withdrawn bool) {
+		out := Lagged[V]{*value.(*V), make([]Maybe[V], len(earlier)), withdrawn}
 		for i, e := range earlier {
 			out.Earlier[i] = maybeOf[V](e)
 		}
@@ -27,7 +29,7 @@ func Lag[K, V any](s Stream[K, V], name string, frame Frame) Stream[K, Lagged[V]
 	return Stream[K, Lagged[V]]{flow: lag(s.erased(), name, frame, unchosen[Lagged[V]](), fill)}
 }
 
-func lag(s *flow, name string, frame Frame, results *codec, fill func(into, value ref, earlier []ref)) *flow {
+func lag(s *flow, name string, frame Frame, results *codec, fill func(into, value ref, earlier []ref, withdrawn bool)) *flow {
 	frame.check(s.topology(), "Lag", name, rowsBack)
 	asked := frame.rows
 	frame.rows = slices.Compact(slices.Sorted(slices.Values(asked)))
@@ -41,7 +43,7 @@ func lag(s *flow, name string, frame Frame, results *codec, fill func(into, valu
 type lagging struct {
 	l       *timeline
 	asked   []int
-	fill    func(into, value ref, earlier []ref)
+	fill    func(into, value ref, earlier []ref, withdrawn bool)
 	room    ref
 	earlier []ref
 }
@@ -90,6 +92,6 @@ func (g *lagging) result(e *event, of edition) (ref, error) {
 	if err != nil {
 		return nil, err
 	}
-	g.fill(g.room, value, g.earlier)
+	g.fill(g.room, value, g.earlier, of.withdrawn)
 	return g.room, nil
 }

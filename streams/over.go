@@ -12,6 +12,8 @@ import (
 type Framed[V, A any] struct {
 	Value     V
 	Aggregate A
+	// Withdrawn takes back the result for this record, which was itself a result and has been corrected.
+	Withdrawn bool
 }
 
 // Over gives one result for each record, in order of event time: the aggregate of the record and those before it in its frame,
@@ -21,11 +23,13 @@ type Framed[V, A any] struct {
 // Both may change the aggregate in place. With a [StoreOptions.TTL], a key that counts rows starts afresh after a longer gap.
 func Over[K, V, A any](s Stream[K, V], name string, frame Frame, add, remove func(K, A, V) (A, error)) Stream[K, Framed[V, A]] {
 	in := s.erased().need("Over", add == nil || remove == nil && frame.kind != allRows)
-	fill := func(into, value, sum ref) { *into.(*Framed[V, A]) = Framed[V, A]{*value.(*V), *sum.(*A)} }
+	fill := func(into ref, f Framed[ref, ref]) {
+		*into.(*Framed[V, A]) = Framed[V, A]{*f.Value.(*V), *f.Aggregate.(*A), f.Withdrawn}
+	}
 	return Stream[K, Framed[V, A]]{flow: over(in, name, frame, adding(add), adding(remove).add, unchosen[Framed[V, A]](), fill)}
 }
 
-func over(s *flow, name string, frame Frame, f *folding, remove fold, results *codec, fill func(into, value, sum ref)) *flow {
+func over(s *flow, name string, frame Frame, f *folding, remove fold, results *codec, fill func(ref, Framed[ref, ref])) *flow {
 	t := s.topology()
 	frame.check(t, "Over", name, lastRows, timeSpan, allRows)
 	sums := codecFor(t, f.sums)
@@ -47,7 +51,7 @@ type framing struct {
 	sums        slot
 	add, remove fold
 	cover       *cover // nil unless the aggregates have collections
-	fill        func(into, value, sum ref)
+	fill        func(ref, Framed[ref, ref])
 	room        ref
 }
 
@@ -164,6 +168,6 @@ func (o *framing) result(e *event, of edition) (ref, error) {
 	if err = cmp.Or(err, sumErr); err != nil {
 		return nil, err
 	}
-	o.fill(o.room, value, sum)
+	o.fill(o.room, Framed[ref, ref]{value, sum, of.withdrawn})
 	return o.room, nil
 }

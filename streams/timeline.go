@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"math"
+	"slices"
 
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/kv"
@@ -34,6 +35,7 @@ const (
 	restingSegment
 	forgottenSegment
 	coveredSegment
+	inputSegment
 )
 
 const timelineKind = "timeline"
@@ -73,7 +75,7 @@ type ordering struct {
 	expires bool
 	// expects says that the step is expecting.
 	expects bool
-	// withdraws says that a result which turns out wrong is withdrawn, and not just replaced.
+	// withdraws says that a result which turns out wrong is withdrawn even if another replaces it.
 	withdraws bool
 	open      func(*timeline) orderedStep
 }
@@ -84,7 +86,7 @@ func (o ordering) inOrder(s *flow) *flow {
 	if o.expects && in == s { // a partition whose keys are all quiet has no time of its own, so each task has to hear that of the others
 		in = shuffle(s, codecFor(t, s.value), &graph.Shuffle{Name: o.name})
 	}
-	t.cannotReplace(in.out, o.name, o.op)
+	in = takingCorrections(in, o.name)
 	keys, values := codecFor(t, in.key), codecFor(t, in.value)
 	store := &graph.Store{Name: o.name, Kind: timelineKind, Window: o.op + ", " + o.frame.stored() + o.shape, Formats: formatsOf(keys, values), Meaning: meaningOf(keys, values)}
 	if o.sums != nil {
@@ -177,6 +179,8 @@ type timeline struct {
 
 	// due has the records that wait, and the keys that have a deadline.
 	due *layout.Queue
+	// inputs has the places of the records that may be corrected, by when that ends.
+	inputs *layout.Queue
 	aging
 	// head and events are those of the key that is being worked on, outside take.
 	head   layout.Head
@@ -191,13 +195,14 @@ func recordTurn(time int64) int64   { return 2 * time }
 func deadlineTurn(time int64) int64 { return 2*time + 1 }
 
 func (l *timeline) open() {
-	l.due = layout.NewQueue(l.events.Store, dueSegment, nil)
+	l.due, l.inputs = layout.NewQueue(l.events.Store, dueSegment, nil), layout.NewQueue(l.events.Store, inputSegment, nil)
 	l.openAging()
 	l.at.OnStart(l.resumeWalk)
 	after := l.clock.Advance
 	if l.clock.Advance = l.advance; after != nil {
 		alsoAdvance(l.clock, after)
 	}
+	alsoAdvance(l.clock, l.settleInputs)
 	l.clock.Earliest = func(now int64, corrections bool) int64 {
 		if corrections {
 			return now - l.cutoff.reach
@@ -236,19 +241,33 @@ func (l *timeline) take(key, value ref, s stamp) error {
 	if s.Time < 0 {
 		return fmt.Errorf("the record's time is before 1970 (%d)", s.Time)
 	}
+	if l.value, err = l.values.append(l.value[:0], value); err != nil {
+		return err
+	}
+	gone, same, err := l.supersede(b, l.value, &s)
+	if err != nil || same || s.Extra.Retraction() {
+		return cmp.Or(err, l.queueRemoval(b, gone))
+	}
 	h, err := l.headOf(b)
 	if err != nil {
 		return err
 	}
-	if l.value, err = l.values.append(l.value[:0], value); err != nil {
-		return err
+	if corrects(&s) { // its own result is a first one
+		s.Headers = slices.DeleteFunc(slices.Clone(s.Headers), func(h Header) bool { return h.Key == RevisionHeader })
 	}
 	h.Arrivals++
 	e := event{Place: place{Time: s.Time, Origin: l.origin(), Arrival: h.Arrivals}, RecordTime: s.Time, PartitionTime: record.NoTime, From: s.From, Value: notNull(l.value), Headers: s.Headers}
 	e.Needs = e.Place
 	cutoff := l.cutoff.of(&s)
 	far := s.Time < cutoff
-	if corrects(&s) || far && !l.follows(&h, e.Place, cutoff) {
+	late := far && !l.follows(&h, e.Place, cutoff)
+	if !late && gone.Time == e.Time { // in one walk, the results after the two never see a gap or a twin
+		e.Replaces = gone
+	} else if err := l.queueRemoval(b, gone); err != nil {
+		return err
+	}
+	if late {
+		s.Extra = nil
 		return l.late(key, value, s)
 	}
 	if far {
@@ -257,14 +276,18 @@ func (l *timeline) take(key, value ref, s stamp) error {
 	if h.Heard = max(h.Heard, s.Time, s.PartitionTime); h.Latest.Before(e.Place) {
 		h.Latest, h.Far, h.Behind = e.Place, far, max(max(s.PartitionTime, l.clock.Time)-l.grace-s.Time, 0)
 	}
-	if err := cmp.Or(l.activate(b, &h), l.putHead(b, &h)); err != nil {
+	if err := cmp.Or(l.activate(b, &h), l.putHead(b, &h), l.noteInput(b, s.Extra, e.Place)); err != nil {
 		return err
 	}
-	if s.Time <= l.clock.Time-l.grace {
+	return l.queue(b, &e)
+}
+
+func (l *timeline) queue(key []byte, e *event) error {
+	if e.Time <= l.clock.Time-l.grace {
 		l.at.Recall(l.at.node)
 	}
-	l.id, l.buf = append(layout.AppendPlace(l.id[:0], e.Place), b...), e.Append(l.buf[:0])
-	return l.due.Put(recordTurn(s.Time), l.id, l.buf)
+	l.id, l.buf = append(layout.AppendPlace(l.id[:0], e.Place), key...), e.Append(l.buf[:0])
+	return l.due.Put(recordTurn(e.Time), l.id, l.buf)
 }
 
 // origin returns what settles the order of the record that is being taken, among those of its time.
@@ -337,6 +360,9 @@ func (l *timeline) release(due layout.Entry) error {
 
 // valueAt decodes the record at a place into a value of its own.
 func (l *timeline) valueAt(p place) (ref, error) {
+	if p == l.walk.Gone {
+		return l.values.codec.slot().parse(l.walk.GoneValue)
+	}
 	e, err := l.events.Get(p)
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package streams_test
 import (
 	"cmp"
 	"errors"
+	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -43,24 +44,31 @@ func shown[V any](s streams.Stream[string, V], show func(V) string) texts {
 
 func withdrawal(is bool) string { return map[bool]string{true: "-"}[is] }
 
-// setOfValues keeps a frame's values in a collection, and fails if one leaves that is not there, or joins twice.
+// setOfValues counts a frame's values in a collection, and fails if one leaves that is not there.
 type setOfValues struct{}
 
 func (setOfValues) Change(c graph.Collection, old, now any, _ bool) error {
-	value, stored := cmp.Or(old, now).(*string), []byte{}
-	if was, err := c.Get([]byte(*value)); err != nil || (was != nil) != (old != nil) {
-		return fmt.Errorf("%s changes twice, or %w", *value, err)
-	} else if was != nil {
-		stored = nil
+	value := []byte(*cmp.Or(old, now).(*string))
+	switch marks, err := c.Get(value); {
+	case err != nil:
+		return err
+	case now != nil:
+		return c.Put(value, append(slices.Clone(marks), 0))
+	case marks == nil:
+		return fmt.Errorf("%s leaves, but never joined", value)
+	default:
+		return c.Put(value, append([]byte(nil), marks[1:]...))
 	}
-	return c.Put([]byte(*value), stored)
 }
 
 func (setOfValues) Merge(_, _ graph.Collection) error { return errors.ErrUnsupported }
 
 func (setOfValues) Summarize(c graph.Collection, sum any) error {
 	var all []string
-	err := c.Scan(nil, nil, false, func(key, _ []byte) bool { all = append(all, string(key)); return true })
+	err := c.Scan(nil, nil, false, func(key, marks []byte) bool {
+		all = append(all, slices.Repeat([]string{string(key)}, len(marks))...)
+		return true
+	})
 	*sum.(*[]string) = all
 	return err
 }
@@ -88,7 +96,7 @@ func overCase(frame streams.Frame, rows int, span, ttl int64, collects bool) ord
 			graph.Collect(top, "step", setOfValues{})
 		}
 		return shown(streams.Over(in, "step", with(frame), add, remove), func(f streams.Framed[string, []string]) string {
-			return fmt.Sprint(f.Value, "=", f.Aggregate)
+			return fmt.Sprint(f.Value, "=", withdrawal(f.Withdrawn), f.Aggregate)
 		})
 	}, func(sorted []reading, _ int64) (want []string) {
 		for i, r := range sorted {
@@ -111,7 +119,7 @@ func lagCase(ttl int64, distances ...int) orderedCase {
 	return orderedCase{func(top *streams.Topology, in texts, with func(streams.Frame) streams.Frame) texts {
 		top.Configure("step", streams.StoreOptions{TTL: windowMillis(ttl)})
 		return shown(streams.Lag(in, "step", with(streams.RowsBack(distances...))), func(l streams.Lagged[string]) string {
-			return fmt.Sprint(l.Value, "=", l.Earlier)
+			return fmt.Sprint(l.Value, "=", withdrawal(l.Withdrawn), l.Earlier)
 		})
 	}, func(sorted []reading, _ int64) (want []string) {
 		for i, r := range sorted {
@@ -240,13 +248,13 @@ func orderedCases() map[string]orderedCase {
 
 func TestStepsInOrderEqualPlainArithmeticUnderChaos(t *testing.T) {
 	for name, c := range orderedCases() {
-		for seed := range uint64(orderedSeeds) {
-			t.Run(fmt.Sprintf("%s/seed=%d", name, seed), func(t *testing.T) { checkInOrder(t, c, seed+uint64(len(name))*orderedSeeds) })
+		for seed := range *orderedSeeds {
+			t.Run(fmt.Sprintf("%s/seed=%d", name, seed), func(t *testing.T) { checkInOrder(t, c, seed+uint64(len(name))<<20) })
 		}
 	}
 }
 
-const orderedSeeds = 4
+var orderedSeeds = flag.Uint64("ordered-seeds", 8, "how many seeds each step that goes in order is tried with")
 
 // orderedInput has a busy key and rare ones, many equal times, gaps of exactly a step, and one long gap.
 func orderedInput(random *rand.Rand, partitions int, placed bool, disorder int64) (input []reading) {
@@ -265,22 +273,40 @@ func orderedInput(random *rand.Rand, partitions int, placed bool, disorder int64
 	return input
 }
 
+// following is what a first step makes of a value and the one before it, so that the step under test has its records corrected.
+// It is empty for a record that is to be dropped.
+func following(value, previous string) string {
+	switch {
+	case previous == "":
+		return value
+	case previous[1] == 'd':
+		return ""
+	}
+	return value + previous[1:2]
+}
+
 func checkInOrder(t *testing.T, c orderedCase, seed uint64) {
 	random := rand.New(rand.NewPCG(seed, 2))
 	partitions, placed, live, disorder := 1+random.IntN(4), random.IntN(3) == 0, random.IntN(3) > 0, int64(seed%4)*4
-	graced := disorder == 8
+	graced, chained := disorder == 8, seed/4%2 == 1
 	top := streams.NewTopology()
 	top.ConfigureTime(streams.TimeOptions{IdleAfter: -1})
 	in := streams.ReadStream(top, windowIn)
 	if !placed {
 		in = streams.KeyBy(in, func(_, v string) string { return v[:1] })
 	}
-	results := c.build(top, in, func(f streams.Frame) streams.Frame {
+	with := func(f streams.Frame) streams.Frame {
 		if graced {
 			return f.Grace(windowMillis(disorder * beat))
 		}
 		return f
-	})
+	}
+	if chained {
+		in = shown(streams.Lag(in, "first", with(streams.RowsBack(1))), func(l streams.Lagged[string]) string {
+			return following(l.Value, l.Earlier[0].Value)
+		}).Filter(func(_, v string) bool { return v != "" })
+	}
+	results := c.build(top, in, with)
 	results.To(streams.Topic[string, string]{Name: "out"})
 	size := func(_ string, sum int64, v string) (int64, error) { return sum + int64(len(v)), nil }
 	byLength := streams.KeyBy(results, func(_, v string) string { return strconv.Itoa(len(v) % 3) })
@@ -313,6 +339,10 @@ func checkInOrder(t *testing.T, c orderedCase, seed uint64) {
 	want, wantSizes := map[string][]string{}, map[string]int{}
 	for _, key := range strings.Split("klmn", "") {
 		own := slices.DeleteFunc(slices.Clone(input), func(r reading) bool { return r.value[:1] != key })
+		for i := len(own) - 1; i > 0 && chained; i-- {
+			own[i].value = following(own[i].value, own[i-1].value)
+		}
+		own = slices.DeleteFunc(own, func(r reading) bool { return r.value == "" })
 		for i, result := range c.want(own, input[len(input)-1].time) {
 			text, _, timed := strings.Cut(result, "@")
 			if wantSizes[strconv.Itoa(len(text)%3)] += len(text); !timed {

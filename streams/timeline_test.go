@@ -23,7 +23,7 @@ func joinedOver(in texts, frame streams.Frame) texts {
 		return all + v, nil
 	}
 	remove := func(_, all, v string) (string, error) { return all[len(v):], nil }
-	return shown(streams.Over(in, "step", frame, add, remove), func(f streams.Framed[string, string]) string { return f.Aggregate })
+	return shown(streams.Over(in, "step", frame, add, remove), func(f streams.Framed[string, string]) string { return withdrawal(f.Withdrawn) + f.Aggregate })
 }
 
 func absences(in texts, frame streams.Frame) texts {
@@ -78,6 +78,17 @@ func TestStepsInOrder(t *testing.T) {
 			expectCount(t, d, "parked", c.late)
 		})
 	}
+}
+
+func TestOverFollowsTheCorrectionOfAFinalWindow(t *testing.T) {
+	top, join := streams.NewTopology(), func(a, b string) (string, error) { return a + b, nil }
+	windows := streams.ReduceWindows(streams.ReadStream(top, windowIn), "w", streams.Tumbling(10*time.Millisecond).Final(), join)
+	joinedOver(streams.KeyBy(windows.Updates(), func(w windowKey, _ string) string { return w.Key }), streams.Rows(2)).To(windowOut)
+	d := streamtest.New(t, top, onePartition)
+	sendAll(t, d, windowIn, "k=a@1 k=c@11 k=d@25")
+	expectRevised(t, d, "k=a k=ac")
+	sendAll(t, d, windowIn, "k=b@2")
+	expectRevised(t, d, "k=-a#1 k=c#1 k=ab k=abc#2")
 }
 
 func TestTheEndOfTimeMakesNoKeyQuiet(t *testing.T) {

@@ -139,7 +139,9 @@ func (l *timeline) deleteBefore(p place) (done bool, err error) {
 		if l.head.Oldest = e.Place; !e.Before(p) || left == 0 {
 			return false, nil
 		}
-		left--
+		if left--; e.Place == l.head.Last {
+			l.head.Last = place{}
+		}
 		return true, l.delete(e, true)
 	})
 	return left > 0, err
@@ -154,7 +156,7 @@ func (l *timeline) expire(due layout.Entry) error {
 	if h.Alarm != 0 { // a deadline has yet to pass
 		return l.enqueue(resting, h.Alarm)
 	}
-	if h.Last = (place{}); l.mirror != nil {
+	if l.mirror != nil {
 		if err := l.mirror.forget(); err != nil {
 			return err
 		}

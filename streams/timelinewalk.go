@@ -2,6 +2,7 @@ package streams
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -21,29 +22,52 @@ type walk struct {
 
 var walkKey = []byte("walk")
 
-// insert puts a record in its place, and works out what follows.
-func (l *timeline) insert(e *event) error {
-	h, w := &l.head, &l.walk
-	prev, err := l.before(e.Place)
-	if err != nil {
+// insert puts a record in its place, or takes out the one that it replaces, or both; and works out what follows.
+func (l *timeline) insert(e *event) (err error) {
+	w, first := &l.walk, e.Place
+	*w = walk{Walk: layout.Walk{Key: w.Key, Changed: e.Place, Until: -1}, going: true}
+	if !e.Replaces.IsZero() {
+		if gone, err := l.events.Find(e.Replaces); err != nil {
+			return err
+		} else if gone != nil { // or else it has failed
+			w.Gone, w.GoneValue = gone.Place, gone.Value
+			if e.Before(gone.Place) {
+				w.Changed = gone.Place
+			} else {
+				first = gone.Place
+			}
+		}
+	}
+	if w.prev, err = l.before(first); err != nil {
 		return err
 	}
-	if ok, err := l.attempt(func() error {
+	if e.Value != nil {
+		if added, err := l.add(e); err != nil {
+			return err
+		} else if added && first == e.Place {
+			w.ahead = e
+		}
+	}
+	return l.walkOn()
+}
+
+func (l *timeline) add(e *event) (ok bool, err error) {
+	e.Replaces = place{}
+	ok, err = l.attempt(func() error {
 		if err := l.events.Put(e); err != nil || l.mirror == nil {
 			return err
 		}
 		return l.mirror.added(e)
-	}); !ok {
-		return err
+	})
+	if h := &l.head; ok {
+		if h.Last.IsZero() || e.Before(h.Oldest) {
+			h.Oldest = e.Place
+		}
+		if h.Last.Before(e.Place) {
+			h.Last = e.Place
+		}
 	}
-	if h.Last.IsZero() || e.Before(h.Oldest) {
-		h.Oldest = e.Place
-	}
-	if h.Last.Before(e.Place) {
-		h.Last = e.Place
-	}
-	*w = walk{Walk: layout.Walk{Key: w.Key, Changed: e.Place, Until: -1}, prev: prev, ahead: e, going: true}
-	return l.walkOn()
+	return ok, err
 }
 
 // before returns the event that a place follows, or nil.
@@ -90,9 +114,9 @@ func (l *timeline) walkOn() error {
 	if !w.going {
 		return nil
 	}
-	if w.paused {
+	if w.paused { // a step above may have emitted more of the key's records at the commit
 		w.paused = false
-		if err := l.events.Store.Put(kv.Metadata, walkKey, nil); err != nil {
+		if err := cmp.Or(l.turnTo(w.Key), l.events.Store.Put(kv.Metadata, walkKey, nil)); err != nil {
 			return err
 		}
 	}
@@ -131,6 +155,8 @@ func (l *timeline) stride() (err error) {
 	switch next := w.ahead; {
 	case err != nil:
 		return err
+	case next != nil && next.Place == w.Gone:
+		return l.remove(next)
 	case passed != nil && (next == nil && passed.Time <= w.Until || next != nil && passed.Before(next.Place)):
 		return l.workOut(passed, true)
 	case next == nil:
@@ -195,7 +221,7 @@ func (l *timeline) workOut(e *event, isNew bool) error {
 	return l.announce(key, &now, e.Result)
 }
 
-// remove takes out a deadline that has not passed after all, or a record that has failed.
+// remove takes out a deadline that has not passed after all, or a record that has failed or been replaced.
 func (l *timeline) remove(e *event) error {
 	w, was := &l.walk, e.Result
 	if w.ahead, w.Scratch = nil, nil; w.Changed.Before(e.Place) {
@@ -233,7 +259,7 @@ func (l *timeline) announce(key ref, e *event, was []byte) error {
 	_, err := l.attempt(func() error {
 		l.at.current.Origin = e.Origin
 		old := edition{result: was}
-		if was != nil && l.withdraws { // an aggregate takes the notice for a new version, so that is replaced in its turn
+		if was != nil && (l.withdraws || e.Result == nil) { // an aggregate takes the notice for a new version, so that is replaced in its turn
 			notice := edition{was, true}
 			if err := l.replace(key, e, old, notice); err != nil {
 				return err

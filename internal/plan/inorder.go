@@ -7,6 +7,7 @@ import (
 
 	"github.com/levada-streams/levada/internal/lang/aggregate"
 	"github.com/levada-streams/levada/internal/lang/expression"
+	"github.com/levada-streams/levada/internal/lang/jsontype"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/serde"
@@ -46,11 +47,26 @@ func (l Lineage) extendedAs(name string, fields ...string) Lineage {
 	value := &made[0].value
 	if value.Source, value.Table, value.Column = "", "", ""; value.Fields != nil {
 		value.Fields = maps.Clone(value.Fields)
-		for _, field := range fields {
+		for _, field := range append(fields, withdrawnField) {
 			value.Fields[field] = term{Text: name + "." + field}
 		}
 	}
 	return made
+}
+
+// extendedResult adds the fields of an object to a value. It says that it is withdrawn only if it is, which is rare.
+func extendedResult(value, fields jsonval.Value, withdrawn bool) jsonval.Value {
+	if value = value.WithAll(fields); withdrawn {
+		return value.With(withdrawnField, jsonval.True)
+	}
+	return value
+}
+
+func extendedType(value jsontype.Type, fields []jsontype.Field) jsontype.Type {
+	if _, has := value.Field(withdrawnField); !has {
+		value = withFields(value, jsontype.Field{Name: withdrawnField, Type: jsontype.Of(jsontype.Bool)})
+	}
+	return withFields(value, fields...)
 }
 
 // extended is a record's value with what an operator's expressions have made of it. They run where the record is read.

@@ -48,7 +48,7 @@ func (g Lag) types(n *Node) (key, value jsontype.Type) {
 		added = append(added, always(f.Name, n.typeOf(f.Of)))
 	}
 	key, value = n.inTypes()
-	return key, withFields(value, added...)
+	return key, extendedType(value, added)
 }
 
 func (g Lag) lower(_ *lowering, n *Node, in []*flow) flow {
@@ -67,7 +67,7 @@ func (g Lag) lower(_ *lowering, n *Node, in []*flow) flow {
 			}
 			added = added.with(f.Name, value)
 		}
-		return r.Value.value.WithAll(jsonval.Value(append(added, '}'))), nil
+		return extendedResult(r.Value.value, jsonval.Value(append(added, '}')), r.Withdrawn), nil
 	})}
 }
 

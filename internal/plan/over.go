@@ -41,7 +41,7 @@ func (o Over) derive(n *Node) Rows {
 
 func (o Over) types(n *Node) (key, value jsontype.Type) {
 	key, value = n.inTypes()
-	return key, withFields(value, o.Fields.resultType(n).Fields()...)
+	return key, extendedType(value, o.Fields.resultType(n).Fields())
 }
 
 func (o Over) lower(l *lowering, n *Node, in []*flow) flow {
@@ -64,6 +64,6 @@ func (o Over) lower(l *lowering, n *Node, in []*flow) flow {
 		if err != nil {
 			return "", err
 		}
-		return f.Value.value.WithAll(results), nil
+		return extendedResult(f.Value.value, results, f.Withdrawn), nil
 	})}
 }

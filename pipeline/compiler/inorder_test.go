@@ -116,6 +116,19 @@ func TestFirstKeepsTheOrderOfEqualTimesAfterACorrection(t *testing.T) {
 	j.expectTimed("out", "k=1@1", "k=1@1", "k=2@1", "k=3@3", "k=3@2", "k=4@3")
 }
 
+func TestOverFollowsTheCorrectionsOfLag(t *testing.T) {
+	j := start(t, `
+sources: {in: {}}
+steps:
+  - {name: lagged, lag: {before: value}}
+  - map: '{rise: value.value - (value.before ?? 0)}'
+  - {name: steepest, over: {rows: all}, aggregate: {most: {max: value.rise}}}
+  - to: out`, 1)
+	j.sendTimed("in", "k=1@1", "k=9@3", "k=5@2")
+	j.expectTimed("out", `k={"rise":1,"most":1}@1`, `k={"rise":8,"most":8}@3`, `k={"rise":4,"most":4}@2`,
+		`k={"rise":8,"most":8}@3`, `k={"rise":8,"most":8,"withdrawn":true}@3`, `k={"rise":4,"most":4}@3`)
+}
+
 func TestAbsencesAndSequences(t *testing.T) {
 	j := start(t, `
 sources: {in: {}}

@@ -70,7 +70,7 @@ func Over[K, V any](s streams.Stream[K, V], name string, frame streams.Frame, st
 	o.fixStats()
 	return streams.MapValues(states, func(_ K, f streams.Framed[V, aggregate.State]) (streams.Framed[V, Summary], error) {
 		summary, err := o.summary(f.Aggregate)
-		return streams.Framed[V, Summary]{Value: f.Value, Aggregate: summary}, err
+		return streams.Framed[V, Summary]{Value: f.Value, Aggregate: summary, Withdrawn: f.Withdrawn}, err
 	})
 }
 

@@ -21,7 +21,7 @@ func TestOverFollowsItsFrameThroughACorrection(t *testing.T) {
 	}
 	var got []string
 	for _, r := range streamtest.Read(d, out) {
-		got = append(got, fmt.Sprint(r.Value))
+		got = append(got, fmt.Sprintf("{%d %v}", r.Value.Value, r.Value.Aggregate))
 	}
 	want := []string{`{1 {"m":1,"f":1,"l":1}}`, `{2 {"m":1.5,"f":1,"l":2}}`, `{6 {"m":4,"f":2,"l":6}}`, `{4 {"m":3,"f":2,"l":4}}`, `{6 {"m":5,"f":4,"l":6}}`}
 	if !slices.Equal(got, want) {

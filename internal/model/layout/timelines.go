@@ -100,8 +100,11 @@ type Event struct {
 	// PartitionTime is that of a record which was further behind than its step's slack, and otherwise record.NoTime.
 	PartitionTime int64
 	From          int32
-	Value         []byte
-	Headers       []record.Header
+	// Value is nil for a deadline, and for a waiting event that only takes another out.
+	Value   []byte
+	Headers []record.Header
+	// Replaces is the place of the event that leaves when this one, which waits, joins the timeline. It is mostly zero.
+	Replaces Place
 
 	Outcome
 	// Versions counts the results that it has had, withdrawals included.
@@ -129,7 +132,7 @@ func (o Outcome) SameResult(other Outcome) bool {
 // Append appends the stored form of e, which leaves out its place.
 func (e *Event) Append(dst []byte) []byte {
 	dst = appendNumbers(dst, e.Time-e.RecordTime, e.PartitionTime-record.NoTime, int64(e.From), e.Versions,
-		e.Time-e.Needs.Time, e.Origin-e.Needs.Origin, e.Arrival-e.Needs.Arrival)
+		e.Time-e.Needs.Time, e.Origin-e.Needs.Origin, e.Arrival-e.Needs.Arrival, e.Replaces.Time, e.Replaces.Origin, e.Replaces.Arrival)
 	dst = appendField(appendField(appendField(dst, e.Value), e.State), e.Result)
 	for _, h := range e.Headers {
 		dst = appendField(appendField(dst, []byte(h.Key)), h.Value)
@@ -142,7 +145,7 @@ func ParseEvent(at Place, stored []byte) (*Event, error) {
 	f := fields{rest: stored}
 	e := &Event{Place: at, RecordTime: at.Time - f.number(), PartitionTime: f.number() + record.NoTime, From: int32(f.number()), Versions: f.number()}
 	e.Needs = Place{at.Time - f.number(), at.Origin - f.number(), at.Arrival - f.number()}
-	e.Value, e.State, e.Result = f.next(), f.next(), f.next()
+	e.Replaces, e.Value, e.State, e.Result = f.place(), f.next(), f.next(), f.next()
 	for len(f.rest) > 0 {
 		e.Headers = append(e.Headers, record.Header{Key: string(f.next()), Value: f.next()})
 	}
@@ -171,9 +174,18 @@ func (t *Timeline) keyOf(p Place) []byte {
 
 // Get returns an event that has to be there.
 func (t *Timeline) Get(p Place) (*Event, error) {
+	e, err := t.Find(p)
+	if e == nil && err == nil {
+		err = fmt.Errorf("an event is missing from its timeline: %w", kv.ErrDamaged)
+	}
+	return e, err
+}
+
+// Find returns the event at a place, or nil.
+func (t *Timeline) Find(p Place) (*Event, error) {
 	stored, err := t.Store.Get(t.Segment, t.keyOf(p))
 	if stored == nil {
-		return nil, cmp.Or(err, fmt.Errorf("an event is missing from its timeline: %w", kv.ErrDamaged))
+		return nil, err
 	}
 	return ParseEvent(p, bytes.Clone(stored))
 }
@@ -268,17 +280,23 @@ type Walk struct {
 	Until int64
 	// Scratch is what the step has made so far of the event after At.
 	Scratch []byte
+	// Gone is a record that is to leave, if any. GoneValue is its value, of which the old results after it may be made.
+	Gone      Place
+	GoneValue []byte
 }
 
 // Append appends the stored form of w.
 func (w *Walk) Append(dst []byte) []byte {
-	dst = appendNumbers(dst, w.Until, w.At.Time, w.At.Origin, w.At.Arrival, w.Changed.Time, w.Changed.Origin, w.Changed.Arrival)
-	return appendField(appendField(dst, w.Key), w.Scratch)
+	dst = appendNumbers(dst, w.Until)
+	for _, p := range [...]Place{w.At, w.Changed, w.Gone} {
+		dst = appendNumbers(dst, p.Time, p.Origin, p.Arrival)
+	}
+	return appendField(appendField(appendField(dst, w.Key), w.Scratch), w.GoneValue)
 }
 
 // ParseWalk reads what Append wrote. The result points into stored.
 func ParseWalk(stored []byte) (Walk, error) {
 	f := fields{rest: stored}
-	w := Walk{Until: f.number(), At: f.place(), Changed: f.place(), Key: f.next(), Scratch: f.next()}
+	w := Walk{Until: f.number(), At: f.place(), Changed: f.place(), Gone: f.place(), Key: f.next(), Scratch: f.next(), GoneValue: f.next()}
 	return w, f.check("a walk along a timeline")
 }
