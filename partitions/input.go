@@ -174,7 +174,7 @@ func (in *input) receive(t *Task, f record.Fetched) {
 		}
 		in.quietSince, in.idleSince, t.surveys.fetched = t.now, 0, true
 	}
-	in.watchOpenTransaction(t, f)
+	in.blocked.watch(t, f)
 	if f.Next > in.fetched {
 		in.fetched = f.Next
 		if in.queue = append(in.queue, f); len(in.queue) == 1 {

@@ -26,6 +26,8 @@ type opening struct {
 	clocks, safe map[string]int64
 	outlets      map[string]step.Outlet
 	began        bool
+	// loss ends the job once the offset that shows it has been confirmed.
+	loss error
 }
 
 // own fences first. Offsets and changelog ends that were read before the fence could still move.
@@ -143,10 +145,24 @@ func (t *Task) resume(l step.Located) (ready bool, err error) {
 		}
 		o.enrol[in.partition] = record.Offset{Next: offset.Next, Metadata: metadata.Encode()}
 		if err := in.resume(t, offset.Next, metadata, l.Spans[in.partition]); err != nil {
-			return false, err
+			return false, t.confirmLoss(in.partition, err)
 		}
 	}
 	return true, nil
+}
+
+// confirmLoss puts off ending the job, say for lost input, until the offset has been committed again, and so checked. It may have come
+// from a deposed coordinator, or a zombie whose fence came late may have read on and purged since.
+func (t *Task) confirmLoss(p record.Partition, loss error) error {
+	offset, committed := t.opening.resumed[p]
+	if !committed {
+		return loss
+	}
+	c := new(commit)
+	c.Offsets, c.Resumed = map[record.Partition]record.Offset{p: offset}, t.opening.resumed
+	t.phase, t.opening.loss = enrolling, loss
+	t.send(c, true, true)
+	return nil
 }
 
 // handOver gives up a partition to its forwarding task. Only this task can: it holds the fence of the old reader.
@@ -257,7 +273,9 @@ func (t *Task) enrolled(c *commit, written []record.Written) {
 			c.Outputs[i].Batch.Release()
 		}
 	}
-	if t.phase == enrolling {
+	if t.phase == enrolling && t.opening.loss != nil {
+		t.finish(t.opening.loss)
+	} else if t.phase == enrolling {
 		t.writeMarks(false)
 	}
 }

@@ -35,10 +35,11 @@ type replay struct {
 	// resumedAt is when the local copy that the replay began with was last up to date, or EndOfTime if it began with none.
 	resumedAt int64
 	// capped says that the store must not pass its target: beyond it lies input that is yet to be processed.
-	capped bool
-	loaded bool // it has reached its first target
-	loader graph.Loader
-	expiry sourceExpiry
+	capped  bool
+	loaded  bool     // it has reached its first target
+	blocked blockage // of an owner's log
+	loader  graph.Loader
+	expiry  sourceExpiry
 	// owed is the credit that each feed gets back once there is memory for it.
 	owed map[int]int
 }
@@ -148,6 +149,8 @@ func (r *replay) follow(t *Task, p record.Partition) {
 		}
 		if t.isStandby() {
 			return r.keepUp(t, f)
+		} else if t.owner {
+			r.blocked.watch(t, f)
 		}
 		if !t.owner && r.loaded {
 			r.target[p.Index] = f.Span.Stable

@@ -2,6 +2,7 @@ package partitions_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -328,4 +329,32 @@ func TestResizeChangesWhatATaskReadsAheadAndHolds(t *testing.T) {
 		t.Errorf("the stores hold %+v", u)
 	}
 	s.expect(fetched(feed, 10_000, 10_001, "a"), "") // the credit is withheld
+}
+
+func TestInputIsLostOnlyOnceItsOffsetHasBeenConfirmed(t *testing.T) {
+	s := counting(t, t.TempDir())
+	s.expect(step.Own{}, "Fence")
+	s.expect(step.Fenced{}, "Locate")
+	s.expect(s.located(record.Span{Start: 5, Stable: 9, End: 9}, 2), "Commit")
+	if c := last[step.Commit](s); len(c.Outputs) > 0 || c.Offsets[input].Next != 2 || c.Resumed[input] != c.Offsets[input] {
+		t.Errorf("it commits %+v", c)
+	}
+	if s.expect(step.Committed{}, "Done"); !strings.Contains(fmt.Sprint(last[step.Done](s).Err), "offsets 2 to 4") {
+		t.Errorf("it ends with %v", last[step.Done](s).Err)
+	}
+}
+
+func TestARestoreNamesTheTransactionThatHoldsItUp(t *testing.T) {
+	s := counting(t, t.TempDir())
+	s.expect(step.Own{}, "Fence")
+	s.expect(step.Fenced{}, "Locate")
+	s.expect(s.located(record.Span{Stable: 4, End: 9}, 0), "Follow")
+	stuck := passed(last[step.Follow](s).Feed, 4, 4, 9)
+	s.expect(stuck, "")
+	s.now += 3000
+	s.expect(stuck, "Inquire")
+	s.step(step.Inquired{Inquire: last[step.Inquire](s), Whose: "producer 8"})
+	if got, want := s.task.Status().Waiting, log.String()+" has an open transaction at offset 4, of producer 8"; got != want {
+		t.Errorf("it waits for %q, want %q", got, want)
+	}
 }

@@ -75,15 +75,16 @@ func (t *Task) waiting() string {
 		return "the last owner's transaction is being settled"
 	case t.phase == locating && t.opening.retryAt != 0:
 		return "its partition has not been handed over yet"
-	case t.phase != running:
+	case t.phase != running && t.phase != replaying:
 		return ""
-	case t.diskBehind():
+	case t.phase == running && t.diskBehind():
 		return "its memory is full until state has been written to disk"
 	}
-	for _, in := range t.inputs {
-		if in.blocked.noticed {
-			return in.blocked.describe(in.partition)
-		}
+	for p, b := range t.blockages {
+		return b.describe(p)
+	}
+	if t.phase != running {
+		return ""
 	}
 	if t.awaited.in != nil {
 		return t.awaited.describe()

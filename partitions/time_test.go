@@ -109,14 +109,15 @@ func TestTheSwitchToForwardingKeepsTheOperatorsTimes(t *testing.T) {
 }
 
 func TestAJobWhoseTimeHasEndedReadsNoMore(t *testing.T) {
-	for end, want := range map[int64]string{5: "Commit", 6: "Done"} {
+	for end, want := range map[int64]string{5: "WriteMarks", 6: "Done"} {
 		s := windowing(t, 1<<20, func(setup *step.Setup) {
 			setup.Run = &step.Run{Ends: map[record.Partition]int64{input: end}, EndTime: true}
 		})
 		l := s.locate()
 		l.Offsets = map[record.Partition]record.Offset{input: {Next: 5, Metadata: step.Metadata{Time: new(record.EndOfTime)}.Encode()}}
 		l.Spans = map[record.Partition]record.Span{input: {Stable: end, End: end}}
-		s.expect(l, want)
+		s.expect(l, "Commit")
+		s.expect(s.committed(), want)
 		if err := last[step.Done](s).Err; want == "Done" && !strings.Contains(err.Error(), "time cannot go back") {
 			t.Errorf("with new input the task ends with %v", err)
 		}

@@ -20,7 +20,7 @@ func Locate(l *step.Layout, task *step.Setup, w step.Locate) *step.Exchange[step
 		for _, in := range w.Inputs {
 			o.inputs = append(o.inputs, in.Partition)
 		}
-		for _, next := range []func() error{o.readMarks, o.readOffsets, o.readSpans, o.refuseOutdated, o.checkHistory, o.findStarts} {
+		for _, next := range []func() error{o.readMarks, o.readOffsets, o.readSpans, o.checkHistory, o.findStarts} {
 			if err := next(); err != nil {
 				return step.Located{}, err
 			}
@@ -119,25 +119,6 @@ func distinct(lists ...[]record.Partition) []record.Partition {
 	all := slices.Concat(lists...)
 	slices.SortFunc(all, record.Partition.Compare)
 	return slices.Compact(all)
-}
-
-// refuseOutdated keeps input that a rival has just committed and purged from being taken for lost. A zombie whose
-// fence came late can do that between the reading of the offsets and that of the spans.
-func (o *locating) refuseOutdated() error {
-	for _, p := range o.inputs {
-		was, ok := o.found.Offsets[p]
-		if !ok || was.Next >= o.found.Spans[p].Start {
-			continue
-		}
-		now, err := o.committed(o.layout.App, p)
-		if err != nil {
-			return err
-		}
-		if now[p].Next != was.Next {
-			return fmt.Errorf("another node has read on in %v while this one was opening it", p)
-		}
-	}
-	return nil
 }
 
 // findStarts finds where the job begins in each partition that it has never read.

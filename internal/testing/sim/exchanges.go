@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"iter"
 	"maps"
 	"strings"
@@ -17,16 +16,8 @@ func drive[T any](t *task, e *step.Exchange[T], then func(T)) {
 	next, stop := iter.Pull(e.Requests)
 	t.world.exchanges[&stop] = true
 	var proceed func()
-	var first *step.ReadOffsets
 	proceed = func() {
 		request, more := next()
-		if read, ok := request.(*step.ReadOffsets); ok && t.world.Defect == NoOutdatedCheck {
-			if first = cmp.Or(first, read); read != first {
-				read.Offsets = first.Offsets
-				proceed()
-				return
-			}
-		}
 		if more {
 			t.asking = request
 			t.send(request, proceed)
@@ -45,7 +36,7 @@ func drive[T any](t *task, e *step.Exchange[T], then func(T)) {
 
 // reasonOf names the check that has refused.
 func reasonOf(err error) string {
-	for _, phrase := range []string{"was replayed up to", "was resumed at", "the manifest has changed", "another node has read on", lostHistory} {
+	for _, phrase := range []string{"was replayed up to", "was resumed at", "the manifest has changed", lostHistory} {
 		if strings.Contains(err.Error(), phrase) {
 			return "refused: " + phrase
 		}

@@ -73,7 +73,6 @@ func TestTheChecksCatchABrokenProtocol(t *testing.T) {
 		"checkpoint ahead of the commit":  {sim.CheckpointAhead, sim.ErrWrong.Error()},
 		"no check of the replay's end":    {sim.NoReplayCheck, sim.ErrWrong.Error()},
 		"no check of the manifest":        {sim.NoManifestCheck, sim.ErrWrong.Error()},
-		"no second look at offsets":       {sim.NoOutdatedCheck, "were deleted before the job read them"},
 		"no check of the history":         {sim.NoHistoryCheck, sim.ErrWrong.Error()},
 		"no check of the resumed offsets": {sim.NoResumeCheck, sim.ErrWrong.Error()},
 		"no fence of the lane":            {sim.NoLaneFence, sim.ErrWrong.Error()},
@@ -133,7 +132,7 @@ func TestEveryFaultHappens(t *testing.T) {
 		"cut off from the control topic and gossip", "join", "leave", "standby promoted", "store rebuilt", "purge", "growth",
 		"switch to forwarding", "request lost", "reply lost", "request late", "end: no answer",
 		"add partitions: fenced by a newer producer, or the transaction timed out", "files removed", "upgrade",
-		"refused: was replayed up to", "refused: the manifest has changed", "refused: another node has read on",
+		"refused: was replayed up to", "refused: the manifest has changed",
 		"refused: the job's state is restored from them", "refused: was resumed at",
 		"shared transaction", "tasks retry alone", "task fails", "waits for its own lane",
 	}

@@ -52,7 +52,6 @@ const (
 	// the fence, of offsets that a rival has moved on, and of a changelog's start.
 	NoReplayCheck
 	NoManifestCheck
-	NoOutdatedCheck
 	NoHistoryCheck
 	// NoResumeCheck does not read the offsets again in a task's first transaction.
 	NoResumeCheck
