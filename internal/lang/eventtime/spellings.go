@@ -34,6 +34,11 @@ var (
 	errUnknown   = errors.New(`is not a date in a known spelling: set time_format to a pattern such as "%d/%m/%y %H:%M"`)
 )
 
+// Spelled reads a date in any spelling that leaves no doubt. One that names no zone is in UTC.
+func Spelled(text string) (time.Time, error) {
+	return (&Reader{zone: time.UTC}).spelled(strings.TrimSpace(text))
+}
+
 // spelled reads a date, with or without a clock and a zone.
 func (r *Reader) spelled(text string) (time.Time, error) {
 	for _, layout := range common {

@@ -39,7 +39,8 @@ type Scope struct {
 	Headers []record.Header // only read, and not kept
 }
 
-func (s *Scope) get(name Variable) (v jsonval.Value) {
+// Get returns a variable as JSON.
+func (s *Scope) Get(name Variable) (v jsonval.Value) {
 	switch name {
 	case Value:
 		v = s.Value
@@ -95,7 +96,7 @@ type lookupStep struct {
 }
 
 func (l *lookup) find(s *Scope) (jsonval.Value, error) {
-	v := s.get(l.root)
+	v := s.Get(l.root)
 	for i, step := range l.steps {
 		switch {
 		case v.Kind() == jsonval.KindObject:

@@ -38,6 +38,28 @@ func (f Field) Of(object Value) Value {
 	return found
 }
 
+// Pick finds several fields in one pass, and sets found[i] to the one called names[i], or to "" if v has none.
+// With anyCase, a field whose name differs only in case stands in for a missing one.
+func (v Value) Pick(names []string, anyCase bool, found []Value) {
+	clear(found[:len(names)])
+	text := string(v)
+	for i := skipGap(text, 1); text[0] == '{' && i < len(text) && text[i] == '"'; {
+		nameEnd, escaped := textEnd(text, i)
+		start := skipGap(text, nameEnd)
+		end := valueEnd(text, start)
+		name := text[i+1 : nameEnd-1]
+		if escaped {
+			name = v[i:nameEnd].Text()
+		}
+		for j, wanted := range names {
+			if len(wanted) == len(name) && (wanted == name || anyCase && found[j] == "" && strings.EqualFold(wanted, name)) {
+				found[j] = v[start:end]
+			}
+		}
+		i = skipGap(text, end)
+	}
+}
+
 // skipGap goes past the space and punctuation between two parts of an object.
 func skipGap(text string, i int) int {
 	for i < len(text) && (text[i] <= ' ' || text[i] == ':' || text[i] == ',') {

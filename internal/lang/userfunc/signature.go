@@ -32,7 +32,7 @@ func checkSignature(fn reflect.Value) error {
 
 // withoutJSON returns a type within t that encoding/json would refuse or leave empty, or nil.
 func withoutJSON(t reflect.Type, seen map[reflect.Type]bool) reflect.Type {
-	if seen[t] || hasOwnForm(t) {
+	if seen[t] || HasOwnForm(t) {
 		return nil
 	}
 	seen[t] = true
@@ -44,7 +44,7 @@ func withoutJSON(t reflect.Type, seen map[reflect.Type]bool) reflect.Type {
 			return t
 		}
 	case reflect.Map:
-		if key := reflect.Zero(t.Key()); key.Kind() != reflect.String && !key.CanInt() && !key.CanUint() && !hasOwnForm(t.Key()) {
+		if key := reflect.Zero(t.Key()); key.Kind() != reflect.String && !key.CanInt() && !key.CanUint() && !HasOwnForm(t.Key()) {
 			return t
 		}
 		return withoutJSON(t.Elem(), seen)
@@ -76,8 +76,8 @@ func fieldWithoutJSON(t reflect.Type, seen map[reflect.Type]bool) reflect.Type {
 	return nil
 }
 
-// hasOwnForm says whether a type has methods that encoding/json uses in place of its own rules.
-func hasOwnForm(t reflect.Type) bool {
+// HasOwnForm says whether a type has methods that encoding/json uses in place of its own rules.
+func HasOwnForm(t reflect.Type) bool {
 	switch reflect.New(t).Interface().(type) {
 	case json.Marshaler, json.Unmarshaler, encoding.TextMarshaler, encoding.TextUnmarshaler:
 		return true

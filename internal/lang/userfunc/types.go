@@ -9,7 +9,7 @@ import (
 )
 
 // Takes returns the kinds of value that argument i can have.
-func (f *Func) Takes(i int) jsontype.Kinds { return typeOf(f.parameter(i), 0).Kinds() }
+func (f *Func) Takes(i int) jsontype.Kinds { return typeOf(f.Parameter(i), 0).Kinds() }
 
 // Gives returns the type of the result. It allows anything if that may be a time.Time or a time.Duration.
 func (f *Func) Gives() jsontype.Type { return typeOf(f.fn.Type().Out(0), 0) }
@@ -18,7 +18,7 @@ func (f *Func) Gives() jsontype.Type { return typeOf(f.fn.Type().Out(0), 0) }
 const deepestType = 8
 
 func typeOf(t reflect.Type, depth int) jsontype.Type {
-	if depth == deepestType || hasOwnForm(t) || t == reflect.TypeFor[time.Duration]() || t == reflect.TypeFor[json.Number]() {
+	if depth == deepestType || HasOwnForm(t) || t == reflect.TypeFor[time.Duration]() || t == reflect.TypeFor[json.Number]() {
 		return jsontype.Type{}
 	}
 	switch t.Kind() {

@@ -63,14 +63,14 @@ func arguments(n int) string {
 func (f *Func) Call(args []jsonval.Value) (result any, err error) {
 	defer f.explain(&err)
 	for i, arg := range args {
-		if arg == jsonval.Null && !canBeNil(f.parameter(i)) {
+		if arg == jsonval.Null && !canBeNil(f.Parameter(i)) {
 			return nil, nil
 		}
 	}
 	in := make([]reflect.Value, len(args))
 	for i, arg := range args {
-		if in[i], err = toGo(arg, f.parameter(i)); err != nil {
-			return nil, fmt.Errorf("argument %d is %s, which does not fit %v: %w", i+1, arg.Brief(), f.parameter(i), err)
+		if in[i], err = toGo(arg, f.Parameter(i)); err != nil {
+			return nil, fmt.Errorf("argument %d is %s, which does not fit %v: %w", i+1, arg.Brief(), f.Parameter(i), err)
 		}
 	}
 	out := f.fn.Call(in)
@@ -83,14 +83,17 @@ func (f *Func) Call(args []jsonval.Value) (result any, err error) {
 	return result, nil
 }
 
-// parameter returns the type that takes argument i.
-func (f *Func) parameter(i int) reflect.Type {
+// Parameter returns the type that takes argument i.
+func (f *Func) Parameter(i int) reflect.Type {
 	t := f.fn.Type()
 	if last := t.NumIn() - 1; t.IsVariadic() && i >= last {
 		return t.In(last).Elem()
 	}
 	return t.In(i)
 }
+
+// Result returns the type that f gives.
+func (f *Func) Result() reflect.Type { return f.fn.Type().Out(0) }
 
 // explain is deferred. It turns a panic into an error, and puts the function's name before any error.
 func (f *Func) explain(err *error) {

@@ -89,7 +89,7 @@ func fromGo(result reflect.Value) (any, error) {
 		return x, nil
 	}
 	// Go code makes no difference between a nil slice or map and an empty one, so an expression must not either.
-	if t := result.Type(); canBeNil(t) && result.IsNil() && !hasOwnForm(t) {
+	if t := result.Type(); canBeNil(t) && result.IsNil() && !HasOwnForm(t) {
 		if t.Kind() == reflect.Map {
 			result = reflect.MakeMap(t)
 		} else {

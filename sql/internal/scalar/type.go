@@ -36,6 +36,7 @@ const (
 
 	// These stand in the signatures of functions only.
 	anyType    // each argument of its own type
+	anyScalar  // likewise, but no array
 	anyElement // all arguments of one type, or of arrays of it
 )
 
@@ -51,13 +52,13 @@ const (
 var typeNames = [...]string{
 	"unknown", "boolean", "smallint", "integer", "bigint", "numeric", "real", "double precision", "text", "character varying",
 	"character", "date", "timestamp without time zone", "timestamp with time zone", "time without time zone", "interval",
-	"jsonb", "uuid", "bytea", "any", "anyelement",
+	"jsonb", "uuid", "bytea", "any", "anynonarray", "anyelement",
 }
 
 // shortNames are those in PostgreSQL's catalog, after which the column of a cast is named.
 var shortNames = [...]string{
 	"unknown", "bool", "int2", "int4", "int8", "numeric", "float4", "float8", "text", "varchar",
-	"bpchar", "date", "timestamp", "timestamptz", "time", "interval", "jsonb", "uuid", "bytea", "any", "anyelement",
+	"bpchar", "date", "timestamp", "timestamptz", "time", "interval", "jsonb", "uuid", "bytea", "any", "anynonarray", "anyelement",
 }
 
 // Base returns t without its modifiers.

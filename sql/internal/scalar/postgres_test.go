@@ -1,0 +1,198 @@
+package scalar
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/levada-streams/levada/internal/lang/expression"
+	"github.com/levada-streams/levada/internal/lang/jsonval"
+	"github.com/levada-streams/levada/internal/testing/postgres"
+)
+
+var (
+	batches   = flag.Int("batches", 12, "how many batches of generated expressions to compare with PostgreSQL")
+	firstSeed = flag.Uint64("seed", 1, "the seed of the first batch")
+)
+
+const batchSize, tableSize = 250, 6
+
+// answersFunction gives an expression's answer for each row. It goes row by row only if one fails.
+const answersFunction = `CREATE FUNCTION answers(expr text) RETURNS json LANGUAGE plpgsql AS $$
+DECLARE
+	query text := 'SELECT array_agg(json_build_object(''type'', pg_typeof(x), ''text'', CASE WHEN x IS NOT NULL THEN concat(x) END,
+		''json'', to_jsonb(x)::text) ORDER BY id) FROM (SELECT id, ' || expr || ' AS x FROM t WHERE id BETWEEN $1 AND $2 OFFSET 0) s';
+	result json[];
+	one json[];
+BEGIN
+	EXECUTE query INTO result USING 0, 1000;
+	RETURN to_json(result);
+EXCEPTION WHEN OTHERS THEN
+	FOR i IN 0 .. (SELECT max(id) FROM t) LOOP
+		BEGIN
+			EXECUTE query INTO one USING i, i;
+			result := result || one;
+		EXCEPTION WHEN OTHERS THEN
+			result := result || json_build_object('error', SQLSTATE || ' ' || SQLERRM);
+		END;
+	END LOOP;
+	RETURN to_json(result);
+END $$`
+
+type answer struct {
+	Type, Error string
+	Text, JSON  *string
+}
+
+func (a answer) String() string {
+	switch {
+	case a.Error != "":
+		return "error " + a.Error
+	case a.Text == nil:
+		return a.Type + " null"
+	}
+	return fmt.Sprintf("%s %.300q, as JSON %.300s", a.Type, *a.Text, *a.JSON)
+}
+
+func connectTo18(t *testing.T) *pgx.Conn {
+	conn := postgres.Connect(t)
+	if version := conn.PgConn().ParameterStatus("server_version"); version < "18" {
+		t.Skipf("the answers are those of PostgreSQL 18, and this is %s", version)
+	}
+	return conn
+}
+
+// fillTable gives PostgreSQL random rows, and returns them in stored form.
+func fillTable(t *testing.T, conn *pgx.Conn, g *generator) (columns table, rows []jsonval.Value) {
+	var definitions, tuples []string
+	for _, name := range sampleTypes {
+		definitions = append(definitions, columnOf(name, 0)+" "+name, columnOf(name, 1)+" "+name)
+	}
+	columns = newTable(t, definitions...)
+	for id := range tableSize {
+		var literals []string
+		var values []*Expr
+		for i := range columns {
+			name := sampleTypes[i/2]
+			literals = append(literals, g.sample(name)+"::"+name)
+			values = append(values, table{}.mustBind(t, literals[i]))
+		}
+		row, err := CompileObject(nil, Stored, each(columns, (*Expr).String), values).Eval(nil)
+		check(t, err)
+		rows, tuples = append(rows, row), append(tuples, fmt.Sprintf("(%d, %s)", id, strings.Join(literals, ", ")))
+	}
+	_, err := conn.Exec(t.Context(), fmt.Sprintf("DROP TABLE IF EXISTS t; CREATE TABLE t (id int, %s); INSERT INTO t VALUES %s",
+		strings.Join(definitions, ", "), strings.Join(tuples, ", ")))
+	check(t, err)
+	return columns, rows
+}
+
+// ourAnswer also checks what the rewrites rely on, and that the stored form gives the value back.
+func ourAnswer(t *testing.T, columns table, e *Expr, row jsonval.Value) (answer, error) {
+	scope := &expression.Scope{Value: row}
+	stored, err := Compile(columns.layout(), Stored, e).Eval(scope)
+	if err != nil {
+		if !e.CanFail() {
+			t.Errorf("%s cannot fail, but: %v", e, err)
+		}
+		return answer{Error: err.Error()}, err
+	}
+	v, err := e.Type.Read(stored)
+	check(t, err)
+	null := func(id ColumnID) bool { return jsonval.NewField(columns[id].Name).Of(row) == jsonval.Null }
+	if e.IsStrict(null) && !v.IsNull() || e.Type == Boolean && e.RejectsNulls(null) && v.Bool() {
+		t.Errorf("%s is said to reject the nulls of %s, but is %s", e, row, stored)
+	}
+	a := answer{Type: cmp.Or(e.Type.Base(), Text).String()}
+	if !v.IsNull() {
+		a.Text, a.JSON = new(e.Type.Format(v)), new(JSONB.Format(String(string(Output.Append(nil, e.Type, v)))))
+	}
+	return a, nil
+}
+
+// lazy finds what need not run all of its parts. PostgreSQL may fail in a part that we leave out.
+var lazy = regexp.MustCompile(`CASE|coalesce|nullif| AND | OR | IN \(|NULL|\) (?:[=<>]+|IS .*FROM) \(`)
+
+func TestExpressionsAgreeWithPostgreSQL(t *testing.T) {
+	conn := connectTo18(t)
+	_, err := conn.Exec(t.Context(), answersFunction)
+	check(t, err)
+	counts := map[string]int{}
+	for seed := *firstSeed; seed < *firstSeed+uint64(*batches); seed++ {
+		g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
+		columns, rows := fillTable(t, conn, g)
+		var texts []string
+		var astray []bool
+		for range batchSize {
+			name := pick(g, sampleTypes)
+			for g.IntN(40) > len(forms[name]) { // so that each form has about the same chance
+				name = pick(g, sampleTypes)
+			}
+			g.astray = false
+			texts = append(texts, g.expression(name, g.IntN(3)))
+			astray = append(astray, g.astray)
+		}
+		var result []byte
+		var answers [][]answer
+		check(t, conn.QueryRow(t.Context(), "SELECT json_agg(answers(e)) FROM unnest($1::text[]) e", texts).Scan(&result))
+		check(t, json.Unmarshal(result, &answers))
+
+		for i, text := range texts {
+			e, refused := columns.bind(text)
+			for j, want := range answers[i] {
+				got, err := answer{Error: fmt.Sprint(refused)}, refused
+				if refused == nil {
+					got, err = ourAnswer(t, columns, e, rows[j])
+				}
+				outcome := judge(text, astray[i], got, want, err, refused != nil)
+				if counts[outcome]++; outcome == "differ" {
+					t.Errorf("seed %d: %s\n with %s\n  got %v\n want %v", seed, text, columns.used(text, rows[j]), got, want)
+					break
+				}
+			}
+		}
+	}
+	t.Log(counts)
+	if total := *batches * batchSize * tableSize; counts["equal"] < total*2/3 || counts["unsupported"] > total/15 {
+		t.Errorf("too few answers were compared: %v", counts)
+	}
+}
+
+func judge(text string, astray bool, got, want answer, err error, refused bool) string {
+	switch {
+	case got.Error == "" && got.String() == want.String() && (got.Text == nil || *got.Text == *want.Text):
+		return "equal"
+	case got.Error != "" && want.Error != "":
+		return "both fail"
+	case errors.Is(err, ErrUnsupported) || refused && (astray || strings.Contains(got.Error, "not supported") && !strings.Contains(got.Error, "does not exist")):
+		return "unsupported"
+	case astray && strings.HasPrefix(want.Error, "42"): // such as a call that PostgreSQL's larger catalog makes ambiguous
+		return "only we accept"
+	case strings.HasPrefix(want.Error, "22") && lazy.MatchString(text):
+		return "we left out what fails"
+	}
+	return "differ"
+}
+
+func TestColumnNamesAreThoseOfPostgreSQL(t *testing.T) {
+	const query = `SELECT a, t.a, 1, a + 1, abs(a), a::text, 1::int, 1::float8::text, 'a'::varchar(3), true, CASE WHEN true THEN a END,
+		CASE WHEN true THEN 1 ELSE a END, coalesce(a), nullif(a, 1), least(a), ARRAY[a], (ARRAY[a])[1], extract(year FROM DATE '2026-01-01'),
+		trim('a'), INTERVAL '1' DAY, position('a' IN 'b'), DATE '2026-01-01' AT TIME ZONE 'UTC', EXISTS (SELECT), (SELECT max(1)), (SELECT 1 AS b),
+		(SELECT 1)::text, a IN (SELECT 1), a IS NULL, 'a' COLLATE "C" FROM (SELECT 1 AS a) t`
+	rows, err := connectTo18(t).Query(t.Context(), query)
+	check(t, err)
+	defer rows.Close()
+	for i, target := range parse(t, query).TargetList {
+		if got, want := ColumnName(target.GetResTarget().Val), rows.FieldDescriptions()[i].Name; got != want {
+			t.Errorf("column %d is named %s, want %s", i+1, got, want)
+		}
+	}
+}
