@@ -1,4 +1,5 @@
-// Package query compiles one SELECT into nodes of a plan.
+// Package query compiles one SELECT into nodes of a plan, in three steps that are its subpackages: bind turns the
+// parser's tree into algebra, rules rewrites that, and lower adds the nodes.
 package query
 
 import (
@@ -9,6 +10,10 @@ import (
 	"github.com/levada-streams/levada/internal/lang/expression"
 	"github.com/levada-streams/levada/internal/lang/userfunc"
 	"github.com/levada-streams/levada/internal/plan"
+	"github.com/levada-streams/levada/sql/internal/query/algebra"
+	"github.com/levada-streams/levada/sql/internal/query/bind"
+	"github.com/levada-streams/levada/sql/internal/query/lower"
+	"github.com/levada-streams/levada/sql/internal/query/rules"
 	"github.com/levada-streams/levada/sql/internal/scalar"
 )
 
@@ -21,38 +26,14 @@ type Catalog struct {
 	Funcs []*userfunc.Func
 }
 
-// Relation is a source, a table or a view.
-type Relation struct {
-	Name    string
-	Columns []Column
-	// Key has the indexes of columns in which no two rows are equal, if Keyed is set. With none there is at most one row.
-	Key   []int
-	Keyed bool
-	// Time is set if a column has the time of the node's records.
-	Time *EventTime
-	// Node gives the rows, in any shape. A table that is joined FOR SYSTEM_TIME AS OF must have as its keys
-	// what KeyOf gives for the columns of Key.
-	Node *plan.Node
-}
-
-// Column is a column of a Relation.
-type Column struct {
-	Name string
-	Type scalar.Type
-	// Place is where a row of the node has it.
-	Place scalar.Place
-	// Inferred says that its name is from a file, so that a name without quotes finds it in any case.
-	Inferred bool
-	// NotNull is certain, and not merely stated.
-	NotNull bool
-}
-
-// EventTime says which column is a relation's time.
-type EventTime struct {
-	Column int
-	// Delay is that of the WATERMARK: how far behind a row may be before it is late.
-	Delay time.Duration
-}
+type (
+	// Relation is a source, a table or a view.
+	Relation = algebra.Relation
+	// Column is a column of a Relation.
+	Column = algebra.Attribute
+	// EventTime says which column is a relation's time.
+	EventTime = algebra.EventTime
+)
 
 // Query is a SELECT with the words for streaming that were lifted from it.
 type Query struct {
@@ -86,13 +67,68 @@ type Order struct {
 }
 
 // Compile adds a query's nodes to the plan. The caller adds any plan.View, and the result to the Relations.
-// An error is the user's mistake, and has a position.
-func (c *Catalog) Compile(q Query) (*Result, error) { panic("the body follows") }
+// An error is the user's mistake, and has a position unless it is about the whole query.
+func (c *Catalog) Compile(q Query) (*Result, error) {
+	ids := new(algebra.IDs)
+	bound, err := (&bind.Binder{IDs: ids, Relations: c.Relations, Funcs: c.Funcs, AsOf: q.AsOf}).Bind(q.Select)
+	if err != nil {
+		return nil, err
+	}
+	outputs, err := bind.Renamed(bound.Outputs, q.ColumnNames, -1, "the query")
+	if err != nil {
+		return nil, err
+	}
+	defs, order := resultOf(ids, outputs, bound.Order)
+	columns := algebra.Defined(defs)
+	r := rules.Apply(ids, bound.Rel.Select(defs...), algebra.SetOf(columns...))
+
+	l := &lower.Lowering{Plan: c.Plan, IDs: ids, Name: q.Name, Where: q.Where, EmitOnClose: q.EmitOnClose}
+	node, at, err := l.Lower(r, columns)
+	if err != nil {
+		return nil, err
+	}
+	result := &Result{Relation: Relation{Name: q.Name, Node: node}, Order: order, Reads: l.Reads}
+	for i, c := range columns {
+		column := Column{Name: c.Name, Type: c.Type, Place: at[c.Column]}
+		if i >= len(outputs) {
+			result.Hidden = append(result.Hidden, column)
+			continue
+		}
+		column.Inferred = outputs[i].Inferred
+		if result.Columns = append(result.Columns, column); r.Times.Holds(c) {
+			result.Time = &EventTime{Column: i, Delay: r.Delay}
+		}
+	}
+	result.Key, result.Keyed = keyOf(r, columns[:len(outputs)])
+	return result, nil
+}
+
+// resultOf defines a column for each output, and then for whatever else is sorted by.
+func resultOf(ids *algebra.IDs, outputs []bind.Output, by algebra.Order) (defs []algebra.Def, order []Order) {
+	defs = algebra.Map(outputs, func(o bind.Output) algebra.Def { return ids.Define(o.Name, o.Expr) })
+	for _, key := range by {
+		i := slices.IndexFunc(defs, func(d algebra.Def) bool { return d.Expr.Equal(key.Expr) })
+		if i < 0 {
+			i, defs = len(defs), append(defs, ids.Define(key.Expr.Name, key.Expr))
+		}
+		order = append(order, Order{i, key.Descending, key.NullsFirst})
+	}
+	return defs, order
+}
+
+// keyOf returns the indexes of a key of r among some of its columns.
+func keyOf(r *algebra.Rel, columns []algebra.Column) (indexes []int, ok bool) {
+	found := slices.IndexFunc(r.Keys, algebra.SetOf(columns...).Covers)
+	for i, c := range columns {
+		if found >= 0 && r.Keys[found].Holds(c) {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes, found >= 0
+}
 
 // Expr returns p as an expression of the plan, given what it was compiled from.
-func Expr(p *scalar.Program, at scalar.Layout, parts ...*scalar.Expr) plan.Expr { panic("the body follows") }
+func Expr(p *scalar.Program, at scalar.Layout, parts ...*scalar.Expr) plan.Expr { return lower.Expr(p, at, parts...) }
 
-// KeyOf returns the key of a row that has these parts: the key form of the only one, or else an array of them.
-func KeyOf(at scalar.Layout, parts ...*scalar.Expr) plan.Expr { panic("the body follows") }
-
-var _ = expression.Value
+// KeyOf returns the key of a row that has these parts: the key form of the only one, or else an array of them. It is never null.
+func KeyOf(at scalar.Layout, parts ...*scalar.Expr) plan.Expr { return lower.KeyOf(at, parts...) }

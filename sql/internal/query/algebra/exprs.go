@@ -179,14 +179,22 @@ func (o Order) Equal(other Order) bool {
 func (o Order) String() (text string) {
 	before := " by "
 	for _, k := range o {
-		if text += before + k.Expr.String(); k.Descending {
-			text += " desc"
-		}
-		if before = ", "; k.NullsFirst != k.Descending {
-			text += map[bool]string{true: " nulls first", false: " nulls last"}[k.NullsFirst]
-		}
+		text, before = text+before+k.Expr.String()+Direction(k), ", "
 	}
 	return text
+}
+
+// Direction returns the words that follow a key's expression.
+func Direction(k scalar.SortKey) string {
+	switch {
+	case k.Descending && k.NullsFirst:
+		return " desc"
+	case k.Descending:
+		return " desc nulls last"
+	case k.NullsFirst:
+		return " nulls first"
+	}
+	return ""
 }
 
 // Same is Equal for expressions that may be absent.

@@ -177,8 +177,7 @@ func (c *call) collect(x, condition *expr) *expr {
 	if c.text.Over == nil {
 		part.Order = orderOr(c.order, x)
 	}
-	all := c.add(x.Type.Base().ArrayOf(), part)
-	return when(isPositive(op("cardinality", all)), all)
+	return c.add(x.Type.Base().ArrayOf(), part)
 }
 
 func (c *call) array(x *expr) (*expr, error) {

@@ -80,9 +80,6 @@ func (w *windowed) aggregate(in clause) (*expr, error) {
 	}
 	own := algebra.Substitution{}
 	for _, p := range c.parts {
-		if p.Function == aggregate.CollectBy { // which goes by the window's order
-			p.Order = nil
-		}
 		own[p.Column.Column] = w.add(p.Column.Type, algebra.WindowCall{Part: p, From: w.from, To: w.to})
 	}
 	return own.Apply(result), nil

@@ -5,6 +5,7 @@ import (
 
 	"github.com/levada-streams/levada/internal/plan"
 	"github.com/levada-streams/levada/sql/internal/query/algebra"
+	"github.com/levada-streams/levada/sql/internal/scalar"
 )
 
 // orderJoins puts inner joins in an order in which each has a key, if there is one, and otherwise keeps that of the text.

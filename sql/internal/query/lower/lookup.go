@@ -1,0 +1,92 @@
+package lower
+
+import (
+	"slices"
+	"time"
+
+	"github.com/levada-streams/levada/internal/plan"
+	"github.com/levada-streams/levada/sql/internal/query/algebra"
+	"github.com/levada-streams/levada/sql/internal/scalar"
+)
+
+// history is how long a table keeps its earlier rows, beyond the delay of a stream that is joined with them.
+const history = 24 * time.Hour
+
+// lookUp lowers a join FOR SYSTEM_TIME AS OF.
+func (l *Lowering) lookUp(j algebra.Join, r *rel, left rows, needed algebra.Set) rows {
+	table := r.Inputs[1].Op.(algebra.Scan)
+	right := l.built(l.relation(table, needed))
+	parts, rest := keyParts(j.On, table, r)
+	out := bothSides(left, right)
+	out.node = left.node // if it is refused
+	if left.node.Shape != plan.IsStream {
+		l.refuse(j.AsOf.Pos, "FOR SYSTEM_TIME AS OF joins records that are only ever added, but the rows of the other side can change: leave it out")
+		return out
+	} else if slices.Contains(parts, nil) {
+		l.refuse(j.AsOf.Pos, "FOR SYSTEM_TIME AS OF needs an equality in ON for each column of the PRIMARY KEY of %q", table.Relation.Name)
+		return out
+	}
+
+	op := plan.LookUp{Join: plan.Join{Kind: "inner", On: left.key(parts)}}
+	if j.Kind == plan.LeftJoin {
+		op.Kind = "left"
+	}
+	if t := table.Relation.Time; j.AsOf.EventTime && t != nil && right.node.Shape == plan.IsTable {
+		op.Grace = roundUp(t.Delay)
+		options := &right.node.Table.Options
+		options.History = max(options.History, history+op.Grace+roundUp(r.In().Delay))
+	}
+	out.node, out.finish = nil, func(value plan.Expr) *plan.Node {
+		op.Name, op.Value = l.storeName("join"+subject(r.Inputs[1])), value
+		if op.Grace > 0 {
+			return l.addStore(op.Name, op, left.node, right.node)
+		}
+		return l.Plan.Add(plan.Node{Op: op, Inputs: []*plan.Node{left.node, right.node}, Name: op.Name, Label: l.Name, Where: l.Where})
+	}
+	switch {
+	case rest == nil:
+	case j.Kind == plan.InnerJoin:
+		return l.filter(out, scalar.And(rest...))
+	default:
+		found := scalar.And(scalar.Not(scalar.IsNull(table.Key()[0])), scalar.And(rest...))
+		out.defs = algebra.Substitution{}
+		for _, c := range right.columns {
+			out.defs[c.Column] = scalar.Case(found, c, scalar.Null(c.Type))
+		}
+	}
+	return out
+}
+
+// keyParts returns what the left side equates with each column of the table's key, or nil, and the rest of the condition.
+func keyParts(on *expr, table algebra.Scan, join *rel) (parts, rest []*expr) {
+	key := table.Key()
+	parts = make([]*expr, len(key))
+	_, rest = algebra.Split(on.Conjuncts(), func(c *expr) bool {
+		a, b, _, ok := c.Equality()
+		if ok && join.Inputs[1].Has.ReadBy(a) {
+			a, b = b, a
+		}
+		if !ok || join.Inputs[1].Has.ReadBy(a) {
+			return false
+		}
+		i := slices.IndexFunc(key, withoutWidening(b).Equal)
+		if i < 0 || parts[i] != nil {
+			return false
+		}
+		parts[i] = a
+		return true
+	})
+	return parts, rest
+}
+
+// withoutWidening takes off a cast that leaves the key form as it is.
+func withoutWidening(e *expr) *expr {
+	if e.Kind != scalar.IsCall || e.Name != "cast" || e.CanFail() {
+		return e
+	}
+	from := e.Args[0].Type.Base()
+	if (from.IsInteger() || from == scalar.Numeric) && (e.Type.IsInteger() || e.Type == scalar.Numeric) || from == scalar.Varchar && e.Type == scalar.Text {
+		return e.Args[0]
+	}
+	return e
+}
