@@ -46,6 +46,9 @@ type Node struct {
 	Label, Where string
 	// Store is nil unless it keeps state.
 	Store *Store
+	// Exact says that its state must be what the node would compute from all its input. Then a change to the filters above it
+	// or to its fields is refused, where a pipeline file would let it hold from then on.
+	Exact bool
 
 	// Rows and Types are set by Add.
 	Rows

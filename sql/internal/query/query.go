@@ -3,11 +3,10 @@
 package query
 
 import (
-	"time"
+	"slices"
 
 	"github.com/sqlc-dev/oliphant/ast"
 
-	"github.com/levada-streams/levada/internal/lang/expression"
 	"github.com/levada-streams/levada/internal/lang/userfunc"
 	"github.com/levada-streams/levada/internal/plan"
 	"github.com/levada-streams/levada/sql/internal/query/algebra"
@@ -128,7 +127,9 @@ func keyOf(r *algebra.Rel, columns []algebra.Column) (indexes []int, ok bool) {
 }
 
 // Expr returns p as an expression of the plan, given what it was compiled from.
-func Expr(p *scalar.Program, at scalar.Layout, parts ...*scalar.Expr) plan.Expr { return lower.Expr(p, at, parts...) }
+func Expr(p *scalar.Program, at scalar.Layout, parts ...*scalar.Expr) plan.Expr {
+	return lower.Expr(p, at, parts...)
+}
 
 // KeyOf returns the key of a row that has these parts: the key form of the only one, or else an array of them. It is never null.
 func KeyOf(at scalar.Layout, parts ...*scalar.Expr) plan.Expr { return lower.KeyOf(at, parts...) }

@@ -78,7 +78,9 @@ func (s Set) Has(id scalar.ColumnID) bool {
 }
 
 // Holds says whether e is one of the columns, as it is.
-func (s Set) Holds(e *scalar.Expr) bool { return e != nil && e.Kind == scalar.IsColumn && s.Has(e.Column) }
+func (s Set) Holds(e *scalar.Expr) bool {
+	return e != nil && e.Kind == scalar.IsColumn && s.Has(e.Column)
+}
 
 // Meets says whether two sets have a column in common.
 func (s Set) Meets(other Set) bool { return slices.ContainsFunc(other, s.Has) }

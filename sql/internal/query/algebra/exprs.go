@@ -166,7 +166,9 @@ func (o Order) Rewrite(f func(*scalar.Expr) *scalar.Expr) Order {
 }
 
 // Exprs returns what is sorted.
-func (o Order) Exprs() []*scalar.Expr { return Map(o, func(k scalar.SortKey) *scalar.Expr { return k.Expr }) }
+func (o Order) Exprs() []*scalar.Expr {
+	return Map(o, func(k scalar.SortKey) *scalar.Expr { return k.Expr })
+}
 
 // Equal says whether two orders are written alike.
 func (o Order) Equal(other Order) bool {

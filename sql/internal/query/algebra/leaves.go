@@ -84,7 +84,9 @@ func (r *Rel) IsOne() bool {
 // Rewrite implements Op.
 func (v Values) Rewrite(func(*scalar.Expr) *scalar.Expr) Op { return v }
 
-func (v Values) String() string { return fmt.Sprintf("%d rows%s", len(v.Rows), clause("of", v.Columns)) }
+func (v Values) String() string {
+	return fmt.Sprintf("%d rows%s", len(v.Rows), clause("of", v.Columns))
+}
 
 func (v Values) derive(r *Rel) {
 	if r.Columns = v.Columns; len(v.Rows) <= 1 {

@@ -95,7 +95,9 @@ func (o Over) Rewrite(f func(*scalar.Expr) *scalar.Expr) Op {
 
 func (o Over) results() []Column { return Map(o.Calls, func(c WindowCall) Column { return c.Column }) }
 
-func (o Over) String() string { return "over [" + list(o.results()) + "]" + o.Order.String() + clause("per", o.Per) }
+func (o Over) String() string {
+	return "over [" + list(o.results()) + "]" + o.Order.String() + clause("per", o.Per)
+}
 
 func (o Over) derive(r *Rel) {
 	r.like(r.In())

@@ -38,7 +38,9 @@ func (r *Rel) Select(defs ...Def) *Rel { return New(Project{defs}, r) }
 func (r *Rel) Extend(defs ...Def) *Rel { return r.Select(append(Pass(r.Columns...), defs...)...) }
 
 // Rewrite implements Op.
-func (p Project) Rewrite(f func(*scalar.Expr) *scalar.Expr) Op { return Project{rewriteDefs(p.Defs, f)} }
+func (p Project) Rewrite(f func(*scalar.Expr) *scalar.Expr) Op {
+	return Project{rewriteDefs(p.Defs, f)}
+}
 
 func (p Project) String() string { return "project [" + list(p.Defs) + "]" }
 

@@ -87,7 +87,9 @@ func (c *call) sum(x *expr) *expr {
 
 // sumIntervals adds months, days and time apart, as PostgreSQL does.
 func (c *call) sumIntervals(x *expr) *expr {
-	field := func(name string, times int64) *expr { return op("*", op("extract", algebra.Text(name), x), algebra.Int(times)) }
+	field := func(name string, times int64) *expr {
+		return op("*", op("extract", algebra.Text(name), x), algebra.Int(times))
+	}
 	of := func(unit string, count *expr) *expr {
 		return op("*", algebra.Literal(scalar.Interval, "1 "+unit), c.total(scalar.Double, count))
 	}

@@ -132,7 +132,9 @@ func (b *Binder) rowCount(n *ast.Node, clause string, ifNull int64, outer *scope
 	return v.Int(), nil
 }
 
-func exprsOf(outputs []Output) []*expr { return algebra.Map(outputs, func(o Output) *expr { return o.Expr }) }
+func exprsOf(outputs []Output) []*expr {
+	return algebra.Map(outputs, func(o Output) *expr { return o.Expr })
+}
 
 // Renamed returns outputs whose first ones have other names. what is the kind of thing that has them, with its name.
 func Renamed(outputs []Output, names []string, pos int32, what string) ([]Output, error) {

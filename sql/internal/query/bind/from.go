@@ -9,6 +9,7 @@ import (
 	"github.com/levada-streams/levada/internal/plan"
 	"github.com/levada-streams/levada/internal/suggest"
 	"github.com/levada-streams/levada/sql/internal/query/algebra"
+	"github.com/levada-streams/levada/sql/internal/scalar"
 	"github.com/levada-streams/levada/sql/internal/syntax"
 )
 

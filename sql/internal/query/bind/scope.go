@@ -65,7 +65,9 @@ func matching(columns []Output, name string) []Output {
 	return found
 }
 
-func columnNames(columns []Output) []string { return algebra.Map(columns, func(c Output) string { return c.Name }) }
+func columnNames(columns []Output) []string {
+	return algebra.Map(columns, func(c Output) string { return c.Name })
+}
 
 // column resolves a reference that has no star.
 func (s *scope) column(ref *ast.ColumnRef) (Output, error) {
@@ -126,7 +128,9 @@ func (s *scope) tableOf(ref *ast.ColumnRef) (table, error) {
 	return table{}, syntax.Errorf(ref.Location, "missing FROM-clause entry for table %q%s", name, suggest.Hint(name, known))
 }
 
-func isStar(ref *ast.ColumnRef) bool { return ref != nil && ref.Fields[len(ref.Fields)-1].GetAStar() != nil }
+func isStar(ref *ast.ColumnRef) bool {
+	return ref != nil && ref.Fields[len(ref.Fields)-1].GetAStar() != nil
+}
 
 // star returns the columns that * or t.* stands for.
 func (s *scope) star(ref *ast.ColumnRef) ([]Output, error) {

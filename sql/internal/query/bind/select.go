@@ -22,7 +22,9 @@ type selection struct {
 	distinctOn []*expr
 }
 
-func anything(name string) clause { return clause{name: name, aggregates: true, windows: true, rows: true} }
+func anything(name string) clause {
+	return clause{name: name, aggregates: true, windows: true, rows: true}
+}
 
 // simpleSelect binds a SELECT up to its ORDER BY.
 func (b *Binder) simpleSelect(s *ast.SelectStmt, outer *scope) (*Query, error) {

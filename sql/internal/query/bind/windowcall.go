@@ -60,7 +60,9 @@ func (k *block) windowCall(text *ast.FuncCall, in clause) (_ *expr, err error) {
 
 // add returns the column of a call in w's window.
 func (w *windowed) add(t scalar.Type, c algebra.WindowCall) algebra.Column {
-	i := slices.IndexFunc(w.windows, func(o algebra.Over) bool { return slices.EqualFunc(o.Per, w.per, algebra.Same) && o.Order.Equal(w.window.order) })
+	i := slices.IndexFunc(w.windows, func(o algebra.Over) bool {
+		return slices.EqualFunc(o.Per, w.per, algebra.Same) && o.Order.Equal(w.window.order)
+	})
 	if i < 0 {
 		i, w.windows = len(w.windows), append(w.windows, algebra.Over{Per: w.per, Order: w.window.order})
 	}
@@ -85,7 +87,9 @@ func (w *windowed) aggregate(in clause) (*expr, error) {
 	return own.Apply(result), nil
 }
 
-func (w *windowed) number(n plan.Numbering) *expr { return w.add(scalar.Bigint, algebra.WindowCall{Numbering: n}) }
+func (w *windowed) number(n plan.Numbering) *expr {
+	return w.add(scalar.Bigint, algebra.WindowCall{Numbering: n})
+}
 
 // rowsUpTo counts the partition's rows up to a bound.
 func (w *windowed) rowsUpTo(to algebra.Bound) *expr {

@@ -95,7 +95,7 @@ func (l *Lowering) aggregate(g *grouping, fields plan.Fields, in, out rows, from
 	key := in.object(scalar.Key, g.By)
 	if by := algebra.Exprs(algebra.Project{Defs: g.By}); isPlainKey(by) {
 		column, text := g.By[0].Column, l.IDs.Column(g.By[0].Column.Name, scalar.Text)
-		key, out.at[text.Column] = in.key(by), scalar.Place{Variable: expression.Key}
+		key, out.at[text.Column], out.hasPlainKey = in.key(by), scalar.Place{Variable: expression.Key}, true
 		if g.results[column.Column] == nil {
 			g.results[column.Column] = algebra.Cast(text, column.Type)
 		}

@@ -51,8 +51,8 @@ func (k plainKey) Eval(s *expression.Scope) (jsonval.Value, error) {
 func (k plainKey) String() string { return "(" + k.Expr.String() + ")" }
 
 // withPlainKey returns the scope with the key that plainKey was given.
-func withPlainKey(s *expression.Scope) *expression.Scope {
-	if !strings.HasPrefix(s.Key, nul) {
+func (p *program) withPlainKey(s *expression.Scope) *expression.Scope {
+	if !p.hasPlainKey || !strings.HasPrefix(s.Key, nul) {
 		return s
 	}
 	own := *s
@@ -60,8 +60,8 @@ func withPlainKey(s *expression.Scope) *expression.Scope {
 	return &own
 }
 
-// Eval is for any program, though only those after an Aggregate read a key.
-func (p *program) Eval(s *expression.Scope) (jsonval.Value, error) { return p.Program.Eval(withPlainKey(s)) }
+func (p *program) Eval(s *expression.Scope) (jsonval.Value, error) {
+	return p.Program.Eval(p.withPlainKey(s))
+}
 
-// Test is like Eval.
-func (p *program) Test(s *expression.Scope) (bool, error) { return p.Program.Test(withPlainKey(s)) }
+func (p *program) Test(s *expression.Scope) (bool, error) { return p.Program.Test(p.withPlainKey(s)) }

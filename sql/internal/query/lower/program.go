@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/levada-streams/levada/internal/lang/expression"
+	"github.com/levada-streams/levada/internal/lang/jsontype"
 	"github.com/levada-streams/levada/internal/plan"
 	"github.com/levada-streams/levada/sql/internal/query/algebra"
 	"github.com/levada-streams/levada/sql/internal/scalar"
@@ -18,6 +19,7 @@ type program struct {
 	parts []*expr
 	// names are the fields of an object, and suffixes the directions of an order.
 	names, suffixes []string
+	hasPlainKey     bool
 }
 
 // Expr returns p as an expression of the plan, given what it was compiled from.
@@ -26,6 +28,9 @@ func Expr(p *scalar.Program, at scalar.Layout, parts ...*expr) plan.Expr {
 }
 
 func (p *program) String() string { return p.join(algebra.Map(p.parts, (*expr).String)) }
+
+// Type tells the plan nothing, since the query's own types have been checked.
+func (p *program) Type(expression.Types) jsontype.Type { return jsontype.Type{} }
 
 // join puts the texts of the parts together.
 func (p *program) join(texts []string) string {

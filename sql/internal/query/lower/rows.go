@@ -16,6 +16,8 @@ type rows struct {
 	// defs has the columns that are not simply read from their places.
 	defs algebra.Substitution
 	at   scalar.Layout
+	// hasPlainKey says that the key is one that plainKey gave.
+	hasPlainKey bool
 
 	// node is nil for an operator that makes its rows with an expression. It is added by finish, once that is known.
 	node   *plan.Node
@@ -59,8 +61,11 @@ func (r rows) reads(v expression.Variable) bool {
 
 // built returns r with a node whose rows are objects of just its columns.
 func (l *Lowering) built(r rows) rows {
-	if r.exact != nil && r.defs == nil && slices.EqualFunc(r.exact, r.columns, algebra.Same) {
-		return r
+	isThere := func(has, wanted algebra.Column) bool {
+		return has.Name == wanted.Name && has.Equal(r.defs.Apply(wanted))
+	}
+	if r.exact != nil && slices.EqualFunc(r.exact, r.columns, isThere) {
+		return objectsOf(r.node, r.columns)
 	}
 	value := r.object(scalar.Stored, algebra.Pass(r.columns...))
 	if r.node == nil {
@@ -124,7 +129,11 @@ func (r rows) compile(form scalar.Form, e *expr) plan.Expr {
 		return nil
 	}
 	e = r.defs.Apply(e)
-	return Expr(scalar.Compile(r.at, form, e), r.at, e)
+	return r.program(scalar.Compile(r.at, form, e), e)
+}
+
+func (r rows) program(p *scalar.Program, parts ...*expr) *program {
+	return &program{Program: p, at: r.at, parts: parts, hasPlainKey: r.hasPlainKey}
 }
 
 func (r rows) value(e *expr) plan.Expr { return r.compile(scalar.Stored, e) }
@@ -133,13 +142,15 @@ func (r rows) object(form scalar.Form, defs []algebra.Def) plan.Expr {
 	places := fieldsOf(algebra.Defined(defs), expression.Value)
 	names := algebra.Map(defs, func(d algebra.Def) string { return places[d.Column.Column].Field })
 	parts := algebra.Map(defs, func(d algebra.Def) *expr { return r.defs.Apply(d.Expr) })
-	return &program{Program: scalar.CompileObject(r.at, form, names, parts), at: r.at, parts: parts, names: append([]string{}, names...)}
+	p := r.program(scalar.CompileObject(r.at, form, names, parts), parts...)
+	p.names = append([]string{}, names...)
+	return p
 }
 
 // keys returns an array in which equal values have the same text.
 func (r rows) keys(parts []*expr) plan.Expr {
 	parts = algebra.Map(parts, r.defs.Apply)
-	return Expr(scalar.CompileArray(r.at, scalar.Key, parts), r.at, parts...)
+	return r.program(scalar.CompileArray(r.at, scalar.Key, parts), parts...)
 }
 
 func (r rows) per(parts []*expr) plan.Expr {
@@ -151,7 +162,7 @@ func (r rows) per(parts []*expr) plan.Expr {
 
 func (r rows) sorted(order algebra.Order) plan.Expr {
 	order = order.Rewrite(r.defs.Apply)
-	p := &program{Program: scalar.CompileOrder(r.at, order), at: r.at, parts: order.Exprs()}
+	p := r.program(scalar.CompileOrder(r.at, order), order.Exprs()...)
 	for _, key := range order {
 		p.suffixes = append(p.suffixes, algebra.Direction(key))
 	}

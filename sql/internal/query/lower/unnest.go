@@ -72,7 +72,9 @@ func (e expansion) Eval(s *expression.Scope) (jsonval.Value, error) {
 
 func (e expansion) Reads(v expression.Variable) bool { return e.Expr.Reads(v) || e.row.Reads(v) }
 
-func (e expansion) String() string { return e.Expr.String() + " as " + e.element + " beside " + e.row.String() }
+func (e expansion) String() string {
+	return e.Expr.String() + " as " + e.element + " beside " + e.row.String()
+}
 
 func (e expansion) Trace(in plan.Variables) expression.Term {
 	return expression.Term{Text: short(e.Expr.Trace(in).Text + " as " + e.element + " " + e.ordinal + " beside " + e.row.Trace(in).Text)}

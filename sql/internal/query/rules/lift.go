@@ -83,7 +83,9 @@ func (l lifting) lift(r *rel) (_ *rel, conditions []*expr, ok bool) {
 // mustWait says that an expression reads outer columns, or might fail on rows which no outer row asks for.
 func (l lifting) mustWait(e *expr) bool { return l.outer.ReadBy(e) || e.CanFail() }
 
-func (l lifting) isStuck(op algebra.Op) bool { return slices.ContainsFunc(algebra.Exprs(op), l.mustWait) }
+func (l lifting) isStuck(op algebra.Op) bool {
+	return slices.ContainsFunc(algebra.Exprs(op), l.mustWait)
+}
 
 func (l lifting) liftJoin(j algebra.Join, left, right *rel, conditions []*expr) (*rel, []*expr, bool) {
 	if j.Kind != plan.InnerJoin || j.AsOf != nil || left.Has.Meets(right.Outer) {

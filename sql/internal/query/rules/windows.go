@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/internal/lang/aggregate"
-	"github.com/levada-streams/levada/internal/plan"
 	"github.com/levada-streams/levada/sql/internal/query/algebra"
 	"github.com/levada-streams/levada/sql/internal/scalar"
 )
