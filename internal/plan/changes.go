@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -134,6 +135,16 @@ func (n *Node) keepsChanges(describe func(show func(Expr) string) string) Rows {
 	names := Variables{expression.Key: {Text: "key"}, expression.Value: {Text: "value"}, expression.Left: {Text: "left"}, expression.Right: {Text: "right"}}
 	n.Store.meaning.Add("step", "", describe(func(e Expr) string { return trace(e, names).Text }))
 	return Rows{Shape: IsChanges, Lineage: Lineage{}.storedAs(n.Store.Name)}
+}
+
+// describeExactly adds to n's fingerprint what a pipeline file is free to change.
+func (n *Node) describeExactly() {
+	for i, in := range n.Inputs {
+		n.Store.meaning.Add(fmt.Sprint("filter on input ", i+1), "", cmp.Or(strings.Join(in.streamFilters(), ", and "), "every row"))
+	}
+	if a, ok := n.Op.(Aggregate); ok {
+		n.Store.meaning.Add("list of aggregates", "", strings.Join(slices.Sorted(slices.Values(a.Fields.names())), ", "))
+	}
 }
 
 // streamFilters lists the conditions that a stream has passed since the last state, which its lineage leaves out.

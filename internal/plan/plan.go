@@ -115,6 +115,9 @@ type Expr interface {
 func (p *Plan) Add(n Node) *Node {
 	n.plan = p
 	n.Rows = n.Op.derive(&n)
+	if n.Exact && n.Shape != IsChanges { // the operators on changes always are
+		n.describeExactly()
+	}
 	n.Types = n.deriveTypes()
 	p.Nodes = append(p.Nodes, &n)
 	return &n
