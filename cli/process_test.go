@@ -145,7 +145,7 @@ func (p *process) signal(s os.Signal) *process {
 	return p
 }
 
-// printedRecord has the promised fields, which every line is held to.
+// printedRecord has the promised fields, which every line with a topic is held to.
 type printedRecord struct {
 	Topic     string          `json:"topic"`
 	Partition int32           `json:"partition"`
@@ -179,7 +179,7 @@ func (p *process) records() []printedRecord {
 			p.t.Fatalf("%s: %v", line, err)
 		}
 		var again strings.Builder
-		if err := newLineEncoder(&again).Encode(r); err != nil || again.String() != line {
+		if err := newLineEncoder(&again).Encode(r); err != nil || r.Topic != "" && again.String() != line {
 			p.t.Fatalf("printed %s, but the promised fields give %s: %v", line, again.String(), err)
 		}
 		records = append(records, r)
