@@ -109,6 +109,8 @@ func (c *cell) start(f *Field, in Input) (err error) {
 		c.chosen, err = v.Canonical()
 	case kind == jsonval.KindText && c.function.chooses():
 		c.chosen = own(v)
+	case kind == jsonval.KindText && c.function == Total && specials[v] != 0:
+		c.time = specials[v]
 	case kind == jsonval.KindNumber:
 		return c.startNumber(v)
 	case c.function.chooses():
@@ -129,6 +131,8 @@ func (c *cell) startNumber(v jsonval.Value) error {
 		c.more = n.String()
 	} else if c.function == Squares && err == nil {
 		c.total, err = n.Mul(n)
+	} else if c.function == Total {
+		c.time = formOf(v)
 	}
 	return err
 }
@@ -157,6 +161,9 @@ func (c *cell) merge(more *cell, f *Field) (err error) {
 		return nil
 	}
 	empty := c.count == 0
+	if c.function == Total {
+		c.mixForms(more, f, 1)
+	}
 	switch c.count += more.count; {
 	case c.function == Count:
 	case c.function.totals():
@@ -218,7 +225,7 @@ func (c *cell) squares() decimal.Number {
 	return n
 }
 
-func (c *cell) remove(less *cell, _ *Field) (err error) {
+func (c *cell) remove(less *cell, f *Field) (err error) {
 	switch {
 	case less.count > c.count:
 		return errors.New("the row's old value was never added, so it cannot be taken out")
@@ -229,6 +236,9 @@ func (c *cell) remove(less *cell, _ *Field) (err error) {
 	case c.function == Sum: // with no check for overflow: the total stays exact, and an update's new value is still to be added
 		c.total, err = c.total.Sub(less.total)
 	case c.function.totals():
+		if c.function == Total {
+			c.mixForms(less, f, -1)
+		}
 		err = c.addTotals(less, decimal.Number.Sub)
 	case c.function == Collect:
 		c.removeItem(less)
@@ -279,7 +289,9 @@ func (c *cell) appendResult(dst []byte) ([]byte, error) {
 		return c.appendItems(dst), nil
 	case c.count == 0 || c.count == 1 && c.function == StdDev:
 		return append(dst, jsonval.Null...), nil
-	case c.function == Sum || c.function == Total || c.function == Squares:
+	case c.function == Total:
+		return c.appendTotal(dst), nil
+	case c.function == Sum || c.function == Squares:
 		return c.total.Append(dst), nil
 	case c.function == Avg:
 		return jsonval.AppendFloat(dst, c.total.Quo(decimal.Int(c.count)))
