@@ -157,7 +157,7 @@ func TestStateFollowsTheCommitAndAnIdleTaskRecommitsWithinAMinute(t *testing.T) 
 	s.wait(29973 * time.Millisecond)
 	s.expect(step.Tick{}, "Flush")
 	s.expect(step.Flushed{Err: last[step.Flush](s).Run()}, "")
-	s.wait(40*time.Second - 29975*time.Millisecond)
+	s.wait(40*time.Second - 29973*time.Millisecond)
 	s.expect(step.Tick{}, "Commit")
 }
 
