@@ -42,7 +42,7 @@ func (f Field) Of(object Value) Value {
 // With anyCase, a field whose name differs only in case stands in for a missing one.
 func (v Value) Pick(names []string, anyCase bool, found []Value) {
 	clear(found[:len(names)])
-	text := string(v)
+	text, missing := string(v), len(names)
 	for i := skipGap(text, 1); text[0] == '{' && i < len(text) && text[i] == '"'; {
 		nameEnd, escaped := textEnd(text, i)
 		start := skipGap(text, nameEnd)
@@ -53,11 +53,29 @@ func (v Value) Pick(names []string, anyCase bool, found []Value) {
 		}
 		for j, wanted := range names {
 			if len(wanted) == len(name) && (wanted == name || anyCase && found[j] == "" && strings.EqualFold(wanted, name)) {
+				if found[j] == "" {
+					missing--
+				}
 				found[j] = v[start:end]
+			}
+		}
+		if missing == 0 {
+			if missing--; lacks(text[end:], names) { // which is quicker to tell than where the other parts end
+				return
 			}
 		}
 		i = skipGap(text, end)
 	}
+}
+
+// lacks says that none of the names can be spelled in text.
+func lacks(text string, names []string) bool {
+	for _, name := range names {
+		if strings.Contains(text, name) {
+			return false
+		}
+	}
+	return strings.IndexByte(text, '\\') < 0
 }
 
 // skipGap goes past the space and punctuation between two parts of an object.

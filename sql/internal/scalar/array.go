@@ -56,15 +56,8 @@ func arrayFunctions() subject {
 			}
 			return newArray(t, slices.DeleteFunc(a, func(v Value) bool { return alike(t.Compare, v, args[1]) }))
 		}),
-		"[](anyelement[], int4) anyelement": typed(func(call *Expr) body {
-			return tryBinary(func(array, i Value) (Value, error) {
-				if i.n < 1 {
-					return Value{}, nil
-				}
-				return call.Type.Read(jsonElement(array.json(), int(i.n-1)))
-			}).neverFailing()
-		}),
-		"cardinality(anyelement[]) int4": unary(func(array Value) Value { return Int(int64(len(jsonElements(array.json())))) }),
+		"[](anyelement[], int4) anyelement": {build: subscript},
+		"cardinality(anyelement[]) int4":    unary(func(array Value) Value { return Int(int64(len(jsonElements(array.json())))) }),
 		"array_length(anyelement[], int4) int4": binary(func(array, dimension Value) Value {
 			if dimension.n != 1 {
 				return Value{}
@@ -86,6 +79,21 @@ func arrayFunctions() subject {
 			}
 			return joined(parts, args[1].s)
 		}),
+	}
+}
+
+// subscript does not work out the index into a null.
+func subscript(call *Expr, args []code) code {
+	return func(row *frame) (Value, error) {
+		array, err := args[0](row)
+		if err != nil || array.IsNull() {
+			return Value{}, err
+		}
+		i, err := args[1](row)
+		if err != nil || i.n < 1 {
+			return Value{}, err
+		}
+		return call.Type.Read(jsonElement(array.json(), int(i.n-1)))
 	}
 }
 

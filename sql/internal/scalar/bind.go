@@ -235,13 +235,15 @@ func (b *Binder) cast(c *ast.TypeCast) (*Expr, error) {
 	if array := c.Arg.GetAArrayExpr(); array != nil && t.IsArray() { // each element is cast, so they need no common type
 		list, err := b.bindAll(array.Elements...)
 		if err == nil {
-			list, err = tryEach(list, func(e *Expr) (*Expr, error) { return Cast(e, t.Elem()) })
+			list, err = tryEach(list, func(e *Expr) (*Expr, error) {
+				if e.Type.IsArray() {
+					return nil, errDimensions
+				}
+				return Cast(e, t.Elem())
+			})
 		}
 		if err != nil {
 			return nil, err
-		}
-		if slices.ContainsFunc(array.Elements, func(n *ast.Node) bool { return n.GetAArrayExpr() != nil }) {
-			return nil, errDimensions
 		}
 		return arrayOf(t.Elem(), list)
 	}

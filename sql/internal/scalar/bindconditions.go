@@ -124,7 +124,7 @@ func CompareRows(op string, a, b []*Expr) (result *Expr, err error) {
 		case "<>":
 			result = Or(holds(op), result)
 		default:
-			result = Or(holds(op[:1]), And(holds("="), result))
+			result = Case(holds("="), result, holds(op))
 		}
 	}
 	return result, nil

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 )
@@ -71,6 +72,15 @@ func (f Form) Append(dst []byte, t Type, v Value) []byte {
 		return f.appendArray(dst, t.Elem(), elements(t.Elem(), v))
 	}
 	return jsonval.AppendQuote(dst, t.Format(v))
+}
+
+// inEveryForm says that JSON is just what Append would write for an integer or a text.
+func (t Type) inEveryForm(json jsonval.Value) bool {
+	if t.IsInteger() {
+		v, ok := parseSmall(string(json))
+		return ok && v.small == 0 && json != "-0" && (t == Bigint || v.n == int64(int32(v.n)))
+	}
+	return json != "" && json[0] == '"' && !strings.Contains(string(json), `\`) && utf8.ValidString(string(json))
 }
 
 func (f Form) appendJSONB(dst []byte, j jsonval.Value) []byte {

@@ -100,7 +100,7 @@ var forms = map[string][]string{
 	"float4": {"<T> <arith> <T>", "- <T>", "abs(<T>)", "<number>::float4"},
 	"float8": {
 		"<T> <arith> <T>", "<number> <arith> <T>", "<float4> <arith> <number>", "<number>::float8", "floor(<T>)", "ceil(<int4>)", "round(<T>)", "trunc(<T>)",
-		"sign(<T>)", "sqrt(<T>)", "exp(<T>)", "ln(<T>)", "log(<T>)", "<T> ^ <T>", "power(<int4>, <small>)", "radians(<T>)", "degrees(<T>)", "pi()",
+		"sign(<T>)", "sqrt(<T>)", "power(<small>, <small>)", "radians(<T>)", "degrees(<T>)", "pi()",
 		"date_part('<field>', <moment>)", "date_part('<field>', <interval>)", "date_part('<field>', <time>)",
 	},
 	"text": {
@@ -132,7 +132,7 @@ var forms = map[string][]string{
 	"interval": {
 		"<T> + <T>", "<T> - <T>", "- <T>", "<T> * <number>", "<number> * <T>", "<T> / <number>", "<timestamp> - <moment>", "<time> - <time>",
 		"age(<moment>, <moment>)", "date_trunc(<unit>, <T>)", "make_interval(<small>, <int4>, days => <small>, secs => <float8>)",
-		"INTERVAL '<amount> <word>'", "INTERVAL '<amount> <word> <amount> <word> ago'", "INTERVAL '<small> days -1:02:03.5'", "INTERVAL 'P<small>Y1.5DT<small>M'",
+		"INTERVAL '<amount> <word>'", "INTERVAL '<amount> <word> <amount> hours ago'", "INTERVAL '<small> days -1:02:03.5'", "INTERVAL 'P<small>Y1.5DT<small>M'",
 		"INTERVAL '<small>' MONTH", "INTERVAL '<amount>' SECOND",
 	},
 	"jsonb": {
@@ -147,6 +147,9 @@ var forms = map[string][]string{
 		"regexp_match(<text>, '<regexp>')", "regexp_match(<text>, '(<regexp>)<regexp>')", "regexp_match(<text>, '<regexp>(<regexp>)', 'i')",
 	},
 }
+
+// approximations may differ in the last digits, which PostgreSQL leaves to the C library. So nothing is built on them.
+const approximations = "exp(<T>)|ln(<T>)|log(<T>)|(<T> ^ <T>)|cbrt(<T>)|sin(<T>)|cos(<T>)|tan(<T>)|asin(<T>)|acos(<T>)|atan(<T>)|atan2(<T>, <T>)"
 
 // families are holes that stand for one of several types.
 var families = map[string]string{

@@ -36,8 +36,11 @@ func intervalFunctions() subject {
 }
 
 func interval(months, days, micros int64) (Value, error) {
-	if months <= math.MinInt32 || months > math.MaxInt32 || days != int64(int32(days)) {
+	switch {
+	case months != int64(int32(months)) || days != int64(int32(days)):
 		return Value{}, errInterval
+	case months == notNull: // which would read as null
+		return Value{}, unsupported("an interval of %d months", months)
 	}
 	return Value{n: micros, small: int32(days), mark: int32(months) ^ notNull}, nil
 }
@@ -64,7 +67,9 @@ func combineIntervals(a, b Value, op func(a, b int64) (int64, bool)) (Value, err
 
 func negateInterval(v Value) (Value, error) { return combineIntervals(Int(0), v, subtract) }
 
-func wholeMicros(f float64) (int64, bool) { return int64(math.RoundToEven(f)), math.Abs(f) < 1<<63 }
+func wholeMicros(f float64) (int64, bool) {
+	return int64(math.RoundToEven(f)), -1<<63 <= f && f < 1<<63
+}
 
 // scaleInterval passes the fractions of months on to the days, and those of days on to the time.
 func scaleInterval(v Value, scale func(float64) float64) (Value, error) {

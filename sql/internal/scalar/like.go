@@ -45,7 +45,7 @@ func like(pattern string) (func(string) bool, error) {
 	}
 	switch last := part.String(); {
 	case escaped:
-		return nil, errors.New("LIKE pattern must not end with escape character")
+		return nil, unsupported("a LIKE pattern that ends with its escape character")
 	case !simple:
 		re, err := regexp.Compile(`(?s)^` + expression.String() + `$`)
 		return re.MatchString, err

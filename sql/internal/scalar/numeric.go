@@ -169,8 +169,9 @@ func leadingGroup(v Value) (weight, first int) {
 		return 0, 0
 	}
 	place := wholeDigits(v) - 1
-	first, _ = strconv.Atoi((digitsOf(v) + "000")[:place&3+1])
-	return place >> 2, first
+	weight = place >> 2
+	v.small += int32(4 * weight) // which leaves that group alone before the point
+	return weight, int(magnitude(round(v, 0, toZero).n))
 }
 
 // rounding says whether to step away from zero, given a number's sign and how the part dropped compares with a half.

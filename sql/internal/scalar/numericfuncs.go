@@ -82,7 +82,9 @@ func logDigits(v Value) int {
 	case compareNumerics(absolute(offset), numeric(1, 1)) <= 0:
 		return wholeDigits(offset) - 1
 	}
-	return int(math.Log10(math.Abs(roughLog(v) * math.Ln10)))
+	weight, _ := leadingGroup(v)
+	start := round(v, 4-4*weight, toZero) // PostgreSQL looks at two groups of digits
+	return int(math.Log10(math.Abs(roughLog(start) * math.Ln10)))
 }
 
 func exponential(v Value) (Value, error) {

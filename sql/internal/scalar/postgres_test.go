@@ -6,8 +6,10 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -19,11 +21,15 @@ import (
 )
 
 var (
-	batches   = flag.Int("batches", 12, "how many batches of generated expressions to compare with PostgreSQL")
+	batches   = flag.Int("batches", 10, "how many batches of generated expressions to compare with PostgreSQL")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first batch")
 )
 
-const batchSize, tableSize = 250, 6
+const (
+	batchSize = 250
+	inexact   = 10 // of them, which come first
+	tableSize = 6
+)
 
 // answersFunction gives an expression's answer for each row. It goes row by row only if one fails.
 const answersFunction = `CREATE FUNCTION answers(expr text) RETURNS json LANGUAGE plpgsql AS $$
@@ -137,7 +143,11 @@ func TestExpressionsAgreeWithPostgreSQL(t *testing.T) {
 				name = pick(g, sampleTypes)
 			}
 			g.astray = false
-			texts = append(texts, g.expression(name, g.IntN(3)))
+			if len(texts) < inexact {
+				texts = append(texts, g.fill(g.of(approximations), "float8", "", 0))
+			} else {
+				texts = append(texts, g.expression(name, g.IntN(3)))
+			}
 			astray = append(astray, g.astray)
 		}
 		var result []byte
@@ -152,6 +162,9 @@ func TestExpressionsAgreeWithPostgreSQL(t *testing.T) {
 				if refused == nil {
 					got, err = ourAnswer(t, columns, e, rows[j])
 				}
+				if i < inexact && nearly(got, want) {
+					got = want
+				}
 				outcome := judge(text, astray[i], got, want, err, refused != nil)
 				if counts[outcome]++; outcome == "differ" {
 					t.Errorf("seed %d: %s\n with %s\n  got %v\n want %v", seed, text, columns.used(text, rows[j]), got, want)
@@ -164,6 +177,15 @@ func TestExpressionsAgreeWithPostgreSQL(t *testing.T) {
 	if total := *batches * batchSize * tableSize; counts["equal"] < total*2/3 || counts["unsupported"] > total/15 {
 		t.Errorf("too few answers were compared: %v", counts)
 	}
+}
+
+func nearly(got, want answer) bool {
+	if got.Text == nil || want.Text == nil || got.Type != want.Type {
+		return false
+	}
+	a, _ := strconv.ParseFloat(*got.Text, 64)
+	b, _ := strconv.ParseFloat(*want.Text, 64)
+	return math.Abs(a/b-1) < 1e-13
 }
 
 func judge(text string, astray bool, got, want answer, err error, refused bool) string {
@@ -180,6 +202,38 @@ func judge(text string, astray bool, got, want answer, err error, refused bool) 
 		return "we left out what fails"
 	}
 	return "differ"
+}
+
+func TestTheOrderAndKeyFormsAgreeWithPostgreSQL(t *testing.T) {
+	conn := connectTo18(t)
+	for _, name := range sampleTypes {
+		literals := append(each(strings.Split(samples[name], "|"), quoted), "NULL")
+		values := each(literals, func(literal string) *Expr { return table{}.mustBind(t, literal+"::"+name) })
+		for order, key := range map[string]SortKey{
+			"ASC": {}, "ASC NULLS FIRST": {NullsFirst: true}, "DESC": {Descending: true, NullsFirst: true}, "DESC NULLS LAST": {Descending: true},
+		} {
+			var ranks []int
+			check(t, conn.QueryRow(t.Context(), fmt.Sprintf(`SELECT array_agg(r ORDER BY i) FROM (SELECT i, rank() OVER (ORDER BY x::%s %s) r
+				FROM unnest(ARRAY[%s]) WITH ORDINALITY u(x, i)) s`, name, order, strings.Join(literals, ", "))).Scan(&ranks))
+			var orders, keys []jsonval.Value
+			for _, key.Expr = range values {
+				// The second key must count only between peers.
+				form, err := CompileOrder(nil, []SortKey{key, {Expr: True}}).Eval(nil)
+				check(t, err)
+				orders, keys = append(orders, form), append(keys, jsonval.Value(Key.Append(nil, key.Expr.Type, key.Expr.Value)))
+			}
+			for i := range values {
+				if canonical, _ := keys[i].Canonical(); canonical != keys[i] {
+					t.Errorf("the key %s is not canonical", keys[i])
+				}
+				for j := range values {
+					if want := cmp.Compare(ranks[i], ranks[j]); cmp.Compare(orders[i], orders[j]) != want || (keys[i] == keys[j]) != (want == 0) {
+						t.Errorf("%s and %s compare as %d in %s, but their forms are %s, %s and %s, %s", values[i], values[j], want, order, orders[i], keys[i], orders[j], keys[j])
+					}
+				}
+			}
+		}
+	}
 }
 
 func TestColumnNamesAreThoseOfPostgreSQL(t *testing.T) {

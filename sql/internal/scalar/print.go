@@ -14,7 +14,7 @@ func (e *Expr) String() string {
 	case e.calls("array"):
 		return "ARRAY[" + join(e.Args, ", ", (*Expr).String) + "]"
 	case e.calls("[]"):
-		return e.Args[0].operand() + "[" + e.Args[1].String() + "]"
+		return "(" + e.Args[0].String() + ")[" + e.Args[1].String() + "]"
 	case e.calls("case"):
 		text, last := "CASE", len(e.Args)-1
 		for i := 0; i < last; i += 2 {

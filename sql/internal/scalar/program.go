@@ -18,6 +18,8 @@ type Program struct {
 	// write adds the JSON of the results to dst.
 	write    func(dst []byte, results []Value) []byte
 	compound bool
+	// plain says that it gives one field, as most keys and aggregates ask. That can often be passed on as it came.
+	plain bool
 	// conditions are the conjuncts of its only expression.
 	conditions []code
 
@@ -54,6 +56,7 @@ func (e *Expr) Evaluate() (Value, error) {
 // Compile returns a program that gives e in a form. If e is a condition, it can also Test it.
 func Compile(at Layout, form Form, e *Expr) *Program {
 	p := newProgram(at, []*Expr{e}, func(dst []byte, results []Value) []byte { return form.Append(dst, e.Type, results[0]) })
+	p.plain = e.Kind == IsColumn && at[e.Column].Field != "" && (e.Type == Bigint || e.Type == Integer || e.Type == Text || e.Type == Varchar)
 	if e.Type == Boolean || e.Type == Unknown {
 		p.conditions = each(e.Conjuncts(), p.compile)
 	}
@@ -102,6 +105,13 @@ func CompileOrder(at Layout, keys []SortKey) *Program {
 
 // Eval returns the result for a row.
 func (p *Program) Eval(s *expression.Scope) (jsonval.Value, error) {
+	if p.plain {
+		var found [1]jsonval.Value
+		in := &p.inputs[0]
+		if s.Get(in.variable).Pick(in.fields, in.anyCase, found[:]); p.exprs[0].Type.inEveryForm(found[0]) {
+			return found[0], nil
+		}
+	}
 	row := p.frames.Get().(*frame)
 	defer p.frames.Put(row)
 	if err := p.load(row, s); err != nil {

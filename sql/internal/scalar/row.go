@@ -13,7 +13,8 @@ type Place struct {
 	Variable expression.Variable
 	// Field is empty if the column is all of the variable, such as a record's time.
 	Field string
-	// AnyCase lets a field whose name differs only in case stand in for a missing one.
+	// AnyCase is for a source's field. It lets one whose name differs only in case stand in for a missing one, and
+	// refuses a number for a timestamp that is far more likely seconds than milliseconds.
 	AnyCase bool
 }
 
@@ -96,9 +97,14 @@ func (r *reader) load(row *frame, s *expression.Scope) error {
 
 func (r *reader) column(e *Expr) code {
 	slot, t := r.slots[e.Column], e.Type
+	doubted := (t.Base() == Timestamp || t.Base() == Timestamptz) &&
+		slices.ContainsFunc(r.inputs, func(in input) bool { return in.anyCase && slices.Contains(in.ids, e.Column) })
 	return func(row *frame) (Value, error) {
 		if !row.ready[slot] {
 			v, err := t.Read(row.raw[slot])
+			if doubted && err == nil {
+				err = doubt(row.raw[slot], v)
+			}
 			if err != nil {
 				return Value{}, fmt.Errorf("the column %s: %w", e.Name, err)
 			}

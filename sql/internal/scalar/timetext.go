@@ -192,4 +192,12 @@ func (t Type) readTime(json jsonval.Value) (Value, error) {
 	return timestamp(at.UnixMicro())
 }
 
+// doubt refuses a number that would be between 1973 and 2286 as seconds, like that of an event time.
+func doubt(json jsonval.Value, v Value) error {
+	if ms := v.n / 1000; ms < 1e8 || ms >= 1e10 || strings.Trim(json.Text(), "0123456789.") != "" {
+		return nil
+	}
+	return fmt.Errorf("%s would be %s as milliseconds since 1970: %s", json.Brief(), Date.Format(v), otherUnits)
+}
+
 const otherUnits = "for another unit declare a number, and give to_timestamp the seconds"

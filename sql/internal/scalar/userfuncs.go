@@ -40,13 +40,14 @@ func typeFor(t reflect.Type) Type {
 	return JSONB
 }
 
-// callUser returns a call of a user's function. A parameter that stands for jsonb takes any type, as to_jsonb would give it.
+// callUser returns a call of a user's function. A parameter that stands for jsonb takes any type, as to_jsonb would give it,
+// and reads a bare literal as JSON.
 func callUser(f *userfunc.Func, args []*Expr) (*Expr, error) {
 	if err := f.CheckCount(len(args)); err != nil {
 		return nil, err
 	}
 	for i, arg := range args {
-		if t := typeFor(f.Parameter(i)); t != JSONB {
+		if t := typeFor(f.Parameter(i)); t != JSONB || arg.Type == Unknown {
 			var err error
 			if args[i], err = Coerce(arg, t); err != nil {
 				return nil, fmt.Errorf("argument %d of %s: %w", i+1, f.Name, err)
