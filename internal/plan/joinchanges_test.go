@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/levada-streams/levada/internal/lang/aggregate"
+	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/partitions/memrun"
 )
 
@@ -91,10 +92,11 @@ func TestAKeyWithManyPartnersTakesManyCommits(t *testing.T) {
 		tr.put("s", "", fmt.Sprint(min(i, partners/2))) // half of them are copies of one
 	}
 	tr.finish()
-	before := tr.run.Counters()["commits"]
 	tr.put("a", "x", "1")
 	tr.finish()
 	tr.check("v", fmt.Sprint(partners))
-	joins := tr.run.Counters()["commits"] - before
-	t.Log(joins)
+	// Each run starts the tasks anew.
+	if commits := tr.run.Statuses()[graph.TaskID{Stage: pairs.Name + "-left:shuffled"}].Counters[graph.Commits]; commits < 5 {
+		t.Errorf("the pairs came in %d commits", commits)
+	}
 }

@@ -218,15 +218,8 @@ func (o *sorter) resume(from, until []byte) error {
 			return false, o.mark(e.key, until)
 		}
 		o.spend(e.row)
-		if other, err := o.chores.Get(0, e.key); err != nil {
+		if until, err = o.absorb(until, peersOf(e.key), e.key); err != nil {
 			return false, err
-		} else if other != nil { // that chore is done along with this one
-			if bytes.Compare(other, until) > 0 {
-				until = bytes.Clone(other)
-			}
-			if err := o.chores.Remove(0, e.key); err != nil {
-				return false, err
-			}
 		}
 		results, memo, err := w.step(e)
 		if err != nil {
@@ -236,6 +229,23 @@ func (o *sorter) resume(from, until []byte) error {
 		}
 		return true, o.update(e, results, memo, w.atCeiling())
 	})
+}
+
+// absorb takes over the chores that start where a walk has got to, and returns the last change that it now has to pass.
+func (o *sorter) absorb(until []byte, starts ...[]byte) ([]byte, error) {
+	for _, start := range starts {
+		other, err := o.chores.Get(0, start)
+		if bytes.Compare(other, until) > 0 {
+			until = bytes.Clone(other)
+		}
+		if other != nil {
+			err = o.chores.Remove(0, start)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return until, nil
 }
 
 func (o *sorter) update(e *entry, results Row, memo []byte, atCeiling bool) error {
