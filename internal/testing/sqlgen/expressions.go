@@ -71,7 +71,7 @@ var templates = [...][]string{
 	Money: {"($M {+|-} $M)", "($M * ($W %% 3))", "round($R, 2)", "($W)::numeric(30,2)"},
 	Ratio: {"($R {+|-} $R)", "($M)::numeric", "($W)::numeric"},
 	Float: {"($F {+|-} $F)", "($W %% 100)::float8"},
-	Bool:  {"($B {AND|OR} $B)", "($B {AND|OR} $B)", "(NOT $B)", "($B IS {|NOT }{TRUE|FALSE})", "($T {|NOT }LIKE 'a%%')", "($W = ANY ($L))"},
+	Bool:  {"($B {AND|OR} $B)", "($B {AND|OR} $B)", "(NOT $B)", "($B IS {|NOT }{TRUE|FALSE})", "($T {|NOT }LIKE 'a%%')", "($W = ANY (($L)::bigint[]))"},
 	Time:  {"($D {+|-} INTERVAL '{1|3} seconds')", "date_bin('4 seconds', $D, '2024-01-01')"},
 	List:  {"ARRAY[$W, $W]::bigint[]", "($L || $L)"},
 }

@@ -6,6 +6,7 @@ package sqlgen
 
 import (
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -64,7 +65,7 @@ var (
 		{Name: "r", columns: usual},
 	}, events...)
 
-	// Tables are all that queries may read, in the order in which they can be given their records if not all at once.
+	// Tables are all that queries may read.
 	Tables = append([]*Table{versions}, readable...)
 )
 
@@ -117,8 +118,32 @@ func NewData(seed uint64) Data {
 	return d
 }
 
+// GoesFirst says that a job must not run until it has all of the table's records, or it would join others with an older version.
+func (t *Table) GoesFirst() bool { return t == versions }
+
+// Shuffled yields the records of some tables in a seeded order that keeps each table's own.
+func (d Data) Shuffled(random *rand.Rand, tables []*Table) iter.Seq2[*Table, Record] {
+	var first, turns []*Table
+	for _, t := range tables {
+		if all := slices.Repeat([]*Table{t}, len(d.Records[t])); t.GoesFirst() {
+			first = all
+		} else {
+			turns = append(turns, all...)
+		}
+	}
+	random.Shuffle(len(turns), func(i, j int) { turns[i], turns[j] = turns[j], turns[i] })
+	return func(yield func(*Table, Record) bool) {
+		given := map[*Table]int{}
+		for _, t := range slices.Concat(first, turns) {
+			if given[t]++; !yield(t, d.Records[t][given[t]-1]) {
+				return
+			}
+		}
+	}
+}
+
 func (t *Table) history(random *rand.Rand) (records []Record, rows []string) {
-	count := []int{0, 2, 5, 7, 8, 9, 9, 10}[random.IntN(8)]
+	count := min(random.IntN(20), 6+random.IntN(5))
 	if t.key > 0 {
 		count *= 2
 	}
