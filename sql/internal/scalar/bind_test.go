@@ -20,18 +20,18 @@ func TestAMistakeIsRefusedAtItsPlace(t *testing.T) {
 	const replay = " would give another answer on a replay: use a column, such as the record's time"
 	columns := someColumns(t)
 	for marked, want := range map[string]string{ // » marks the place
-		"1 + »lenght(s)":                   `the function lenght is unknown or not supported: did you mean "length"?`,
+		"1 + »lengtth(s)":                  `the function lengtth is unknown or not supported: did you mean "length"?`,
 		"a »+ s":                           "the operator integer + text does not exist, or is not supported: a cast may help",
 		"'1' »+ '2'":                       "the operator unknown + unknown could mean several things: add a cast",
 		"a »= 'one'":                       `invalid input syntax for type integer: "one"`,
 		"a > 1 AND »s":                     "argument of AND must be type boolean, not type text",
 		"»coalesce(a, s)":                  "COALESCE types integer and text cannot be matched",
-		"s::»timestmap":                    `the type timestmap is unknown or not supported: did you mean "timestamp"?`,
+		"s::»timestampp":                   `the type timestampp is unknown or not supported: did you mean "timestamp"?`,
 		"s::»json":                         "the type json, which keeps spaces and repeated fields, is not supported: write jsonb",
 		"at < »now()":                      "now()" + replay,
 		"»CURRENT_DATE":                    "CURRENT_DATE" + replay,
 		"»DATE 'today'":                    `"today" as a date, which is written like '1970-01-01', is not supported`,
-		"»extract(yaer FROM at)":           `the field "yaer" of type timestamp without time zone is not supported: did you mean "year"?`,
+		"»extract(yeear FROM at)":          `the field "yeear" of type timestamp without time zone is not supported: did you mean "year"?`,
 		"»timezone('+02:00', at)":          `the time zone "+02:00", which is not a name such as Europe/Lisbon or UTC, is not supported`,
 		"»to_char(at, 'DDth')":             `the pattern at "th" (plain letters go in double quotes) is not supported`,
 		`s »~ '\bword'`:                    `\b in a regular expression is not supported`,

@@ -120,6 +120,9 @@ func (t Type) sureDigits() int {
 }
 
 func (t Type) parseFloat(text string) (Value, error) {
+	if strings.ContainsAny(text, "xX") {
+		return Value{}, unsupported("%.60q as a %s, which is written in decimal digits,", text, t)
+	}
 	f, err := strconv.ParseFloat(text, t.bits())
 	if err == nil && f == 0 {
 		if digits, _, _ := strings.Cut(lower(text), "e"); strings.ContainsAny(digits, "123456789") {

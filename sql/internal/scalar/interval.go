@@ -80,7 +80,7 @@ func scaleInterval(v Value, scale func(float64) float64) (Value, error) {
 	if isInf(scale(1)) {
 		return Value{}, unsupported("an infinite interval")
 	}
-	if !(math.Abs(months) < 1<<31 && math.Abs(days) < 1<<31) {
+	if !(min(months, days) >= -1<<31 && max(months, days) < 1<<31) {
 		return Value{}, errInterval
 	}
 	spareDays := toMicro((months - math.Trunc(months)) * 30)

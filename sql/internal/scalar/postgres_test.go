@@ -204,6 +204,42 @@ func judge(text string, astray bool, got, want answer, err error, refused bool) 
 	return "differ"
 }
 
+// The texts have few letters, so that a match can often be shared among the groups in several ways.
+func TestThePatternsThatAreAcceptedFindTheGroupsThatPostgreSQLDoes(t *testing.T) {
+	g := &generator{Rand: rand.New(rand.NewPCG(*firstSeed, 0))}
+	var piece func(depth int) string
+	piece = func(depth int) (text string) {
+		for range 1 + g.IntN(3) {
+			atom := g.of("a|b|c|ab|.|[ab]|[^a]")
+			if depth > 0 && g.IntN(2) == 0 {
+				atom = g.of("(|(|(?:") + piece(depth-1) + pick(g, []string{"", "", "|" + piece(0), "|^", "|$", "|"}) + ")"
+			}
+			text += atom + g.of("||||*|+|?|{2}|{1,2}")
+		}
+		return text
+	}
+	// Nexmark's q21 comes first.
+	patterns, texts, ours := []string{"(&|^)channel_id=([^&]*)"}, []string{"a=1&channel_id=7&b"}, []string{"{&,7}"}
+	for len(patterns) < 500**batches {
+		pattern := piece(1 + g.IntN(2))
+		re, err := finder(pattern, "")
+		for i := 0; i < 10 && err == nil; i++ {
+			text := join(make([]int, g.IntN(9)), "", func(int) string { return g.of("a|a|b|b|c") })
+			groups, _ := newArray(Text, findGroups(re, text))
+			patterns, texts, ours = append(patterns, pattern), append(texts, text), append(ours, Text.ArrayOf().Format(groups))
+		}
+	}
+	_, err := finder(patterns[0], "")
+	check(t, err)
+	var differing []string
+	check(t, connectTo18(t).QueryRow(t.Context(), `SELECT (array_agg(format('%s in %L is %s, not %s', p, s, regexp_match(s, p), ours)))[:20]
+		FROM unnest($1::text[], $2::text[], $3::text[]) u(p, s, ours) WHERE coalesce(regexp_match(s, p)::text, '{}') <> ours`,
+		patterns, texts, ours).Scan(&differing))
+	if len(differing) > 0 {
+		t.Errorf("seed %d:\n%s", *firstSeed, strings.Join(differing, "\n"))
+	}
+}
+
 func TestTheOrderAndKeyFormsAgreeWithPostgreSQL(t *testing.T) {
 	conn := connectTo18(t)
 	for _, name := range sampleTypes {

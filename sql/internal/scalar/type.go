@@ -45,8 +45,7 @@ const (
 	arrayFlag Type = 1 << 8
 	sizedFlag Type = 1 << 9
 
-	anyArray  = anyElement | arrayFlag
-	textArray = Text | arrayFlag
+	anyArray = anyElement | arrayFlag
 )
 
 var typeNames = [...]string{
