@@ -200,9 +200,6 @@ func (e *Expr) Substitute(columns map[ColumnID]*Expr) *Expr {
 	})
 }
 
-// Fold returns e, which was folded as it was built.
-func (e *Expr) Fold() *Expr { return e }
-
 func (e *Expr) calls(name string) bool { return e.Kind == IsCall && e.Name == name && !e.body.foreign }
 
 func (e *Expr) isNull() bool { return e.Kind == IsConstant && e.Value.IsNull() }

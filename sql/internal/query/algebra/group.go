@@ -88,7 +88,7 @@ func (a Aggregate) OfNoRows() *scalar.Expr {
 			empty[p.Column.Column] = Int(0)
 		}
 	}
-	return empty.Apply(a.Result).Fold()
+	return empty.Apply(a.Result)
 }
 
 func (p Part) counts() bool {

@@ -48,7 +48,7 @@ func init() { // since the functions bind expressions, which looks here
 
 var op = algebra.Call
 
-func isPresent(x *expr) *expr { return scalar.Not(scalar.IsNull(x)).Fold() }
+func isPresent(x *expr) *expr { return scalar.Not(scalar.IsNull(x)) }
 
 func isPositive(x *expr) *expr { return op(">", x, algebra.Int(0)) }
 

@@ -57,7 +57,7 @@ func (k *block) bind(n *ast.Node, in clause) (*expr, error) {
 // settled takes a bare literal as text.
 func settled(e *expr) *expr {
 	if e.Type == scalar.Unknown {
-		return algebra.Cast(e, scalar.Text).Fold()
+		return algebra.Cast(e, scalar.Text)
 	}
 	return e
 }

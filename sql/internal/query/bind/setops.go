@@ -33,7 +33,7 @@ func (b *Binder) setOperation(s *ast.SelectStmt, outer *scope) (*Query, error) {
 		}
 		column := b.IDs.Column(o.Name, both[0].Type)
 		q.Outputs, u.Columns = append(q.Outputs, Output{Name: o.Name, Expr: column, Inferred: o.Inferred}), append(u.Columns, column)
-		u.Arms[0], u.Arms[1] = append(u.Arms[0], both[0].Fold()), append(u.Arms[1], both[1].Fold())
+		u.Arms[0], u.Arms[1] = append(u.Arms[0], both[0]), append(u.Arms[1], both[1])
 	}
 	if s.Op == ast.SetOperation_SETOP_UNION {
 		q.Rel = algebra.New(u, left.Rel, right.Rel)
@@ -92,7 +92,7 @@ func (b *Binder) values(s *ast.SelectStmt, outer *scope) (*Query, error) {
 			return nil, placed(s.ValuesLists[0].GetList().Items[i], err)
 		}
 		for j, e := range column {
-			rows[j][i] = e.Fold()
+			rows[j][i] = e
 		}
 		name := fmt.Sprint("column", i+1)
 		sel.outputs = append(sel.outputs, Output{Name: name, Expr: b.IDs.Column(name, column[0].Type)})

@@ -155,7 +155,7 @@ func (k *block) rowTest(link *ast.SubLink, q *Query, in clause) (*expr, error) {
 		} else if test.Type != scalar.Boolean {
 			return nil, syntax.Errorf(link.Location, "row comparison operator must yield type boolean, not type %v", test.Type)
 		}
-		tests = append(tests, test.Fold())
+		tests = append(tests, test)
 	}
 	if op == "<>" {
 		return scalar.Or(tests...), nil

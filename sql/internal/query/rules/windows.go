@@ -55,7 +55,7 @@ func withBounds(r *rel, w algebra.Windows, bounds []algebra.Def) *rel {
 
 // hops spells out TUMBLE and HOP.
 func hops(ids *algebra.IDs, w algebra.Windows, in *rel) *rel {
-	origin := algebra.Call("+", algebra.Literal(w.Start.Type, "1970-01-01"), algebra.Interval(w.Offset)).Fold()
+	origin := algebra.Call("+", algebra.Literal(w.Start.Type, "1970-01-01"), algebra.Interval(w.Offset))
 	start := algebra.Call("date_bin", algebra.Interval(w.Slide), w.Time, origin)
 	if w.Slide < w.Size {
 		var steps []string
