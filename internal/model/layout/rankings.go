@@ -104,6 +104,9 @@ func (r *Rankings) remove(place Reference) error {
 
 // insert leaves to fill a row that is worse than the best all were, since one of the rest may be better.
 func (r *Rankings) insert(place Reference) error {
+	if size := len(r.key(restTag, place.Key, place.Value)); size > kv.MaxKey { // or else the row that pushes it out would fail in its place
+		return fmt.Errorf("a row whose key, group and score take %d bytes is %w to rank: the limit is %d", size, kv.ErrTooLarge, kv.MaxKey)
+	}
 	if len(r.was) < r.n || comparePlaces(place, r.was[r.n-1]) <= 0 {
 		i, _ := slices.BinarySearchFunc(r.best, place, comparePlaces)
 		if r.best = slices.Insert(r.best, i, place); len(r.best) <= r.n {
