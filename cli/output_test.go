@@ -238,6 +238,38 @@ func TestFinalHasARowForEachWindow(t *testing.T) {
 	}
 }
 
+func TestFinalGoesByTheLastOfTwoWindows(t *testing.T) {
+	t.Parallel()
+	job := writeFile(t, "job.yaml", `
+app: job
+sources: {in: {key: value.k, time: value.at, time_format: unix}}
+steps:
+  - {name: minutes, window: {tumbling: 1m}, aggregate: {n: {sum: value.n}}}
+  - {name: hours, window: {tumbling: 1h}, aggregate: {n: {sum: value.n}}}
+  - to: out
+`)
+	equal(t, levada("run", job, "--input=in=-", "--final").reading(windowsRows).exits(t, 0).pairs(),
+		[]string{`"a"={"n":15,"window_start":0,"window_end":3600000}`, `"b"={"n":16,"window_start":0,"window_end":3600000}`})
+}
+
+func TestFinalRefusesAStreamOfSessionsThatGrow(t *testing.T) {
+	t.Parallel()
+	run := func(emit string) call {
+		job := strings.Replace(windowsJob, "tumbling: 1m", "session: 10s, emit: "+emit, 1)
+		return levada("run", writeFile(t, "job.yaml", job), "--input=in=-").reading(windowsRows)
+	}
+	run("updates").exits(t, 0)
+	run("updates").with("--final").exits(t, exitWrong).says("job.yaml:9: --final cannot tell which of these sessions have grown into others")
+	equal(t, run("final").with("--final").exits(t, 0).pairs()[len(finalSessions):][:3], []string{`"a!"=11`, `"a!"=4`, `"b!"=16`})
+}
+
+func TestAHeartbeatIsNotBlamedOnAMissingKey(t *testing.T) {
+	t.Parallel()
+	job := writeFile(t, "job.yaml", "app: job\nsources: {in: {envelope: debezium, key: value.id}}\nsteps: [{to: out}]\n")
+	p := levada("run", job, "--input=in=-").reading(`{"op":"c","after":{"id":1}}`+"\n"+`{"ts_ms":5}`).exits(t, 0)
+	p.says("1 with a null key; a change event that is about no row, such as a heartbeat, counts as one with a null key\n")
+}
+
 func TestConsumeKnowsWhichSessionWasDeleted(t *testing.T) {
 	t.Parallel()
 	broker, err := devbroker.Start(devbroker.Options{})

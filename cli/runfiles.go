@@ -26,6 +26,10 @@ func runOnFiles(ctx context.Context, p *plan.Job, o runOptions) (err error) {
 	if err != nil {
 		return err
 	}
+	if sessions := p.StaleSessions(); o.final && sessions != nil {
+		return mistakef("%s: --final cannot tell which of these sessions have grown into others, since they are written as a stream: "+
+			"give the window emit: final", sessions.Where)
+	}
 	closeOnSignal()
 	dir, err := os.MkdirTemp("", "levada-run-")
 	if err != nil {
@@ -137,14 +141,16 @@ func printResults(ctx context.Context, client *kafka.Client, p *plan.Job, read i
 	if err := out.end(err); err != nil {
 		return err
 	}
-	say("%s: %s in, %s out; %s%s", p.App, count(read, "row"), count(printed, "record"), leftOut(counters), hint(counters, o))
+	say("%s: %s in, %s out; %s%s", p.App, count(read, "row"), count(printed, "record"), leftOut(counters), hint(p, counters, o))
 	return nil
 }
 
-func hint(counters map[string]int64, o runOptions) string {
+func hint(p *plan.Job, counters map[string]int64, o runOptions) string {
 	switch {
 	case counters["late"] > 0 && !o.load.sortByTime:
 		return "; rows are late when a file is out of time order, which leaving out --sort-by-time=false cures"
+	case counters["null_key"] > 0 && slices.ContainsFunc(p.Sources, func(s plan.Source) bool { return s.Envelope != nil }):
+		return "; a change event that is about no row, such as a heartbeat, counts as one with a null key"
 	case counters["null_key"] > 0:
 		return "; a step that keeps state needs a key, from the source's key or from key_by"
 	}

@@ -13,12 +13,21 @@ import (
 func namingWindows[V any](s streams.Stream[WindowKey, V], topic string, saysEnough func(V) bool) streams.Stream[WindowKey, V] {
 	graph.SetHeaders(s, func(key, value any, headers []record.Header) []record.Header {
 		if v, _ := value.(*V); saysEnough != nil && saysEnough(*v) {
-			return headers
+			return withoutWindow(headers)
 		}
 		w, _ := key.(*WindowKey)
 		return record.WithWindow(headers, w.Start.UnixMilli(), w.End.UnixMilli(), topic)
 	})
 	return s
+}
+
+// withoutWindow drops the header that an earlier step's window has left, which a reader would take for the record's own.
+func withoutWindow(headers []record.Header) []record.Header {
+	names := func(h record.Header) bool { return h.Key == record.WindowHeader }
+	if !slices.ContainsFunc(headers, names) {
+		return headers
+	}
+	return slices.DeleteFunc(slices.Clone(headers), names)
 }
 
 // MirrorsTable says whether a topic has one row for each key, even if its values name windows.

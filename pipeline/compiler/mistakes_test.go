@@ -67,6 +67,37 @@ func expectMistakes(t *testing.T, path string) {
 	}
 }
 
+func TestRanksThatLeaveAreNotWrittenAsAStream(t *testing.T) {
+	const (
+		job = `app: job
+sources: {in: {time: value.at}, names: {as: table}}
+steps:
+  - {from: in, name: sums, window: {%s}, aggregate: {n: {count: true}}}
+  - {name: best, top: {n: 3, by: value.n}}
+  - map: value.rank
+  - %s
+  - to: out
+`
+		keeps = " would keep the rows that leave the top at job.yaml:5, since it gets them as a stream, which has no deletions: "
+	)
+	for _, c := range []struct{ window, step, want string }{
+		{"calendar: month", "join: {with: names}", "job.yaml:8: to" + keeps + "give its window emit: final"},
+		{"calendar: month", "{name: l, latest: {}}", "job.yaml:7: latest" + keeps + "give its window emit: final"},
+		{"session: 1m, emit: final", "key_by: value", "job.yaml:8: to" + keeps + "move the steps in between, except filter and map, above its window"},
+		{"calendar: month, emit: final", "join: {with: names}", ""},
+		{"calendar: month", "{name: wins, aggregate: {n: {count: true}}}", ""},
+		{"session: 1m", "filter: value == 1", ""},
+	} {
+		text := fmt.Sprintf(job, c.window, c.step)
+		if !strings.Contains(c.step, "names") {
+			text = strings.Replace(text, ", names: {as: table}", "", 1)
+		}
+		if _, got := loadText(t, text); strings.Join(got, "\n") != c.want {
+			t.Errorf("%s, then %s: got %q, want %q", c.window, c.step, got, c.want)
+		}
+	}
+}
+
 func TestFilesThatCannotBeWalked(t *testing.T) {
 	bomb := "a0: &a0 [x, x]\n"
 	for i := range 40 {

@@ -10,6 +10,7 @@ func toStep(s *step) *flow {
 	in := s.input()
 	sink := s.addSink(s.body)
 	s.checkSink(s.body, sink, in.Types)
+	s.checkRanks(in)
 	out := s.gives(plan.Write{Sink: sink}, in)
 	out.written, out.used = in, true
 	return out

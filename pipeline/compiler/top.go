@@ -26,3 +26,16 @@ func topStep(s *step) *flow {
 	}
 	return s.gives(top, in)
 }
+
+// checkRanks is for a step that keeps what it is given, and so must hear of each row that leaves a top.
+func (s *step) checkRanks(in *flow) {
+	top, byWindow := in.StaleRanks()
+	if top == nil {
+		return
+	}
+	cure := "give its window emit: final"
+	if !byWindow {
+		cure = "move the steps in between, except filter and map, above its window"
+	}
+	s.body.Mistake("%s would keep the rows that leave the top at %s, since it gets them as a stream, which has no deletions: %s", s.body.Name, top.Where, cure)
+}
