@@ -21,7 +21,8 @@ type OverChanges struct {
 
 // Call is one window function: a Numbering if that is set, and else the Field over the Frame. Of the functions, First and
 // Last give Of for the frame's first and last row, null or not. So lag and lead are First over a frame of one row.
-// Collect goes by the order of the rows. Those that need all of a group's values, such as Median, are not allowed.
+// Collect goes by the order of the rows, and CollectBy is Collect with nulls kept.
+// Those that need all of a group's values, such as Median, are not allowed.
 type Call struct {
 	Field
 	Numbering Numbering
@@ -86,9 +87,17 @@ func (o OverChanges) call(c Call) delta.Call {
 	if c.Numbering != 0 {
 		return delta.Call{Numbering: c.Numbering, Field: aggregate.Field{Name: c.Name}}
 	}
+	keepsNull := c.Function == aggregate.CollectBy
+	if keepsNull {
+		c.Function = aggregate.Collect
+	}
 	return delta.Call{
 		Field: Fields{c.Field}.folding(aggregate.Growing)[0], From: o.bound(c.Frame.From), To: o.bound(c.Frame.To), Default: onRow(c.Default),
-		Input: func(r delta.Row) (aggregate.Input, error) { return c.input(&expression.Scope{Value: r}) },
+		Input: func(r delta.Row) (aggregate.Input, error) {
+			in, err := c.input(&expression.Scope{Value: r})
+			in.KeepsNull = keepsNull
+			return in, err
+		},
 	}
 }
 

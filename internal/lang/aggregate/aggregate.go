@@ -46,6 +46,8 @@ type Input struct {
 	By jsonval.Value
 	// Place is for PercentileDisc and CollectBy: bytes that sort as the inputs do, and that no other input's start with.
 	Place string
+	// KeepsNull has Collect take a Value that is null, as CollectBy does.
+	KeepsNull bool
 	Time  int64
 }
 

@@ -93,7 +93,7 @@ func (c *cell) start(f *Field, in Input) (err error) {
 	v := cmp.Or(in.Value, jsonval.Null)
 	if c.function == MinBy || c.function == MaxBy {
 		return c.startBy(v, cmp.Or(in.By, jsonval.Null))
-	} else if v == jsonval.Null && (c.function != CollectBy || in.Value == "") {
+	} else if v == jsonval.Null && (c.function != CollectBy && !in.KeepsNull || in.Value == "") {
 		return nil
 	}
 	c.count = 1

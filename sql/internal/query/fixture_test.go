@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"maps"
 	"math/rand/v2"
+	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -219,18 +221,19 @@ func (f *fixture) copyTo(conn *pgx.Conn) {
 // answerOf is answer for PostgreSQL. Unless the query is ordered, and then with no ties, it sorts the rows.
 func (f *fixture) answerOf(conn *pgx.Conn, text string, ordered bool) (lines []string) {
 	f.t.Helper()
-	results, err := conn.PgConn().Exec(f.t.Context(), text).ReadAll()
-	if err != nil {
+	reader := conn.PgConn().ExecParams(f.t.Context(), text, nil, nil, nil, nil)
+	fields := slices.Clone(reader.FieldDescriptions())
+	result := reader.Read()
+	if err := result.Err; err != nil {
 		return []string{"error: " + strings.TrimPrefix(strings.Split(err.Error(), " (SQLSTATE")[0], "ERROR: ")}
 	}
-	fields := results[0].FieldDescriptions
 	var header []string
 	for _, field := range fields {
 		var name string
 		f.must(conn.QueryRow(f.t.Context(), "SELECT format_type($1, NULL)", field.DataTypeOID).Scan(&name))
 		header = append(header, field.Name+" "+name)
 	}
-	for _, row := range results[0].Rows {
+	for _, row := range result.Rows {
 		var cells []string
 		for i, text := range row {
 			if text == nil {
@@ -244,6 +247,31 @@ func (f *fixture) answerOf(conn *pgx.Conn, text string, ordered bool) (lines []s
 		slices.Sort(lines)
 	}
 	return append([]string{strings.Join(header, "|")}, lines...)
+}
+
+// compare holds a view to PostgreSQL's answer to a query, which it returns.
+func (f *fixture) compare(conn *pgx.Conn, view, query string) []string {
+	f.t.Helper()
+	want := f.answerOf(conn, query, f.views[view].Order != nil)
+	if got := f.answer(view); !slices.Equal(got, want) {
+		f.t.Errorf("%s: %s\ngot\n%s\nand PostgreSQL gives\n%s", view, query, strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+	return want
+}
+
+// statements returns those of a file, without its comments.
+func statements(t *testing.T, path, end string) (all []string) {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for statement := range strings.SplitSeq(regexp.MustCompile(`(?m)^--.*$`).ReplaceAllString(string(text), ""), end) {
+		if statement = strings.TrimSpace(statement); statement != "" {
+			all = append(all, statement)
+		}
+	}
+	return all
 }
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }

@@ -3,11 +3,8 @@ package query
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"strings"
+	"slices"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/levada-streams/levada/internal/testing/postgres"
 )
@@ -23,21 +20,16 @@ func randomRow(random *rand.Rand, id int) string {
 
 // With tables, rows are also updated and deleted.
 func TestViewsEqualPostgreSQL(t *testing.T) {
-	text, err := os.ReadFile("testdata/queries.sql")
-	if err != nil {
-		t.Fatal(err)
-	}
-	conn := postgres.Connect(t)
+	conn, queries := postgres.Connect(t), statements(t, "testdata/queries.sql", "\n")
 	for seed, kinds := range [][3]string{{"table", "table", "table"}, {"stream", "table", "stream"}} {
-		for i, query := range strings.Split(string(text), "\n") {
-			if query == "" || strings.HasPrefix(query, "--") {
-				continue
-			}
-			t.Run(fmt.Sprintf("%s line %d", kinds[0], i+1), func(t *testing.T) {
+		for some := range slices.Chunk(queries, 20) {
+			t.Run(fmt.Sprintf("seed %d on a %s", seed, kinds[0]), func(t *testing.T) {
 				f := newFixture(t, kinds[0]+" a: "+testColumns, kinds[1]+" b: "+testColumns, kinds[2]+" c: "+testColumns)
-				f.view("v", query)
-				f.start(2)
-				random := rand.New(rand.NewPCG(uint64(seed), uint64(i)))
+				for i, query := range some {
+					f.view(fmt.Sprint("v", i), query)
+				}
+				f.start(1 + seed)
+				random := rand.New(rand.NewPCG(uint64(seed), 0))
 				for step := range 90 {
 					source, id := step%3, step/3
 					if kinds[source] == "table" {
@@ -47,15 +39,30 @@ func TestViewsEqualPostgreSQL(t *testing.T) {
 					if kinds[source] == "table" && random.IntN(6) == 0 {
 						row = ""
 					}
-					if f.put("abc"[source:source+1], fmt.Sprint(id), row); step%30 == 29 {
+					if f.put("abc"[source:source+1], fmt.Sprint(id), row); step%45 == 44 {
 						f.must(f.run.Finish(false))
 					}
 				}
 				f.copyTo(conn)
-				if diff := cmp.Diff(f.answerOf(conn, query, f.views["v"].Order != nil), f.answer("v")); diff != "" {
-					t.Errorf("%s\n(-PostgreSQL +view):\n%s", query, diff)
+				for i, query := range some {
+					f.compare(conn, fmt.Sprint("v", i), query)
 				}
 			})
 		}
 	}
+}
+
+func TestViewsReadViews(t *testing.T) {
+	conn, f := postgres.Connect(t), newFixture(t, "stream a: "+testColumns)
+	f.view("kept", "SELECT id, s, v FROM a WHERE v > 0")
+	f.view("totals", "SELECT s, sum(v) AS total FROM kept GROUP BY s")
+	f.view("shares", "SELECT id, 100 * v / total AS share FROM kept JOIN totals USING (s)")
+	f.start(2)
+	random := rand.New(rand.NewPCG(1, 0))
+	for id := range 30 {
+		f.put("a", fmt.Sprint(id), randomRow(random, id))
+	}
+	f.must(f.run.Finish(false))
+	f.copyTo(conn)
+	f.compare(conn, "shares", "SELECT id, 100 * v / sum(v) OVER (PARTITION BY s) AS share FROM a WHERE v > 0 AND s IS NOT NULL")
 }

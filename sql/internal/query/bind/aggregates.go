@@ -176,9 +176,11 @@ func (c *call) spread(x *expr) *expr {
 // collect returns the values for which a condition is true, as an array in the call's order, or null for none.
 func (c *call) collect(x, condition *expr) *expr {
 	part := algebra.Part{Function: aggregate.CollectBy, Of: x, Where: condition}
-	if c.text.Over == nil {
-		part.Order = orderOr(c.order, x)
+	if c.text.Over != nil { // a frame is in order, and gives an empty array for no rows
+		all := c.add(x.Type.Base().ArrayOf(), part)
+		return when(isPositive(op("cardinality", all)), all)
 	}
+	part.Order = orderOr(c.order, x)
 	return c.add(x.Type.Base().ArrayOf(), part)
 }
 

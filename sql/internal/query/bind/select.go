@@ -43,12 +43,12 @@ func (b *Binder) simpleSelect(s *ast.SelectStmt, outer *scope) (*Query, error) {
 		return nil, err
 	}
 
-	r := k.attach(from.rel, where).Where(where)
+	r := k.attach(from.rel, where.Conjuncts()...).Where(where)
 	if s.GroupClause != nil || s.HavingClause != nil || k.aggregates != nil {
 		if r, err = k.group(r, sel); err != nil {
 			return nil, placed(s, err)
 		}
-		r = k.attach(r, sel.having).Where(sel.having)
+		r = k.attach(r, sel.having.Conjuncts()...).Where(sel.having)
 	} else if sel.order == nil && s.DistinctClause == nil && k.windows == nil {
 		sel.order = from.order
 	}

@@ -27,11 +27,16 @@ func (k *block) attach(r *rel, exprs ...*expr) *rel {
 		if s == nil || r.Has.Has(id) {
 			continue
 		}
-		if r = k.attach(r, algebra.Exprs(s.op)...); s.rel == nil {
+		r = k.attach(r, algebra.Exprs(s.op)...)
+		j, isJoin := s.op.(algebra.Join)
+		if !isJoin {
 			r = algebra.New(s.op, r)
-		} else {
-			r = algebra.New(s.op, r, s.rel)
+			continue
 		}
+		if len(s.rel.Outer) > 0 && canFail(s.rel) {
+			j.On = k.guard(s, r, exprs)
+		}
+		r = algebra.New(j, r, s.rel)
 	}
 	return r
 }

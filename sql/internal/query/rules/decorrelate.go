@@ -26,7 +26,8 @@ func decorrelate(ids *algebra.IDs, r *rel) *rel {
 		return again(lifted)
 	}
 	left, outer := share("outer", again(left))
-	d := newDomain(ids, outer, right.Outer.Pick(left.Columns))
+	_, asking := algebra.Split(j.On.Conjuncts(), right.Has.ReadBy)
+	d := newDomain(ids, outer, right.Outer.Pick(left.Columns), asking)
 	right, keys := d.extend(right)
 	j.On = scalar.And(algebra.Alike(d.keys, keys), j.On)
 	return algebra.New(j, left, again(right))

@@ -19,7 +19,8 @@ type domain struct {
 	values *algebra.Shared
 }
 
-func newDomain(ids *algebra.IDs, outer *algebra.Shared, columns []algebra.Column) *domain {
+// newDomain takes the values from the outer rows for which the conditions hold.
+func newDomain(ids *algebra.IDs, outer *algebra.Shared, columns []algebra.Column, conditions []*expr) *domain {
 	d := &domain{ids: ids, columns: columns}
 	var by []algebra.Def
 	for _, c := range columns {
@@ -29,7 +30,7 @@ func newDomain(ids *algebra.IDs, outer *algebra.Shared, columns []algebra.Column
 		}
 		d.keys, by = append(d.keys, key), append(by, ids.Define(c.Name, key))
 	}
-	rows := algebra.New(algebra.Read{Shared: outer, Defs: algebra.Pass(columns...)})
+	rows := algebra.New(algebra.Read{Shared: outer, Defs: algebra.Pass(outer.Rel.Columns...)}).Where(conditions...)
 	d.values = &algebra.Shared{Name: "domain", Rel: algebra.New(algebra.Group{By: by}, rows)}
 	return d
 }

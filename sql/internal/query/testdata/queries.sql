@@ -8,7 +8,7 @@ SELECT x.p, q FROM a AS x (p, q) WHERE q > 1
 SELECT * FROM (VALUES (1, 'a'), (2.5, NULL), (1, 'a')) v (n, s)
 VALUES (2), (1), (3) ORDER BY 1 DESC LIMIT 2
 SELECT id, w FROM a, LATERAL (VALUES (k), (v + 1)) l (w)
-SELECT id, e, n FROM a, unnest(list) WITH ORDINALITY u (e, n) WHERE e IS DISTINCT FROM k
+SELECT id, e, i FROM a, unnest(list) WITH ORDINALITY u (e, i) WHERE e IS DISTINCT FROM k
 SELECT id, e FROM a LEFT JOIN unnest(list) e ON e > 1
 SELECT id, value, value IS NULL AS missing FROM a CROSS JOIN jsonb_array_elements(doc)
 SELECT id, t FROM a, jsonb_array_elements_text(doc) t
@@ -110,7 +110,7 @@ SELECT id, (SELECT count(*) FROM (SELECT v FROM b WHERE k = a.k UNION SELECT v F
 SELECT id, (SELECT count(c.id) FROM b LEFT JOIN c ON c.k = b.k AND c.v = a.v) FROM a
 SELECT id, (SELECT max((SELECT count(*) FROM c WHERE c.k = b.k AND c.v > a.v)) FROM b WHERE b.v = a.k) FROM a
 SELECT k, sum((SELECT count(*) FROM b WHERE b.v = a.v)), (SELECT max(v) FROM b WHERE b.k = a.k) FROM a GROUP BY k HAVING count(*) IN (SELECT v FROM b)
-SELECT (SELECT count(*) FROM b WHERE b.k = a.k) AS n, count(*) FROM a GROUP BY n
+SELECT (SELECT count(*) FROM b WHERE b.k = a.k) AS m, count(*) FROM a GROUP BY m
 SELECT id FROM a ORDER BY (SELECT count(*) FROM b WHERE b.k = a.k), id LIMIT 5
 SELECT id, ARRAY(SELECT v FROM b WHERE b.k = a.k ORDER BY id DESC) FROM a
 SELECT id, (SELECT sum(e) FROM unnest(list) e) FROM a
@@ -124,5 +124,5 @@ SELECT id, count(*) OVER (ORDER BY v DESC RANGE BETWEEN 1 PRECEDING AND 2 FOLLOW
 SELECT id, array_agg(v) OVER w, string_agg(s, '-') OVER w, stddev(v) OVER w, bool_or(v > 3) OVER w FROM a WINDOW w AS (PARTITION BY k ORDER BY id ROWS BETWEEN 2 PRECEDING AND 1 PRECEDING)
 SELECT k, sum(v), sum(sum(v)) OVER (ORDER BY k), rank() OVER (ORDER BY count(*)) IN (SELECT v FROM b) FROM a GROUP BY k
 SELECT * FROM (SELECT k, id, row_number() OVER (PARTITION BY k ORDER BY v DESC, id) AS n FROM a) x WHERE n <= 2 AND k > 0
-SELECT id FROM (SELECT *, rank() OVER (PARTITION BY k ORDER BY v) AS n FROM a) x WHERE n = 1
-SELECT id FROM (SELECT *, dense_rank() OVER (ORDER BY v) AS n FROM a) x WHERE n = 2 AND k <> 1
+SELECT id FROM (SELECT *, rank() OVER (PARTITION BY k ORDER BY v) AS r FROM a) x WHERE r = 1
+SELECT id FROM (SELECT *, dense_rank() OVER (ORDER BY v) AS r FROM a) x WHERE r = 2 AND k <> 1
