@@ -109,17 +109,33 @@ func keyOfRow(e Expr) func(delta.Row) (string, error) {
 
 // appendOnly reports whether n gives a stream none of whose records is ever taken back, as a corrected result is.
 func (n *Node) appendOnly() bool {
-	inputs := n.Inputs
-	switch op := n.Op.(type) {
-	case *Scan, Filter, Project, Unnest, KeyBy, Union, Write, Dedupe, JoinChanges:
-	case LookUp:
-		inputs = inputs[:1]
-	case JoinStreams:
-		return op.Kind == "inner"
-	default:
-		return false
+	only := true
+	n.climb(map[*Node]bool{}, func(n *Node) []*Node {
+		only = only && n.Shape == IsStream
+		switch op := n.Op.(type) {
+		case *Scan, Filter, Project, Unnest, KeyBy, Union, Write, Dedupe, JoinChanges:
+			return n.Inputs
+		case LookUp:
+			return n.Inputs[:1]
+		case JoinStreams:
+			only = only && op.Kind == "inner"
+		default:
+			only = false
+		}
+		return nil
+	})
+	return only
+}
+
+// climb visits n, and then the nodes that visit returns. It visits each once, since the paths to one may be very many.
+func (n *Node) climb(seen map[*Node]bool, visit func(*Node) []*Node) {
+	if seen[n] {
+		return
 	}
-	return n.Shape == IsStream && !slices.ContainsFunc(inputs, func(in *Node) bool { return !in.appendOnly() })
+	seen[n] = true
+	for _, in := range visit(n) {
+		in.climb(seen, visit)
+	}
 }
 
 // keepsChanges gives n's store its fingerprint, and returns the changes that come from there. No part of it may change, since the
@@ -149,17 +165,17 @@ func (n *Node) describeExactly() {
 
 // streamFilters lists the conditions that a stream has passed since the last state, which its lineage leaves out.
 func (n *Node) streamFilters() (tests []string) {
-	if n.Store != nil {
-		return nil
-	}
-	for _, in := range n.Inputs {
-		tests = append(tests, in.streamFilters()...)
-	}
-	if f, ok := n.Op.(Filter); ok && n.Shape == IsStream {
-		for _, w := range n.in().Lineage {
-			tests = append(tests, "where "+trace(f.Keep, w.variables()).Text)
+	n.climb(map[*Node]bool{}, func(n *Node) []*Node {
+		if f, ok := n.Op.(Filter); ok && n.Shape == IsStream {
+			for _, w := range n.in().Lineage {
+				tests = append(tests, "where "+trace(f.Keep, w.variables()).Text)
+			}
 		}
-	}
+		if n.Store != nil {
+			return nil
+		}
+		return n.Inputs
+	})
 	return tests
 }
 

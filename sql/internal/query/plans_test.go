@@ -93,12 +93,17 @@ func TestResultsHaveTheirKeysTimesAndNames(t *testing.T) {
 func TestPlansGrowSlowlyWithNesting(t *testing.T) {
 	const depth = 30
 	twice, doubled, correlated := "WITH q0 AS (SELECT id FROM sales)", "SELECT id FROM sales", "SELECT max(id) FROM sales s0 WHERE id > s1.id"
+	united := twice
 	for i := 1; i <= depth; i++ {
+		united += fmt.Sprintf(", q%d AS (SELECT id FROM q%d WHERE id > 1 UNION ALL SELECT id FROM q%[2]d)", i, i-1)
 		twice += fmt.Sprintf(", q%d AS (SELECT a.id FROM q%d a JOIN q%[2]d b USING (id))", i, i-1)
 		doubled = "SELECT id + id AS id FROM (" + doubled + ") WHERE id * id > 0"
 		correlated = fmt.Sprintf("SELECT count(*) FROM sales s%d WHERE id > s%d.id AND amount < (%s)", i, i+1, correlated)
 	}
-	for _, query := range []string{fmt.Sprint(twice, " SELECT * FROM q", depth), doubled, fmt.Sprintf("SELECT (%s) FROM sales s%d", correlated, depth+1)} {
+	for _, query := range []string{
+		fmt.Sprint(twice, " SELECT * FROM q", depth), fmt.Sprint(united, " SELECT count(*) FROM q", depth),
+		doubled, fmt.Sprintf("SELECT (%s) FROM sales s%d", correlated, depth+1),
+	} {
 		f := shop(t)
 		f.view("v", query)
 		if nodes, text := len(f.Plan.Nodes), len(f.Plan.Explain()); nodes > 15*depth || text > 5000*depth {

@@ -41,7 +41,7 @@ func TestRefusals(t *testing.T) {
 		{"SELECT DISTINCT id FROM sales ORDER BY ^amount", "ORDER BY expressions must appear in select list"},
 		{"SELECT DISTINCT ON (^id) id FROM sales ORDER BY amount", "must match initial ORDER BY expressions"},
 		{"SELECT ^(SELECT 1, 2)", "subquery must return only one column"},
-		{"SELECT 1 ^IN (SELECT item FROM sales)", "operator does not exist: integer = text"},
+		{"SELECT 1 ^IN (SELECT item FROM sales)", "integer = text does not exist"},
 		{"SELECT 1 UNION SELECT ^1, 2", "each UNION query must have the same number of columns"},
 		{"SELECT id FROM sales UNION SELECT ^item FROM sales", "UNION types integer and text cannot be matched"},
 		{"SELECT 1 AS a UNION SELECT 2 ORDER BY ^a + 1", "invalid UNION/INTERSECT/EXCEPT ORDER BY clause"},

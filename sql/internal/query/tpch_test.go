@@ -43,7 +43,7 @@ func tpchRow(r *rand.Rand, table string, id int) []any {
 	case "supplier":
 		return []any{id, name, "road", id % 6, "11-1", money(), pick(r, "fine", "good", "Customer made Complaints")}
 	case "customer":
-		return []any{id, name, "street", r.IntN(6), pick(r, "13-1", "31-2", "20-3"), money(), pick(r, "BUILDING", "MACHINERY"), "none"}
+		return []any{id, name, "street", id % 6, pick(r, "13-1", "31-2", "20-3"), money(), pick(r, "BUILDING", "MACHINERY"), "none"}
 	case "part":
 		kind := pick(r, "LARGE BRASS", "ECONOMY ANODIZED STEEL", "PROMO TIN", "MEDIUM POLISHED BRASS")
 		packing := pick(r, [2]string{"Brand#12", "SM BOX"}, [2]string{"Brand#23", "MED BOX"}, [2]string{"Brand#34", "LG CASE"}, [2]string{"Brand#45", "MED BOX"})

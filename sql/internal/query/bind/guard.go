@@ -41,7 +41,7 @@ func (k *block) guard(s *subquery, r *rel, exprs []*expr) *expr {
 	for _, e := range exprs {
 		visit(e, nil)
 	}
-	return scalar.Or(ways...).Fold()
+	return scalar.Or(ways...)
 }
 
 // isPending returns the test for a column of a subquery that r does not have yet.

@@ -66,5 +66,16 @@ func splitKeys(on *expr, join *rel) (keys []algebra.Equality, rest []*expr) {
 			break
 		}
 	}
+	for i, key := range keys {
+		keys[i].Left, keys[i].Right = guarded(key.Left, rest, join.Inputs[1]), guarded(key.Right, rest, join.Inputs[0])
+	}
 	return keys, rest
+}
+
+// guarded computes a key that can fail only for the rows that pass the conditions on their own side.
+func guarded(key *expr, conditions []*expr, other *rel) *expr {
+	if _, own := algebra.Split(conditions, other.Has.ReadBy); own != nil && key.CanFail() {
+		return scalar.Case(scalar.And(own...), key, scalar.Null(key.Type))
+	}
+	return key
 }

@@ -94,6 +94,7 @@ SELECT id, (SELECT s FROM b WHERE b.k = a.k ORDER BY v, id LIMIT 1) FROM a
 SELECT id, (SELECT v FROM b WHERE b.k = a.k) FROM a
 SELECT id, CASE WHEN id < 0 THEN (SELECT v FROM b) END FROM a
 SELECT id, CASE WHEN v <> 0 THEN (SELECT sum(b.v / a.v) FROM b) END FROM a
+SELECT id, CASE WHEN v <> 0 THEN EXISTS (SELECT FROM b WHERE b.k = 6 / a.v AND b.id > a.id) END FROM a
 SELECT id FROM a WHERE v = 0 OR v > (SELECT min(10 / a.v - b.v) FROM b)
 SELECT id, (SELECT sum(6 / b.k) FROM b WHERE b.k = a.k) FROM a WHERE k <> 0
 SELECT id FROM a WHERE EXISTS (SELECT FROM b WHERE b.k = a.k AND b.v <> a.v)
