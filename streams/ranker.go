@@ -105,7 +105,7 @@ func rank(contenders *flow, t *table, r ranking, keys, values *codec, name strin
 	windows := t.rows.windows
 	store := &graph.Store{
 		Name: name, Kind: "ranking", Window: fmt.Sprintf("the greatest %d", r.n), Formats: formatsOf(keys, values),
-		Meaning: meaningOf(keys, values), Segmented: windows.byWindow(),
+		Meaning: meaningOf(keys, values), Segmented: windows.byWindow(), Ranks: t.rows.store,
 	}
 	if r.least {
 		store.Window = fmt.Sprintf("the least %d", r.n)

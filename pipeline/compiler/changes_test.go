@@ -295,3 +295,20 @@ func TestKeysThatCanNeverMeetAreRefused(t *testing.T) {
 	j.send("a", `o1 {"id":1}`, `o2 {"id":2}`, `{"o":3} {}`)
 	j.expect("out", `o1 "Ana"`, `o2 -`, `{"o":3} -`)
 }
+
+func TestATopCannotBeAddedToATableThatHasRows(t *testing.T) {
+	const table = "sources: {in: {as: table}}\n"
+	facts, ranked := graph.Facts{Partitions: map[string]int{"in": 1}}, graphOf(t, table+"steps: [{name: best, top: {n: 1, by: value}}]")
+	before, _ := graphOf(t, table).Reconcile(graph.Manifest{}, facts)
+	if _, err := ranked.Reconcile(before, facts); !strings.Contains(fmt.Sprint(err), "a top is added") {
+		t.Errorf("adding it gave %v", err)
+	}
+	facts.Empty = map[string]bool{"in-changelog": true}
+	after, err := ranked.Reconcile(before, facts)
+	if facts.Empty = nil; err == nil {
+		_, err = ranked.Reconcile(after, facts)
+	}
+	if err != nil {
+		t.Errorf("adding it to an empty table, and going on, gave %v", err)
+	}
+}

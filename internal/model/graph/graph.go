@@ -191,6 +191,8 @@ type Store struct {
 	Segmented bool
 	// Source is the node that reads the topic of a table that is read directly.
 	Source *Node
+	// Ranks is set on a store that must have seen every row of that table.
+	Ranks *Store
 	// Scattered stores are a processor's, which may keep any key in any task.
 	Scattered bool
 	// Scratch stores are empty at every commit. Kafka and the manifest know nothing of them.

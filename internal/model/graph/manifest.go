@@ -93,7 +93,7 @@ func (g *Graph) Reconcile(old Manifest, facts Facts) (Manifest, error) {
 			}
 			e, err := g.withMeaning(e, old.Stores[s.Name], s.Meaning, ChangedError{Name: s.Name, Where: s.Where}, facts)
 			if m.Stores[s.Name] = e; s.Logging != LogNothing {
-				errs = append(errs, err)
+				errs = append(errs, err, g.checkSeesAll(s, old, facts))
 			}
 		}
 		// A stage that keeps no state has a fixed number of tasks too, once any of its inputs is forwarded.
@@ -117,6 +117,18 @@ func (g *Graph) Reconcile(old Manifest, facts Facts) (Manifest, error) {
 	// What no Keep can allow comes first, and alone.
 	unreadable := errors.Join(g.compare("store", old.Stores, m.Stores), g.compare("repartition", old.Shuffles, m.Shuffles))
 	return m, cmp.Or(unreadable, errors.Join(errs...))
+}
+
+// checkSeesAll refuses a new ranking of a table that has rows already: it would hear only of those that change.
+func (g *Graph) checkSeesAll(s *Store, old Manifest, facts Facts) error {
+	if _, exists := old.Stores[s.Name]; exists || s.Ranks == nil {
+		return nil
+	}
+	refusal := &ChangedError{Name: s.Ranks.Name, Where: s.Where, Change: "a top is added, which would rank only the rows that change from now on"}
+	if _, filled := old.Stores[refusal.Name]; !filled || facts.Empty[refusal.Key()] || slices.Contains(g.Kept, refusal.Name) {
+		return nil
+	}
+	return refusal
 }
 
 // layoutOf returns the layout that a store has, or is to get.
