@@ -39,7 +39,13 @@ func (g GroupChanges) derive(n *Node) Rows {
 	return n.keepsChanges(g.text)
 }
 
-func (g GroupChanges) folding() aggregate.Fields { return g.Fields.folding(aggregate.OfRows) }
+func (g GroupChanges) folding() aggregate.Fields {
+	fields := g.Fields.folding(aggregate.OfRows)
+	for i := range fields {
+		fields[i].Verbatim = true
+	}
+	return fields
+}
 
 func (g GroupChanges) lower(l *lowering, n *Node, in []*flow) flow {
 	b := l.builder(n)

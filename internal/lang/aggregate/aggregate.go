@@ -20,6 +20,8 @@ type Field struct {
 	// Fraction is for a percentile.
 	Fraction decimal.Number
 	Inputs   Inputs
+	// Verbatim has a collection give a number as it was written, where it would give 1.5 for 1.50.
+	Verbatim bool
 	// Of is what messages call the source of its values.
 	Of string
 }

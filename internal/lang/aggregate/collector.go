@@ -81,7 +81,7 @@ func (c *collector) change(in graph.Collection, value any, count int64, shrinks 
 		if err != nil {
 			return err
 		}
-		place, value, err := one[i].placeIn(m, count, at)
+		place, value, err := one[i].placeIn(f, m, count, at)
 		if err == nil && f.Function == CountDistinct && !shrinks { // then a value that has been seen costs no write
 			var seen entry
 			if seen, err = m.get(place); seen.count > 0 {
@@ -96,7 +96,7 @@ func (c *collector) change(in graph.Collection, value any, count int64, shrinks 
 }
 
 // placeIn returns where the one input of a cell is, or is to be, and what is stored with it. inFrame is its record's place, or nil.
-func (c *cell) placeIn(m *multiset, count int64, inFrame []byte) (place []byte, value jsonval.Value, err error) {
+func (c *cell) placeIn(f *Field, m *multiset, count int64, inFrame []byte) (place []byte, value jsonval.Value, err error) {
 	switch c.function {
 	case CountDistinct:
 		return brief([]byte(c.chosen)), "", nil
@@ -115,7 +115,11 @@ func (c *cell) placeIn(m *multiset, count int64, inFrame []byte) (place []byte, 
 	if err == nil && m.size > 0 && len(m.cursor) > 0 {
 		err = sameKind(string(place[:1]), string(m.cursor[:1]))
 	}
-	if value = c.chosen; value.Kind() == jsonval.KindNumber && err == nil { // 1.0 and 1 share an entry
+	switch value = c.chosen; {
+	case value.Kind() != jsonval.KindNumber || err != nil:
+	case f.Verbatim:
+		place = append(place, value...)
+	default: // 1.0 and 1 share an entry
 		value, err = value.Canonical()
 	}
 	return place, value, err

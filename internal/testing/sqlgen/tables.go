@@ -40,6 +40,8 @@ type Table struct {
 	key int
 	// timed says that its column ts has a WATERMARK.
 	timed bool
+	// disorder is how many seconds a record of such a table may be behind. The WATERMARK allows for that, since it is a cut-off.
+	disorder int
 }
 
 type field struct {
@@ -56,7 +58,7 @@ var (
 
 	// versions is only joined as of a time, so PostgreSQL gets every version of its rows.
 	versions = &Table{Name: "versions", columns: slices.Concat([]field{id}, usual), key: 1, timed: true}
-	events   = []*Table{{Name: "e", columns: usual, timed: true}, {Name: "g", columns: usual, timed: true}}
+	events   = []*Table{{Name: "e", columns: usual, timed: true}, {Name: "g", columns: usual, timed: true, disorder: 4}}
 	readable = append([]*Table{
 		{Name: "a", columns: slices.Concat([]field{id}, usual), key: 1},
 		{Name: "c", columns: slices.Concat([]field{id}, usual), key: 1},
@@ -92,7 +94,7 @@ func (t *Table) create(random *rand.Rand) string {
 		parts, what = append(parts, "PRIMARY KEY ("+strings.Join([]string{id.name, code.name}[:t.key], ", ")+")"), "TABLE"
 	}
 	if t.timed {
-		parts = append(parts, fmt.Sprintf("WATERMARK FOR ts AS ts - INTERVAL '%d seconds'", random.IntN(3)*3))
+		parts = append(parts, fmt.Sprintf("WATERMARK FOR ts AS ts - INTERVAL '%d seconds'", t.disorder+random.IntN(2)*3))
 	}
 	return fmt.Sprintf("CREATE %s %s (%s);\n", what, t.Name, strings.Join(parts, ", "))
 }
@@ -149,10 +151,13 @@ func (t *Table) history(random *rand.Rand) (records []Record, rows []string) {
 	}
 	var keys []string // of the rows
 	var values []string
+	latest := 0
 	for n := range count {
 		values = t.nextRow(random, values)
-		if t == versions {
+		if latest += random.IntN(4); t == versions {
 			values[len(values)-1] = `"ts":` + timestamp(n)
+		} else if t.timed {
+			values[len(values)-1] = `"ts":` + timestamp(max(latest-random.IntN(t.disorder+1), 0))
 		}
 		r := Record{Value: "{" + strings.Join(values, ",") + "}"}
 		if t.key > 0 {
