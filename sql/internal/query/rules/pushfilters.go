@@ -88,6 +88,11 @@ func pushIntoJoin(j algebra.Join, left, right *rel, conditions []*expr) *rel {
 	if settled := settleMark(j, left, right, conditions); settled != nil {
 		return push(settled, conditions)
 	}
+	isOuter := func(c *expr) bool { return !left.Has.Union(right.Has).Covers(algebra.Reads(c)) }
+	if j.AsOf != nil && slices.ContainsFunc(conditions, isOuter) { // decorrelation would join its left side, which could then change
+		stay, down := algebra.Split(conditions, func(c *expr) bool { return isOuter(c) || c.CanFail() })
+		return filter(pushIntoJoin(j, left, right, down), stay)
+	}
 	j, left, right = tighten(j, left, right, conditions)
 	if j.Kind == plan.FullJoin {
 		j.On = scalar.And(factors(j.On)...)
