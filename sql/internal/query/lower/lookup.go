@@ -60,6 +60,9 @@ func (l *Lowering) lookUp(j algebra.Join, r *rel, left rows, needed algebra.Set)
 // keyParts returns what the left side equates with each column of the table's key, or nil, and the rest of the condition.
 func keyParts(on *expr, table algebra.Scan, join *rel) (parts, rest []*expr) {
 	key := table.Key()
+	if on.Equal(scalar.False) { // which has swallowed the equalities
+		return algebra.Map(key, func(c *expr) *expr { return scalar.Null(c.Type) }), nil
+	}
 	parts = make([]*expr, len(key))
 	_, rest = algebra.Split(on.Conjuncts(), func(c *expr) bool {
 		a, b, _, ok := c.Equality()
