@@ -110,6 +110,9 @@ func (g *generator) join(left item, outer []column) item {
 		}
 		kind := pick(g, "", "", "", "LEFT ", "LEFT ", "RIGHT ")
 		both := scope{own: slices.Concat(left.columns, right.columns), outer: outer, simple: kind != ""}
+		if kind != "" && g.oneIn(3) { // a subquery in an outer join's condition may read only one side
+			both = scope{own: pick(g, left, right).columns}
+		}
 		sql = kind + "JOIN " + right.sql + " ON " + g.equality(left.columns, right.columns, "{=|=|=|=|=|=|<|IS NOT DISTINCT FROM}") + g.further(both)
 	}
 	return item{left.sql + " " + sql, slices.Concat(left.columns, right.columns)}

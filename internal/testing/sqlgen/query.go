@@ -51,7 +51,7 @@ var dialectPattern = regexp.MustCompile(`«(.*?)¦(.*?)»`)
 // NewQuery returns a query on Tables.
 func NewQuery(seed uint64) (q Query) {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 2))}
-	g.fuel = 1 + g.IntN(5)
+	g.fuel = pick(g, 1, 2, 2, 3, 3, 4, 4, 5, 6, 8)
 	var r relation
 	var emit string
 	switch n := g.IntN(25); {

@@ -11,7 +11,7 @@ func (g *generator) query(outer []column, want []Kind) (r relation) {
 	switch n := g.IntN(20); {
 	case n < 2 && g.spend():
 		left := g.query(outer, want)
-		r = relation{g.format("(%s) {UNION|UNION ALL|UNION ALL|INTERSECT|EXCEPT} (%s)", left.sql, g.query(outer, left.kinds).sql), left.kinds}
+		r = relation{g.format("(%s) {UNION|UNION ALL|UNION ALL|UNION|INTERSECT|EXCEPT|INTERSECT ALL|EXCEPT ALL} (%s)", left.sql, g.query(outer, left.kinds).sql), left.kinds}
 	case n < 4 && g.spend():
 		r = g.topN(outer, want)
 	case n < 6 && g.spend():
