@@ -59,6 +59,7 @@ func TestRefusals(t *testing.T) {
 		{"SELECT sum(id) OVER ^(ORDER BY id ROWS 1 PRECEDING EXCLUDE TIES) FROM sales", "EXCLUDE in a frame is not supported"},
 		{"SELECT lag(id, ^amount) OVER () FROM sales", "not a constant is not supported"},
 		{"SELECT unnest(ARRAY[1]), ^unnest(ARRAY[2])", "a second set-returning function"},
+		{"SELECT CASE WHEN id > 0 THEN ^unnest(ARRAY[1]) END FROM sales", "set-returning functions are not allowed in CASE"},
 		{"^WITH RECURSIVE x AS (SELECT 1) SELECT 1", "WITH RECURSIVE is not supported"},
 		{"WITH ^x AS (DELETE FROM sales) SELECT 1", "changes data is not supported"},
 		{"SELECT 1 INTO ^x", "SELECT INTO is not supported"},

@@ -108,6 +108,9 @@ func (k *block) resolve(n *ast.Node, in clause) (*expr, error) {
 		return k.subquery(n.GetSubLink(), in)
 	case n.GetGroupingFunc() != nil:
 		return nil, unsupported(position(n), "GROUPING")
+	case in.rows && (n.GetCaseExpr() != nil || n.GetCoalesceExpr() != nil):
+		in.name, in.rows = "CASE or COALESCE", false
+		return k.bindLoosely(n, in)
 	case call == nil:
 	case call.Over != nil:
 		return k.windowCall(call, in)
