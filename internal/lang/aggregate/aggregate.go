@@ -32,7 +32,7 @@ type Inputs uint8
 const (
 	// Growing inputs are a stream's records, which stay.
 	Growing Inputs = iota
-	// InFrame inputs are records that leave again, the oldest first.
+	// InFrame inputs are records that leave again, the oldest first. the oldest first.
 	InFrame
 	// OfRows inputs are a table's rows, which leave too, and have no time.
 	OfRows

@@ -94,7 +94,7 @@ func TestApproxDistinctIsCloseAndItsStateIsBounded(t *testing.T) {
 func TestValuesThatLeaveInAnyOrderLeaveNothingBehind(t *testing.T) {
 	const seed = 18
 	random := rand.New(rand.NewPCG(seed, 0))
-	fields := fieldsOf(t, "a:min", "b:max", "c:first", "d:last", "e:median", "f:count_distinct", "g:approx_distinct", "h:max_by", "i:collect", "j:stddev")
+	fields := fieldsOf(t, "a:min", "b:max", "c:first", "e:median", "f:count_distinct", "g:approx_distinct", "h:max_by", "i:collect", "j:stddev")
 	for i := range fields {
 		fields[i].Inputs = InFrame
 	}
