@@ -19,6 +19,7 @@ import (
 	"github.com/levada-streams/levada/actors"
 	"github.com/levada-streams/levada/internal/collector"
 	"github.com/levada-streams/levada/pipeline/compiler"
+	sqlcompiler "github.com/levada-streams/levada/sql/compiler"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -93,7 +94,7 @@ func runChild(text string) error {
 	}
 	j := o.Job
 	j.workload = ws[i]
-	if j.pipeline != "" { // as levada run does
+	if j.pipeline+j.sql != "" { // as levada run does
 		defer collector.Fit(o.Memory)()
 	}
 	topology, err := j.topology()
@@ -119,14 +120,16 @@ func runChild(text string) error {
 const httpPort = "http_port"
 
 func (j job) topology() (*streams.Topology, error) {
-	if j.pipeline == "" {
+	text, path, load := j.pipeline, j.Dir+".yaml", compiler.Load
+	if j.sql != "" {
+		text, path, load = "SET app = '${JOB}';"+j.sql, j.Dir+".sql", sqlcompiler.Load
+	} else if text == "" {
 		return j.levada(j.ID), nil
 	}
-	path := j.Dir + ".yaml"
-	if err := errors.Join(os.WriteFile(path, []byte(j.pipeline), 0o600), os.Setenv("JOB", j.ID)); err != nil {
+	if err := errors.Join(os.WriteFile(path, []byte(text), 0o600), os.Setenv("JOB", j.ID)); err != nil {
 		return nil, err
 	}
-	p, err := compiler.Load(path)
+	p, err := load(path)
 	if err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ var targets = append([]target{
 	{Workload: "tenfold", Label: tenfoldLabel, AtMost: 1.1, measure: own(tenfoldLabel)},
 	{Workload: "failover", Label: "Stall after kill -9, in seconds", AtMost: 2, measure: own(death.name)},
 	{Workload: "failover", Label: "Stall after kill -9, over tuned Kafka Streams'", measure: over(death.name, streamsName+tunedFailover)},
-}, memoryTargets()...)
+}, slices.Concat(sqlTargets(), memoryTargets())...)
 
 const budgetTarget = 1.25
 

@@ -30,6 +30,7 @@ var benchmarks = map[string]*benchmark{
 	"restore":    &restore,
 	"retention":  &retention,
 	"saturated":  &saturated,
+	"sql":        &inSQL,
 	"sum":        &sum,
 	"tenfold":    &tenfold,
 	"uniform":    &uniform,
@@ -102,6 +103,8 @@ type workload struct {
 	levada func(id string) *streams.Topology
 	// pipeline is a pipeline file for Levada to run instead, in which ${JOB} is the id.
 	pipeline string
+	// sql is a file of SQL, likewise.
+	sql string
 	// commitInterval is Levada's, if not its default.
 	commitInterval time.Duration
 

@@ -15,10 +15,10 @@ import (
 func (p *program) newCheck() *cobra.Command {
 	cmd := p.onJob(&cobra.Command{
 		Use:   "check",
-		Short: "List every mistake in a pipeline file, with its line",
-		Long: `Check lists every mistake in a pipeline file, with its line. It takes the types of fields from schemas and
-declarations, from the files of --input, and from --registry. With --brokers it also says whether
-the job's stored state fits the file, and which topics a run would create. It writes nothing.`,
+		Short: "List every mistake in a pipeline file or a file of SQL, with its line",
+		Long: `Check lists every mistake in a pipeline file or a file of SQL, with its line. It takes the types of fields
+from schemas and declarations, from the files of --input, and from --registry. With --brokers it also says
+whether the job's stored state fits the file, and which topics a run would create. It writes nothing.`,
 		Example: p.examples("check FILE", "check FILE --graph", "check FILE --brokers localhost:9092"),
 	})
 	if p.job != nil {
@@ -47,6 +47,9 @@ the job's stored state fits the topology, and which topics a run would create. I
 		}
 		say("%s: no mistakes; app %s reads %s and writes %s",
 			j.origin, j.name, count(j.sources, "source"), count(j.sinks, "topic"))
+		if draw == nil && j.file != nil && j.file.CheckRun() != nil {
+			draw = graphForms["plan"]
+		}
 		if draw != nil {
 			_, err = fmt.Println(strings.TrimSuffix(draw(j), "\n"))
 		}

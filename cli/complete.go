@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/levada-streams/levada/internal/web"
-	"github.com/levada-streams/levada/pipeline/compiler"
 )
 
 // flagChoices are offered for the flags whose help does not list their values.
@@ -45,7 +44,9 @@ func (p *program) addCompletion(root *cobra.Command) {
 func completeArgument(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	switch names := strings.Fields(cmd.Use)[1:]; {
 	case strings.HasSuffix(cmd.Use, "..."), len(args) < len(names) && names[len(args)] == "FILE":
-		return []string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt
+		return []string{"yaml", "yml", "sql"}, cobra.ShellCompDirectiveFilterFileExt
+	case len(args) < len(names) && names[len(args)] == "QUERY":
+		return []string{"sql"}, cobra.ShellCompDirectiveFilterFileExt
 	case len(args) < len(names) && names[len(args)] == "[PATH]":
 		return nil, cobra.ShellCompDirectiveDefault
 	}
@@ -77,7 +78,7 @@ func (p *program) completeInput(_ *cobra.Command, args []string, typed string) (
 			offers = append(offers, source+"="+path)
 		}
 	} else if len(args) > 0 {
-		if file, err := compiler.LoadForFiles(args[0], p.functions...); err == nil {
+		if file, err := p.compile(args[0], true); err == nil {
 			for _, source := range file.Sources {
 				offers = append(offers, source.Name+"=")
 			}

@@ -164,7 +164,7 @@ func freeName(c column, taken map[string]bool) string {
 	tidy := func(name string) string { return norm.NFC.String(strings.TrimSpace(name)) }
 	name := c.name
 	if c.nth > 0 && taken[tidy(name)] {
-		name += "_" + string(number(int64(c.nth+1)))
+		name += "_" + string(number(int64(c.nth)))
 	}
 	for taken[tidy(name)] {
 		name = "value." + name

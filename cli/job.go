@@ -9,7 +9,6 @@ import (
 	"github.com/levada-streams/levada/internal/lang/option"
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/plan"
-	"github.com/levada-streams/levada/pipeline/compiler"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -63,7 +62,7 @@ func (j *goJob) load(origin string) (*loadedJob, error) {
 	if err == nil {
 		err = g.CheckLateTopic(j.name)
 	}
-	if err := errors.Join(compiler.CheckName(j.name), err); err != nil {
+	if err := errors.Join(plan.CheckName(j.name), err); err != nil {
 		return nil, mistakef("the job cannot be run:\n%w", err)
 	}
 	var sinks []string

@@ -75,6 +75,8 @@ func TestManual(t *testing.T) {
 					sh.script(b.Text, b.Output)
 				case "yaml":
 					loadYAML(sh, b)
+				case "sql":
+					sh.levada("check", b.File).exits(t, 0)
 				case "", "go", "text", "json", "csv":
 				default:
 					t.Errorf("no test knows what to do with a block of %s", b.Language)

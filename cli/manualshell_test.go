@@ -27,6 +27,7 @@ type shell struct {
 const manualBroker = "localhost:9092"
 
 var (
+	shellWord   = regexp.MustCompile(`"[^"]*"|\S+`)
 	hostAndPort = regexp.MustCompile(`[\w.-]+:\d{4,5}\b`)
 	// announced finds, for each flag that opens a port, the address that the process says it has got.
 	announced = map[string]*regexp.Regexp{
@@ -60,7 +61,10 @@ func (sh *shell) script(text, output string) {
 func (sh *shell) command(line, output string) {
 	line, _, _ = strings.Cut(line, " #")
 	line = strings.Replace(strings.TrimSpace(line), "go run ./cmd/levada", "levada", 1)
-	words := strings.Fields(line)
+	words := shellWord.FindAllString(line, -1)
+	for i := range words {
+		words[i] = strings.Trim(words[i], `"`)
+	}
 	if len(words) > 0 && strings.HasPrefix(words[0], "./") {
 		sh.binary, words[0] = filepath.Join(sh.dir, words[0]), "levada"
 		defer func() { sh.binary = "" }()

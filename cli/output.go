@@ -52,7 +52,7 @@ type cell struct {
 type column struct {
 	name string
 	role role
-	nth  int // tells apart the columns of plain rows, whose names may repeat
+	nth  int // from 1, tells apart the columns of plain rows, whose names may repeat
 }
 
 // role is what a column is to a table or a CSV. In JSON all are alike.
@@ -104,7 +104,7 @@ type plainRows struct {
 func (o *output) plainRows(ctx context.Context, names ...string) *plainRows {
 	p, s := &plainRows{}, shape{plain: true}
 	for i, name := range names {
-		c := column{name: name, nth: i}
+		c := column{name: name, nth: i + 1}
 		p.row, s.columns = append(p.row, cell{column: c}), append(s.columns, c)
 	}
 	p.rowPrinter = o.printer(ctx, s)
@@ -205,7 +205,7 @@ func spread(dst, row []cell, hasRoom func(fields []cell) bool) []cell {
 
 // date returns a record's time or a window's bound as people read it.
 func (c cell) date() (text string, ok bool) {
-	if c.column != timeColumn && c.name != "window_start" && c.name != "window_end" {
+	if c.column != timeColumn && (c.nth > 0 || c.name != "window_start" && c.name != "window_end") {
 		return "", false
 	}
 	ms, err := strconv.ParseInt(string(c.value), 10, 64)

@@ -11,6 +11,7 @@ import (
 	"github.com/levada-streams/levada/internal/lang/userfunc"
 	"github.com/levada-streams/levada/internal/plan"
 	"github.com/levada-streams/levada/pipeline/compiler"
+	sqlcompiler "github.com/levada-streams/levada/sql/compiler"
 )
 
 // An Option of [Main] is made by [Job] or by pipeline.Func.
@@ -59,14 +60,25 @@ func (p *program) examples(calls ...string) string {
 	return strings.Join(lines, "\n")
 }
 
-// loadPipeline compiles a file with the program's functions, and prints its warnings.
-func (p *program) loadPipeline(path string, onFiles bool) (*plan.Job, error) {
-	load := compiler.Load
-	if onFiles {
-		load = compiler.LoadForFiles
+// compile reads a pipeline file or a file of SQL, with the program's functions.
+func (p *program) compile(path string, onFiles bool) (*plan.Job, error) {
+	switch isSQL := sqlcompiler.IsSQL(path); {
+	case isSQL && onFiles:
+		return sqlcompiler.LoadForFiles(path, p.functions...)
+	case isSQL:
+		return sqlcompiler.Load(path, p.functions...)
+	case onFiles:
+		return compiler.LoadForFiles(path, p.functions...)
 	}
-	file, err := load(path, p.functions...)
-	if err != nil {
+	return compiler.Load(path, p.functions...)
+}
+
+// loadPipeline is compile for a command, and prints the warnings.
+func (p *program) loadPipeline(path string, onFiles bool) (*plan.Job, error) {
+	file, err := p.compile(path, onFiles)
+	if err != nil && sqlcompiler.IsSQL(path) {
+		return nil, mistakef("the SQL cannot be run:\n%w", err)
+	} else if err != nil {
 		return nil, mistakef("the pipeline file cannot be run:\n%w", err)
 	}
 	for _, warning := range file.Warnings {

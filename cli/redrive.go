@@ -33,7 +33,9 @@ No dead letter is fed twice, however often redrive is run or interrupted.`,
 		if err != nil {
 			return err
 		}
-		if j.deadLetters == "" {
+		if j.deadLetters == "" && j.file != nil && j.file.SQL != nil {
+			return mistakef("%s has no dead letters: it lacks SET dead_letter = 'TOPIC'", j.origin)
+		} else if j.deadLetters == "" {
 			return mistakef("%s has no dead letters: it lacks on_error: {dead_letter: TOPIC}", j.origin)
 		}
 		return withApp(j, &reach, actors.Config{}, func(app *actors.App) error {

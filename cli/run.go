@@ -53,7 +53,7 @@ func (p *program) newRun() *cobra.Command {
 	o := runOptions{config: actors.Config{Memory: defaultMemory}, load: loadOptions{sortByTime: true}}
 	cmd := p.onJob(&cobra.Command{
 		Use:     "run",
-		Short:   "Run a pipeline on local files, or on Kafka",
+		Short:   "Run a pipeline or a file of SQL, on local files or on Kafka",
 		Long:    helpOnFiles + "\n\n" + helpOnKafka,
 		Example: p.examples("run FILE --input clicks=clicks.csv", "run FILE --input clicks=clicks.csv --final --output table", runOnKafka),
 	})
@@ -105,14 +105,18 @@ func (p *program) run(ctx context.Context, args []string, flags *pflag.FlagSet, 
 		file, err := p.loadPipeline(args[0], true)
 		if err != nil {
 			return err
+		} else if err := file.CheckRun(); err != nil {
+			return mistake{err}
 		}
-		o.config.ID = file.App
 		file.Topology.Keep(o.keep...)
 		return runOnFiles(ctx, file, o)
 	}
 	j, err := p.loadJob(args)
 	if err != nil {
 		return err
+	}
+	if j.file != nil && j.file.CheckRun() != nil {
+		return mistake{j.file.CheckRun()}
 	}
 	o.config.ID = j.name
 	j.topology.Keep(o.keep...)

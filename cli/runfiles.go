@@ -1,27 +1,19 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/levada-streams/levada/actors"
-	"github.com/levada-streams/levada/devbroker"
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/plan"
-	"github.com/levada-streams/levada/streams"
 )
 
 // runOnFiles runs the same job as on Kafka, on a broker and a state folder that last for this call.
-func runOnFiles(ctx context.Context, p *plan.Job, o runOptions) (err error) {
+func runOnFiles(ctx context.Context, p *plan.Job, o runOptions) error {
 	paths, err := matchInputs(p, o.inputs, true)
 	if err != nil {
 		return err
@@ -30,94 +22,14 @@ func runOnFiles(ctx context.Context, p *plan.Job, o runOptions) (err error) {
 		return mistakef("%s: --final cannot tell which of these sessions have grown into others, since they are written as a stream: "+
 			"give the window emit: final", sessions.Where)
 	}
-	closeOnSignal()
-	dir, err := os.MkdirTemp("", "levada-run-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	broker, err := devbroker.Start(devbroker.Options{})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, broker.Close()) }()
-
-	config := o.config
-	config.Brokers, config.Dir, config.Logger = broker.Addrs(), filepath.Join(dir, "state"), newLogger(slog.LevelWarn)
-	config.UntilEnd, config.CloseWindows, config.RemoveState = true, true, true
-	var finish func() error // prints the results
-	finished := errInterrupted
-	if o.serve {
-		config.AtEnd = func(serving context.Context) {
-			if finished = finish(); finished == nil {
-				say("%s: serving queries until SIGINT or SIGTERM", p.App)
-				<-serving.Done()
+	return withFileRun(o, func(r *fileRun) error {
+		return r.run(ctx, p, paths, func(app *actors.App) error {
+			if p.SQL != nil && len(p.Sinks) == 0 {
+				return r.printViews(ctx, app, p)
 			}
-		}
-	}
-	app, err := actors.New(p.Topology, config)
-	if err != nil {
-		return mistake{err}
-	}
-	if o.serve {
-		o.http.address = cmp.Or(o.http.address, "127.0.0.1:0")
-		stopServing, failed := o.http.serve(o.http.routes(app))
-		if failed != nil {
-			return failed
-		}
-		defer func() { err = errors.Join(err, stopServing()) }()
-	}
-	client, err := connect(config.Brokers)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-
-	var read int64
-	lines, types := map[string]*origins{}, fileTypes{}
-	for _, source := range p.Sources {
-		from, err := newOrigins(dir, paths[source.Name])
-		if err != nil {
-			return err
-		}
-		defer from.close()
-		l := loader{
-			loadOptions: o.load, client: client, topic: source.Topics[0], paths: from.paths,
-			convert: source.Converter(time.Now().UnixMilli()), placed: from.add,
-		}
-		l.rows.Wanted, l.sortByTime = p.Columns[source.Name], l.sortByTime && source.Sortable()
-		types.watch(&l, source)
-		if err := l.load(ctx); err != nil {
-			return err
-		}
-		read, lines[l.topic] = read+l.written, from
-		for _, topic := range source.Topics[1:] { // the files stand for all of the source's topics, so these stay empty
-			empty := loader{loadOptions: o.load, client: client, topic: topic}
-			if err := empty.open(ctx); err != nil {
-				return err
-			}
-		}
-	}
-	if err := types.checkBeforeRun(p); err != nil {
-		return err
-	}
-
-	stopBar := showRunning(app)
-	defer stopBar()
-	finish = func() error {
-		stopBar()
-		return printResults(ctx, client, p, read, app.Counters(), o)
-	}
-	var failed *streams.RecordError
-	if err := app.Run(ctx); errors.As(err, &failed) && lines[failed.Topic] != nil {
-		return lines[failed.Topic].locate(failed)
-	} else if err != nil {
-		return err
-	}
-	if o.serve {
-		return finished
-	}
-	return finish()
+			return printResults(ctx, r.client, p, r.read, app.Counters(), o)
+		})
+	})
 }
 
 func printResults(ctx context.Context, client *kafka.Client, p *plan.Job, read int64, counters map[string]int64, o runOptions) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/levada-streams/levada/cli/internal/cases"
+	sqlcompiler "github.com/levada-streams/levada/sql/compiler"
 )
 
 func (p *program) newTest() *cobra.Command {
@@ -18,7 +19,7 @@ func (p *program) newTest() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "test [FILE|FOLDER]...",
 		Short: "Run the test cases that are kept beside a pipeline",
-		Long: `Test runs the cases in NAME.test.yaml on the pipeline NAME.yaml, with no broker, and shows what differs.
+		Long: `Test runs the cases in NAME.test.yaml on NAME.yaml or NAME.sql, with no broker, and shows what differs.
 Name either file, or a folder to search; the default is the current one. A file of cases looks like this:
 
   cases:
@@ -28,7 +29,10 @@ Name either file, or a folder to search; the default is the current one. A file 
           - {key: ana, value: {page: /home}, time: 2026-03-02T09:00:00Z}
       expect:
         page-totals:             # all that a topic receives, in order
-          - {key: /home, value: {clicks: 1}}`,
+          - {key: /home, value: {clicks: 1}}
+      views:
+        totals:                  # all the rows that a view ends with, in any order
+          - {page: /home, clicks: 1}`,
 		Example: p.examples("test FILE", "test pipelines/ --case crawler"),
 		RunE: action(func(ctx context.Context, args []string) error {
 			all, err := p.readCases(args)
@@ -46,7 +50,18 @@ Name either file, or a folder to search; the default is the current one. A file 
 func casePaths(path string) (pipelinePath, casesPath string, isCases bool) {
 	extension := filepath.Ext(path)
 	stem, isCases := strings.CutSuffix(strings.TrimSuffix(path, extension), ".test")
-	return stem + extension, stem + ".test" + extension, isCases && (extension == ".yaml" || extension == ".yml")
+	if sqlcompiler.IsSQL(path) {
+		return path, strings.TrimSuffix(path, extension) + ".test.yaml", false
+	}
+	if pipelinePath = stem + extension; isCases && !exists(pipelinePath) && exists(stem+".sql") {
+		pipelinePath = stem + ".sql"
+	}
+	return pipelinePath, stem + ".test" + extension, isCases && (extension == ".yaml" || extension == ".yml")
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // findCases replaces each folder with the files of cases in it, leaving out hidden folders.

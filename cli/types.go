@@ -13,14 +13,15 @@ import (
 // fileTypes has, by source, what the rows of its files have shown.
 type fileTypes map[string]*jsontype.Survey
 
-// watch has l note the type of each row that it reads. A column that the source declares as text stays text.
-func (t fileTypes) watch(l *loader, source plan.Source) {
+// watch has l look for the columns that the job reads, and note the type of each row. A column that the source declares as text stays text.
+func (t fileTypes) watch(l *loader, job *plan.Job, source plan.Source) {
+	l.rows.Wanted = job.Columns[source.Name]
 	for _, f := range source.Values.Fields() {
 		if f.Type.Kinds() == jsontype.Text {
 			l.rows.Declared = append(l.rows.Declared, f.Name)
 		}
 	}
-	if len(l.paths) == 0 {
+	if len(l.paths) == 0 || job.Recheck == nil {
 		return
 	}
 	survey, convert := new(jsontype.Survey), l.convert
@@ -66,8 +67,7 @@ func surveyFiles(ctx context.Context, job *plan.Job, inputs []string, o loadOpti
 	for _, source := range job.Sources {
 		l := loader{loadOptions: o, paths: paths[source.Name]}
 		l.convert = func([]byte) (r record.Record, err error) { return r, nil }
-		l.rows.Wanted = job.Columns[source.Name]
-		if types.watch(&l, source); len(l.paths) > 1 {
+		if types.watch(&l, job, source); len(l.paths) > 1 {
 			l.learnKinds(ctx)
 		}
 		if err := l.readAll(ctx, func(row) error { return nil }); err != nil {
@@ -79,6 +79,9 @@ func surveyFiles(ctx context.Context, job *plan.Job, inputs []string, o loadOpti
 
 // recheck returns the job with the types that the evidence adds, and prints the warnings that are new.
 func recheck(job *plan.Job, e plan.Evidence) (*plan.Job, error) {
+	if job.Recheck == nil {
+		return job, nil
+	}
 	checked, err := job.Recheck(e)
 	if outage.Is(err) {
 		return nil, err

@@ -75,7 +75,7 @@ func (r *Registered) rowsIn(events jsontype.Type) jsontype.Type {
 }
 
 // unwrapper returns a topic's Unwrap. deletes says that the job keeps the rows by their keys.
-func (s *Source) unwrapper(topic string, deletes bool) func(streams.Record[[]byte, []byte]) (streams.Maybe[Key], streams.Maybe[jsonval.Value], error) {
+func (s *Source) unwrapper(topic string, deletes bool) unwrap {
 	events := s.eventReader(topic)
 	return func(r streams.Record[[]byte, []byte]) (key streams.Maybe[Key], row streams.Maybe[jsonval.Value], err error) {
 		if s.Envelope.OnFiles && bytes.HasPrefix(r.Key, placeOnly) {
@@ -110,8 +110,9 @@ func (s *Source) eventRecord(row []byte) (r record.Record, err error) {
 		return r, err
 	}
 	if s.Timed && !s.Time.Reads(expression.Time) && e.After != jsonval.Null {
-		ms, err := s.findTime(&expression.Scope{Key: key.Value, HasKey: key.OK, JSONKey: compound(s.Key), Value: e.After})
-		r.Time = ms
+		if e.After, err = s.rowOfFile(e.After); err == nil {
+			r.Time, err = s.findTime(&expression.Scope{Key: key.Value, HasKey: key.OK, JSONKey: compound(s.Key), Value: e.After})
+		}
 		return r, err
 	}
 	return r, nil

@@ -29,7 +29,7 @@ func (p *Plan) Explain() string {
 		if n.Store != nil {
 			b.WriteString(", keeps " + n.Store.lifetime())
 		}
-		if b.WriteByte('\n'); n.Types.Value.Kinds() != jsontype.All {
+		if b.WriteByte('\n'); n.Types.Value.Kinds() != jsontype.All && p.SQL == nil { // whose own types say more
 			fmt.Fprintf(&b, "   key %v, value %v\n", n.Types.Key, n.Types.Value)
 		}
 	}

@@ -38,6 +38,7 @@ type Job struct {
 	// Warnings point at what is allowed but hardly meant, each as "path:line: what".
 	Warnings []string
 	// Recheck compiles the job again with the types that the evidence gives. Its error lists the mistakes that they show.
+	// It is nil for SQL, which declares its types.
 	Recheck func(Evidence) (*Job, error)
 }
 
@@ -130,7 +131,7 @@ func (l *lowering) seal() error {
 	if err != nil {
 		return err
 	}
-	g.Expressions, g.TrustedSerdes = l.Expressions, true
+	g.Expressions, g.TrustedSerdes, g.WholeInput = l.Expressions, true, l.SQL != nil
 	for _, n := range g.Nodes {
 		if n.Output != nil && n.Output.Shuffle != nil { // the state after it has the fingerprint of its records
 			n.Output.Shuffle.Meaning = nil

@@ -30,6 +30,8 @@ type Plan struct {
 	Retired                    []string
 	// Expressions has the text of all that the job computes, by which its nodes tell whether they run the same job.
 	Expressions []string
+	// SQL is nil for a pipeline file.
+	SQL *SQL
 	// OnFiles says that the job's topics last only for one run.
 	OnFiles bool
 

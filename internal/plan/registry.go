@@ -103,6 +103,16 @@ func (r *Registered) same(other *Registered) bool {
 // hasFile says whether the job has a schema of its own. r may be nil.
 func (r *Registered) hasFile() bool { return r != nil && r.subject.Own != nil }
 
+// Columns returns those of the job's own schema, if it has one. r may be nil.
+func (r *Registered) Columns() []schemaregistry.Column {
+	if r != nil {
+		if own, ok := r.subject.Own.(schemaregistry.Tabular); ok {
+			return own.Columns()
+		}
+	}
+	return nil
+}
+
 // UseRegistry must come before a run on Kafka. With nil, it reports a format that needs a registry.
 func (p *Plan) UseRegistry(client *schemaregistry.Client) error {
 	for _, r := range p.Registered {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/levada-streams/levada/internal/lang/expression"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/serde"
 	"github.com/levada-streams/levada/streams"
@@ -54,6 +55,9 @@ func (s *Source) trace() way {
 	if s.Encoding.Value == "string" {
 		w.value.Text = "string(value)"
 	}
+	if s.Row != nil {
+		w.value = s.Row.Trace(w.variables())
+	}
 	if s.Keyed {
 		w.key = s.Key.Trace(w.variables())
 	}
@@ -68,6 +72,10 @@ func (s *Scan) derive(n *Node) Rows {
 	if s.Envelope != nil && s.Table && !s.Keyed {
 		n.plan.refuseFile(s.Name, fmt.Errorf("%s: a file has the change events of %s without their keys: "+
 			"name the table's primary key in the source, as in key: value.id", n.Where, s.Name))
+	}
+	if s.Row != nil && (s.Row.Reads(expression.Key) || s.Row.Reads(expression.Time)) {
+		n.plan.refuseFile(s.Name, fmt.Errorf("%s: %s includes the key or the timestamp of its records, which the rows of a file do not have: "+
+			"load the file into a topic with levada produce, and run on that", n.Where, s.Name))
 	}
 	if n.Store != nil {
 		own.describeKeys(n.Store.meaning, "")
@@ -109,6 +117,9 @@ func (s *Scan) topics(deletes bool) []topic {
 		topics[i] = topic{Name: name, Key: streams.MaybeSerde(serde.String()), Value: s.Encoding.stored(), Read: s.Read}
 		if s.Envelope != nil {
 			topics[i].Value, topics[i].Unwrap = jsonValues, s.unwrapper(name, deletes)
+		}
+		if s.Row != nil {
+			topics[i].Value, topics[i].Unwrap = jsonValues, s.rowMaker(name, topics[i].Unwrap)
 		}
 		if s.Timed || s.Envelope == nil && (s.Keyed || !s.Encoding.textKey()) {
 			topics[i].Adjust = s.adjust

@@ -25,7 +25,10 @@ type Source struct {
 	Encoding  Encoding
 	Envelope  *Envelope // nil unless its records are change events
 	Key, Time Expr
-	Times     *eventtime.Reader
+	// Row, if set, remakes each value that is not a tombstone, before Key and Time see it. It sees the record's own key and time.
+	// Deleted, if set, stands in for Key on a tombstone.
+	Row, Deleted Expr
+	Times        *eventtime.Reader
 	// Values is what is declared or found of them. Only a schema file goes before it.
 	Values jsontype.Type
 }
@@ -74,6 +77,9 @@ func (s Source) Record(row []byte) (record.Record, error) {
 			return r, err
 		}
 	}
+	if value, err = s.rowOfFile(value); err != nil {
+		return r, err
+	}
 	scope := expression.Scope{Value: value}
 	if s.Keyed && s.Key.Reads(expression.Time) {
 		return r, nil
@@ -97,26 +103,38 @@ func (s *Source) keeps(scope expression.Scope) bool {
 	return !s.Key.Reads(expression.Key) || s.findKey(&scope) == nil && scope.Key == key
 }
 
-// findKey puts in scope the key that steps will see, in place of the bytes that the record had.
-func (s *Source) findKey(scope *expression.Scope) error {
-	if scope.HasKey && !s.Encoding.textKey() && (!s.Keyed || s.Key.Reads(expression.Key)) {
-		key, err := s.Encoding.keys().Decode([]byte(scope.Key))
-		if err == nil {
-			key, err = key.Canonical()
-		}
-		if err != nil {
-			return fmt.Errorf("key: decoding as %s: %w", s.Encoding.Key, err)
-		}
-		scope.Key, scope.JSONKey = string(key), true
-		if s.Encoding.KeySchema != nil && key.Kind() == jsonval.KindText {
-			scope.Key, scope.JSONKey = key.Text(), false
-		}
-	}
-	if !s.Keyed {
+// decodeKey puts in scope the record's own key, in place of its bytes.
+func (s *Source) decodeKey(scope *expression.Scope) error {
+	if !scope.HasKey || s.Encoding.textKey() {
 		return nil
 	}
-	key, err := keyOf(s.Key, scope)
-	if scope.Value == jsonval.Null && s.Key.Reads(expression.Value) && !key.OK {
+	key, err := s.Encoding.keys().Decode([]byte(scope.Key))
+	if err == nil {
+		key, err = key.Canonical()
+	}
+	if err != nil {
+		return fmt.Errorf("key: decoding as %s: %w", s.Encoding.Key, err)
+	}
+	scope.Key, scope.JSONKey = string(key), true
+	if s.Encoding.KeySchema != nil && key.Kind() == jsonval.KindText {
+		scope.Key, scope.JSONKey = key.Text(), false
+	}
+	return nil
+}
+
+// findKey puts in scope the key that steps will see, in place of the bytes that the record had.
+func (s *Source) findKey(scope *expression.Scope) error {
+	by := s.Key
+	if s.Deleted != nil && scope.Value == jsonval.Null {
+		by = s.Deleted
+	}
+	if !s.Keyed || by.Reads(expression.Key) {
+		if err := s.decodeKey(scope); err != nil || !s.Keyed {
+			return err
+		}
+	}
+	key, err := keyOf(by, scope)
+	if scope.Value == jsonval.Null && by.Reads(expression.Value) && !key.OK {
 		return fmt.Errorf("a tombstone has no value for `%s` to take a key from: write `key ?? …` to use the record's own key first", s.Key)
 	}
 	if err != nil {

@@ -36,6 +36,8 @@ func (p *Plan) MirrorsTable(topic string) bool {
 	for _, n := range p.Nodes {
 		if w, ok := n.Op.(Write); ok && w.Topic == topic {
 			shapes = append(shapes, n.in().Shape)
+		} else if to, ok := n.Op.(Publish); ok && to.Topic == topic && (to.Key != nil || n.in().Shape != IsStream) {
+			shapes = append(shapes, IsTable) // the key has any window
 		}
 	}
 	return slices.Equal(slices.Compact(shapes), []Shape{IsTable})

@@ -31,6 +31,7 @@ type Case struct {
 	pipeline     *plan.Job
 	input        map[string][]record.Record // by topic
 	expect       map[string][]result        // by topic
+	views        map[string][]jsonval.Value
 	closeWindows bool
 	failure      string // a part of the error that must end the job
 }
@@ -51,8 +52,8 @@ func Read(path string, p *plan.Job) ([]Case, error) {
 	list := file.Root().Fields("cases").Need("cases", "a list, each with a name, input and expect")
 	var cases []Case
 	for _, n := range list.List("a case") {
-		fields := n.Fields("name", "input", "expect", "close_windows", "error")
-		c := Case{Where: n.Where(), pipeline: p, input: map[string][]record.Record{}, expect: map[string][]result{}}
+		fields := n.Fields("name", "input", "expect", "views", "close_windows", "error")
+		c := Case{Where: n.Where(), pipeline: p, input: map[string][]record.Record{}, expect: map[string][]result{}, views: map[string][]jsonval.Value{}}
 		c.Name, _ = fields.Need("name", "what the case shows").Text()
 		c.failure, _ = fields.Get("error").Text()
 		c.closeWindows = !fields.Get("close_windows").Exists() || fields.Get("close_windows").Bool()
@@ -63,7 +64,10 @@ func Read(path string, p *plan.Job) ([]Case, error) {
 		for _, topic := range topics {
 			c.readExpected(topic)
 		}
-		if len(topics) == 0 && !fields.Get("error").Exists() && !fields.Unknown {
+		for _, view := range fields.Get("views").Entries() {
+			c.readView(view)
+		}
+		if len(topics)+len(c.views) == 0 && !fields.Get("error").Exists() && !fields.Unknown {
 			n.Mistake("the case checks nothing: give it expect, with the records of a topic, or error")
 		}
 		cases = append(cases, c)

@@ -11,6 +11,7 @@ import (
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/model/deadletter"
 	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/query"
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/partitions/memrun"
 )
@@ -34,7 +35,11 @@ func (c *Case) Run(ctx context.Context) (differences []string, err error) {
 			job.Produce(topic, 0, r)
 		}
 	}
-	switch failed := job.Finish(c.closeWindows); {
+	failed := job.Finish(c.closeWindows)
+	if failed == nil {
+		failed = c.pipeline.StandingError(ctx, query.HostOf(job))
+	}
+	switch {
 	case failed == nil && c.failure != "":
 		return []string{fmt.Sprintf("the job did not fail, but should have with %q", c.failure)}, nil
 	case failed != nil && c.failure == "":
@@ -42,7 +47,12 @@ func (c *Case) Run(ctx context.Context) (differences []string, err error) {
 	case failed != nil && !strings.Contains(failed.Error(), c.failure):
 		return []string{fmt.Sprintf("the job failed, but not with %q: %v", c.failure, failed)}, nil
 	}
-	if differences, err = c.compare(job); len(differences) > 0 {
+	if differences, err = c.compare(job); err == nil && failed == nil {
+		var more []string
+		more, err = c.compareViews(ctx, query.HostOf(job))
+		differences = append(differences, more...)
+	}
+	if len(differences) > 0 {
 		differences = append(differences, leftOut(job.Counters())...)
 	}
 	if err == nil {

@@ -28,6 +28,9 @@ func (f *file) fit(line int, names []string) (order []int, _ error) {
 		k.respell(names, f.wants)
 		slices.SortFunc(order, func(a, b int) int { return cmp.Compare(k.places[names[a]], k.places[names[b]]) })
 	}
+	if f.Header != nil {
+		f.Header(names)
+	}
 	return order, f.checkWanted(line, names, "the file has no column")
 }
 

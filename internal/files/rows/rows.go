@@ -32,6 +32,8 @@ type Options struct {
 	Declared []string // as Text, but only in a table: a schema calls bytes in base64 text too
 	Wanted   []Wanted
 	Kinds    *Kinds // of the source's other files, if it has several
+	// Header, if set, hears the names of a table's columns, even if it has no rows.
+	Header func(names []string)
 	// Note hears of each line that is left out and of each guess that could be wrong.
 	Note func(message string)
 }

@@ -31,7 +31,9 @@ type Graph struct {
 	Expressions []string
 	// TrustedSerdes says that the stores' serdes are Levada's own, which lose nothing and keep the fields that they do not know.
 	TrustedSerdes bool
-	Time          TimeRules
+	// WholeInput says that each store must have had all the records that the job has ever read from the sources above it.
+	WholeInput bool
+	Time       TimeRules
 }
 
 // TimeRules says how the job treats quiet input and wild timestamps. Zero turns a rule off.

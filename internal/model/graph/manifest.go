@@ -116,7 +116,7 @@ func (g *Graph) Reconcile(old Manifest, facts Facts) (Manifest, error) {
 	}
 	// What no Keep can allow comes first, and alone.
 	unreadable := errors.Join(g.compare("store", old.Stores, m.Stores), g.compare("repartition", old.Shuffles, m.Shuffles))
-	return m, cmp.Or(unreadable, errors.Join(errs...))
+	return m, cmp.Or(unreadable, errors.Join(errs...), g.checkNewStores(components, old))
 }
 
 // checkSeesAll refuses a new ranking of a table that has rows already: it would hear only of those that change.

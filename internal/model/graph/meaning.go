@@ -232,3 +232,24 @@ func (g *Graph) CheckKept(app string) error {
 	}
 	return nil
 }
+
+// checkNewStores refuses, if the job needs its WholeInput, the stores that would start empty in the middle of a source.
+func (g *Graph) checkNewStores(components []*component, old Manifest) error {
+	begun := func(input *Node) bool {
+		return slices.ContainsFunc(input.Origins(), func(origin *Node) bool { return old.Sources[origin.Input.Topic].Stage != "" })
+	}
+	var names []string
+	var where string
+	for _, c := range components {
+		for _, s := range c.stores {
+			if _, known := old.Stores[s.Name]; g.WholeInput && !known && !s.Scratch && !slices.Contains(g.Kept, s.Name) && slices.ContainsFunc(c.inputs, begun) {
+				names, where = append(names, s.Name), cmp.Or(where, s.Where)
+			}
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: the new state %s would lack the rows that the job has already read; run the new views %s; "+
+		"if they are to count only the records that follow, say so with --keep %[2]s", where, strings.Join(names, ","), Anew)
+}

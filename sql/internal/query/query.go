@@ -43,6 +43,8 @@ type Query struct {
 	ColumnNames []string
 	// EmitOnClose is for EMIT ON WINDOW CLOSE.
 	EmitOnClose bool
+	// ForSink says that only a sink reads it, so its Result may also be a windowed table, or a stream of final windows.
+	ForSink bool
 	// AsOf has the time of each table that is followed by FOR SYSTEM_TIME AS OF.
 	AsOf map[*ast.RangeVar]*ast.Node
 }
@@ -81,7 +83,7 @@ func (c *Catalog) Compile(q Query) (*Result, error) {
 	columns := algebra.Defined(defs)
 	r := rules.Apply(ids, bound.Rel.Select(defs...), algebra.SetOf(columns...))
 
-	l := &lower.Lowering{Plan: c.Plan, IDs: ids, Name: q.Name, Where: q.Where, EmitOnClose: q.EmitOnClose}
+	l := &lower.Lowering{Plan: c.Plan, IDs: ids, Name: q.Name, Where: q.Where, EmitOnClose: q.EmitOnClose, ForSink: q.ForSink}
 	node, at, err := l.Lower(r, columns)
 	if err != nil {
 		return nil, err
@@ -99,6 +101,7 @@ func (c *Catalog) Compile(q Query) (*Result, error) {
 		}
 	}
 	result.Key, result.Keyed = keyOf(r, columns[:len(outputs)])
+	result.ByKey = result.Keyed && isByKey(r, algebra.Map(result.Key, func(i int) algebra.Column { return columns[i] }))
 	return result, nil
 }
 
@@ -126,9 +129,34 @@ func keyOf(r *algebra.Rel, columns []algebra.Column) (indexes []int, ok bool) {
 	return indexes, found >= 0
 }
 
+// isByKey says that those columns of r are, in order, the key of the table or the GROUP BY that its rows come from.
+func isByKey(r *algebra.Rel, key []algebra.Column) bool {
+	same := func(own []algebra.Column) bool { return slices.EqualFunc(own, key, (*scalar.Expr).Equal) }
+	switch op := r.Op.(type) {
+	case algebra.Filter:
+		return isByKey(r.In(), key)
+	case algebra.Project:
+		below := algebra.Substitution{}
+		for _, d := range op.Defs {
+			below[d.Column.Column] = d.Expr
+		}
+		return isByKey(r.In(), algebra.Map(key, below.Apply))
+	case algebra.Group:
+		return same(algebra.Defined(op.By))
+	case algebra.Scan:
+		return op.Relation.ByKey && same(op.Key())
+	}
+	return false
+}
+
 // Expr returns p as an expression of the plan, given what it was compiled from.
 func Expr(p *scalar.Program, at scalar.Layout, parts ...*scalar.Expr) plan.Expr {
 	return lower.Expr(p, at, parts...)
+}
+
+// Object returns an expression of the plan that gives an object of the parts, under those names.
+func Object(at scalar.Layout, form scalar.Form, names []string, parts []*scalar.Expr) plan.Expr {
+	return lower.Object(at, form, names, parts)
 }
 
 // KeyOf returns the key of a row that has these parts: the key form of the only one, or else an array of them. It is never null.

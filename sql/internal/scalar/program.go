@@ -129,6 +129,16 @@ func (p *Program) Eval(s *expression.Scope) (jsonval.Value, error) {
 	return jsonval.Built(row.text)
 }
 
+// Value returns what the first expression gives for a row.
+func (p *Program) Value(s *expression.Scope) (Value, error) {
+	row := p.frames.Get().(*frame)
+	defer p.frames.Put(row)
+	if err := p.load(row, s); err != nil {
+		return Value{}, err
+	}
+	return p.codes[0](row)
+}
+
 // Test runs a condition. Null is not true. A conjunct that fails counts only if all the others hold.
 func (p *Program) Test(s *expression.Scope) (_ bool, failed error) {
 	row := p.frames.Get().(*frame)

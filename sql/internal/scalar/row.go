@@ -3,6 +3,7 @@ package scalar
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/levada-streams/levada/internal/lang/expression"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
@@ -11,7 +12,7 @@ import (
 // Place is where a column is found at run time.
 type Place struct {
 	Variable expression.Variable
-	// Field is empty if the column is all of the variable, such as a record's time.
+	// Field is empty if the column is all of the variable, such as a record's time. In a key that is an array, it is an index.
 	Field string
 	// AnyCase is for a source's field. It lets one whose name differs only in case stand in for a missing one, and
 	// refuses a number for a timestamp that is far more likely seconds than milliseconds.
@@ -87,6 +88,8 @@ func (r *reader) load(row *frame, s *expression.Scope) error {
 			raw[0] = json
 		case json[0] == '{' || json == jsonval.Null:
 			json.Pick(in.fields, in.anyCase, raw)
+		case in.variable == expression.Key:
+			pickElements(json, in.fields, raw)
 		default:
 			return fmt.Errorf("the row %s is not a JSON object, so it has no column %s", json.Brief(), in.fields[0])
 		}
@@ -111,5 +114,15 @@ func (r *reader) column(e *Expr) code {
 			row.values[slot], row.ready[slot] = v, true
 		}
 		return row.values[slot], nil
+	}
+}
+
+func pickElements(array jsonval.Value, indexes []string, into []jsonval.Value) {
+	n := 0
+	for element := range array.Elements() {
+		if i := slices.Index(indexes, strconv.Itoa(n)); i >= 0 {
+			into[i] = element
+		}
+		n++
 	}
 }

@@ -126,16 +126,20 @@ func (c *cursor) zone(local int64) (int64, error) {
 	return local - hours*hour - minutes*minute, nil
 }
 
-// parseTime reads the spellings of ISO 8601. Only a timestamptz heeds a zone.
+// parseTime reads the spellings of ISO 8601, and a date with slashes. Only a timestamptz heeds a zone.
 func (t Type) parseTime(text string) (Value, error) {
 	c := cursor{rest: text}
 	var date, clock Value
 	var badDate, badClock error
 	if t != Time {
 		year := c.number(4, 4)
-		c.expect("-")
+		separator := "-"
+		if strings.HasPrefix(c.rest, "/") {
+			separator = "/"
+		}
+		c.expect(separator)
 		month := c.number(1, 2)
-		c.expect("-")
+		c.expect(separator)
 		date, badDate = makeDate(year, month, c.number(1, 2))
 	}
 	if t == Time || c.skip("Tt ") {

@@ -42,7 +42,7 @@ func (q *Query) parse(tokens []token) *Error {
 			}
 			i += len(asOf) + len(time) - 1
 		case len(plain) > 0 && !plain[len(plain)-1].is("as") && startsForeignJoin(rest):
-			return Errorf(rest[0].pos, "%s JOIN is not supported", rest[0].text).WithHint("%s", foreignJoins[fold(rest[0].text)])
+			return Errorf(rest[0].pos, "%s JOIN is not supported", rest[0].text).WithHint("%s", foreignJoins[Fold(rest[0].text)])
 		default:
 			plain = append(plain, rest[0])
 		}
@@ -71,7 +71,7 @@ var foreignJoins = map[string]string{
 }
 
 func startsForeignJoin(tokens []token) bool {
-	if len(tokens) < 2 || tokens[0].kind != ast.Token_IDENT || foreignJoins[fold(tokens[0].text)] == "" {
+	if len(tokens) < 2 || tokens[0].kind != ast.Token_IDENT || foreignJoins[Fold(tokens[0].text)] == "" {
 		return false
 	}
 	return slices.ContainsFunc([]string{"join", "left", "right", "full", "inner"}, tokens[1].is)

@@ -87,7 +87,7 @@ func (r *reader) name(what string) Name {
 		r.expected(what)
 		return Name{}
 	}
-	n := Name{At: r.at(), Text: fold(r.rest[0].text), Written: r.rest[0].text}
+	n := Name{At: r.at(), Text: Fold(r.rest[0].text), Written: r.rest[0].text}
 	if n.Written[0] == '"' {
 		n.Written = strings.ReplaceAll(n.Written[1:len(n.Written)-1], `""`, `"`)
 		n.Text = n.Written
@@ -103,8 +103,8 @@ func (r *reader) names(what string) (names []Name) {
 	return names
 }
 
-// fold lowers the case of ASCII letters only, as PostgreSQL does.
-func fold(name string) string {
+// Fold lowers the case of ASCII letters only, as PostgreSQL does.
+func Fold(name string) string {
 	return strings.Map(func(c rune) rune {
 		if 'A' <= c && c <= 'Z' {
 			return c - 'A' + 'a'

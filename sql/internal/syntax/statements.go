@@ -115,9 +115,6 @@ func (r *reader) view(v *View) *View {
 	if v.Name = r.newName(); startsWith(r.rest, "(") {
 		v.Columns = r.names("the name of a column")
 	}
-	if r.take("with") {
-		v.With = r.options()
-	}
 	r.need("as")
 	v.Query = r.query()
 	return v
@@ -130,7 +127,7 @@ func (r *reader) sink(s *Sink) *Sink {
 		s.Query = r.query()
 	case r.take("from"):
 		name := r.rest[:min(1, len(r.rest))]
-		if r.name("the name of a view"); r.err == nil {
+		if s.From = r.name("the name of a view"); r.err == nil {
 			s.Query = &Query{At: at}
 			r.fail(s.Query.parse([]token{{pos: at.Pos, text: "SELECT * FROM"}, name[0]}))
 		}

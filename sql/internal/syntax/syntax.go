@@ -87,15 +87,14 @@ type View struct {
 	Name         Name
 	Materialized bool
 	Columns      []Name // new names for the first columns
-	With         []Option
 	Query        *Query
 }
 
-// Sink is CREATE SINK. FROM name is read as AS SELECT * FROM name.
+// Sink is CREATE SINK. With From, its Query is SELECT * FROM that.
 type Sink struct {
 	At
-	Name  Name
-	Query *Query
+	Name, From Name
+	Query      *Query
 	Connector
 }
 

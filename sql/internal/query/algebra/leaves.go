@@ -16,6 +16,8 @@ type Relation struct {
 	// Key has the indexes of columns in which no two rows are equal, if Keyed is set. With none there is at most one row.
 	Key   []int
 	Keyed bool
+	// ByKey says that, if Node gives a table, its keys are what query.KeyOf gives for the columns of Key.
+	ByKey bool
 	// Time is set if a WATERMARK is stated for a column, which then has the time of the node's records.
 	Time *EventTime
 	// Node gives the rows, in any shape. A table that is joined FOR SYSTEM_TIME AS OF must have as its keys

@@ -3,6 +3,7 @@ package lower
 import (
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/levada-streams/levada/internal/lang/aggregate"
 	"github.com/levada-streams/levada/internal/lang/expression"
@@ -89,13 +90,15 @@ func (r rows) field(name string, p algebra.Part) plan.Field {
 	return f
 }
 
-// aggregate groups a stream as a pipeline file does. The result is a table, whose key is the only one of the GROUP BY,
-// or else an object of them all.
+// aggregate groups a stream as a pipeline file does. The result is a table, with the keys that KeyOf gives for the GROUP BY.
 func (l *Lowering) aggregate(g *grouping, fields plan.Fields, in, out rows, from *rel) rows {
-	key := in.object(scalar.Key, g.By)
-	if by := algebra.Exprs(algebra.Project{Defs: g.By}); isPlainKey(by) {
+	by := algebra.Exprs(algebra.Project{Defs: g.By})
+	for i, d := range g.By {
+		out.at[d.Column.Column] = scalar.Place{Variable: expression.Key, Field: strconv.Itoa(i)}
+	}
+	if isPlainKey(by) {
 		column, text := g.By[0].Column, l.IDs.Column(g.By[0].Column.Name, scalar.Text)
-		key, out.at[text.Column], out.hasPlainKey = in.key(by), scalar.Place{Variable: expression.Key}, true
+		out.at[text.Column], out.hasPlainKey = scalar.Place{Variable: expression.Key}, true
 		if g.results[column.Column] == nil {
 			g.results[column.Column] = algebra.Cast(text, column.Type)
 		}
@@ -111,7 +114,7 @@ func (l *Lowering) aggregate(g *grouping, fields plan.Fields, in, out rows, from
 		}
 		g.results[w.End.Column] = end
 	}
-	out.node = l.addStore(l.storeName("group"), op, l.add(plan.KeyBy{Key: key}, in.node))
+	out.node = l.addStore(l.storeName("group"), op, l.add(plan.KeyBy{Key: in.key(by)}, in.node))
 	return out
 }
 

@@ -31,6 +31,8 @@ type Lowering struct {
 	Name, Where string
 	// EmitOnClose has windows give their results only when they close.
 	EmitOnClose bool
+	// ForSink leaves the results of windows as they are, so that nothing need keep them: a stream if they are final, and else a windowed table.
+	ForSink bool
 	// Reads is set by Lower to the columns that are used of each relation.
 	Reads map[*algebra.Relation][]int
 
@@ -38,6 +40,8 @@ type Lowering struct {
 	// sharedNeeds has the columns that are read of each.
 	sharedNeeds map[*algebra.Shared]algebra.Set
 	stores      int
+	// last is the step above which there are only filters and projections.
+	last *rel
 	// updates says that some rows may be replaced after they have been given.
 	updates bool
 	mistake *syntax.Error
@@ -46,9 +50,10 @@ type Lowering struct {
 // Lower adds the nodes for r, and returns the one that gives objects of the columns, with the place of each.
 func (l *Lowering) Lower(r *rel, columns []algebra.Column) (*plan.Node, scalar.Layout, error) {
 	l.Reads, l.shared, l.sharedNeeds = map[*algebra.Relation][]int{}, map[*algebra.Shared]rows{}, needsOfShared(r)
+	l.last = lastStep(r)
 	result := l.lower(r, algebra.SetOf(columns...))
 	result.columns = columns
-	if result.node != nil && result.node.Shape == plan.IsWindowed {
+	if result.node != nil && result.node.Shape == plan.IsWindowed && !l.ForSink {
 		result = l.asChanges(result)
 	}
 	if result = l.built(result); l.EmitOnClose && l.updates {
@@ -59,6 +64,14 @@ func (l *Lowering) Lower(r *rel, columns []algebra.Column) (*plan.Node, scalar.L
 		return nil, nil, l.mistake
 	}
 	return result.node, result.at, nil
+}
+
+func lastStep(r *rel) *rel {
+	switch r.Op.(type) {
+	case algebra.Project, algebra.Filter:
+		return lastStep(r.In())
+	}
+	return r
 }
 
 func (l *Lowering) refuse(pos int32, format string, args ...any) {
@@ -89,7 +102,9 @@ func (l *Lowering) lower(r *rel, needed algebra.Set) (out rows) {
 	case algebra.Join:
 		out = l.join(op, r, needed, below)
 	case algebra.Group:
-		out = l.group(op, r, input(r.In()))
+		if out = l.group(op, r, input(r.In())); op.Windows != nil && l.EmitOnClose && l.ForSink && r == l.last {
+			out.node = l.add(plan.Results{}, out.node)
+		}
 	case algebra.Top:
 		out = l.top(op, input(r.In()))
 	case algebra.Over:

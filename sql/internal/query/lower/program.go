@@ -27,6 +27,11 @@ func Expr(p *scalar.Program, at scalar.Layout, parts ...*expr) plan.Expr {
 	return &program{Program: p, at: at, parts: parts}
 }
 
+// Object returns an expression that gives an object of the parts, under those names.
+func Object(at scalar.Layout, form scalar.Form, names []string, parts []*expr) plan.Expr {
+	return &program{Program: scalar.CompileObject(at, form, names, parts), at: at, parts: parts, names: append([]string{}, names...)}
+}
+
 func (p *program) String() string { return p.join(algebra.Map(p.parts, (*expr).String)) }
 
 // Type tells the plan nothing, since the query's own types have been checked.

@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/levada-streams/levada/actors"
+	"github.com/levada-streams/levada/internal/collector"
+	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/plan"
+	sqlcompiler "github.com/levada-streams/levada/sql/compiler"
+)
+
+func (p *program) newSQL() *cobra.Command {
+	o := runOptions{config: actors.Config{Memory: defaultMemory}, load: loadOptions{sortByTime: true}}
+	cmd := &cobra.Command{
+		Use:   "sql QUERY",
+		Short: "Answer a query in SQL on local files",
+		Long: `Sql runs a query on files, with no broker, and prints its final rows. It takes each file's columns and
+their types from all of its rows. The language is PostgreSQL's. QUERY may begin with other statements,
+such as a CREATE SOURCE that states the types, and may be the path of a file that ends with .sql.`,
+		Example: p.examples(`sql "SELECT page, count(*) FROM clicks GROUP BY page ORDER BY 2 DESC" --input clicks=clicks.csv`,
+			"sql report.sql --input orders='orders/*.parquet' --output csv"),
+		Args: takes(1, 1),
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringArrayVar(&o.inputs, "input", nil, "read CSV, TSV, JSON or Parquet files as `SOURCE=PATH`; - is standard input; may be repeated")
+	flags.VarP(&o.output, "output", "o", "print JSON Lines, a table, or CSV (default a table on a terminal, and else JSON)")
+	o.load.addFlags(flags)
+	flags.Var((*size)(&o.config.Memory), "memory", "the budget for fetched input, pending output and cached state")
+	cmd.RunE = action(func(ctx context.Context, args []string) error {
+		if o.output == "" && isTerminal(os.Stdout) {
+			o.output = "table"
+		}
+		script, err := sqlcompiler.NewScript(args[0], p.functions...)
+		if err != nil {
+			return mistake{err}
+		}
+		inputs, err := readInputs(o.inputs)
+		if err != nil {
+			return err
+		}
+		defer collector.Fit(o.config.Memory)()
+		return withFileRun(o, func(r *fileRun) error { return r.answer(ctx, script, inputs) })
+	})
+	return cmd
+}
+
+// input is the files that --input gives for one name.
+type input struct {
+	name  string
+	paths []string
+}
+
+// readInputs takes names that differ only in case for one, as SQL does.
+func readInputs(flags []string) (inputs []input, err error) {
+	piped := false
+	for _, flag := range flags {
+		name, path, _ := strings.Cut(flag, "=")
+		if name == "" || path == "" {
+			return nil, mistakef("--input %s: write NAME=PATH, where NAME is what the query calls the file", flag)
+		} else if path == "-" && piped {
+			return nil, mistakef("--input %s: standard input can be read only once", flag)
+		}
+		i := slices.IndexFunc(inputs, func(in input) bool { return strings.EqualFold(in.name, name) })
+		if i < 0 {
+			i, inputs = len(inputs), append(inputs, input{name: name})
+		}
+		inputs[i].paths, piped = append(inputs[i].paths, path), piped || path == "-"
+	}
+	for i, in := range inputs {
+		if inputs[i].paths, err = findFiles(in.paths); err != nil {
+			return nil, fmt.Errorf("--input %s: %w", in.name, err)
+		}
+	}
+	return inputs, nil
+}
+
+// answer loads the files that have no CREATE SOURCE first, since the query cannot be compiled until all their rows have been seen.
+func (r *fileRun) answer(ctx context.Context, script *sqlcompiler.Script, inputs []input) error {
+	var inferred []sqlcompiler.Input
+	paths := map[string][]string{}
+	for i, in := range inputs {
+		if name, declared := script.Declares(in.name); declared {
+			paths[name] = in.paths
+			continue
+		}
+		source := sqlcompiler.Input{Name: in.name, Topic: fmt.Sprint("input-", i+1), Columns: &sqlcompiler.Survey{KeepsText: r.load.rows.KeepsText}}
+		if err := r.survey(ctx, source, in.paths); err != nil {
+			return err
+		}
+		inferred = append(inferred, source)
+	}
+	job, answer, err := script.Compile(inferred...)
+	if err != nil {
+		return mistake{err}
+	} else if answer == nil {
+		_, err := fmt.Print(job.Explain())
+		return err
+	}
+	for _, source := range job.Sources {
+		if r.lines[source.Topics[0]] == nil && paths[source.Name] == nil {
+			return mistakef("source %q has no file; add --input %[1]s=PATH", source.Name)
+		} else if err := job.CheckFile(source.Name); err != nil {
+			return mistake{err}
+		}
+	}
+	return r.run(ctx, job, paths, func(app *actors.App) error {
+		err := r.printAnswer(ctx, app, job, answer)
+		if counted := app.Counters(); err == nil && counted["skipped"]+counted["late"]+counted["dead_letter"] > 0 {
+			say("some rows are left out: %s%s", leftOut(counted), hint(job, counted, r.runOptions))
+		}
+		return err
+	})
+}
+
+// survey loads an input's files, and has it see each row.
+func (r *fileRun) survey(ctx context.Context, in sqlcompiler.Input, paths []string) error {
+	return r.loadSource(ctx, plan.Source{Name: in.Name, Topics: []string{in.Topic}}, paths, func(l *loader) {
+		l.rows.Header = in.Columns.Header
+		l.convert = func(row []byte) (record.Record, error) { return record.Record{Value: row}, in.Columns.Add(row) }
+	})
+}

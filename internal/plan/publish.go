@@ -1,0 +1,101 @@
+package plan
+
+import (
+	"fmt"
+
+	"github.com/levada-streams/levada/internal/lang/expression"
+	"github.com/levada-streams/levada/internal/lang/jsonval"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/streams"
+)
+
+// Publish is a Write that makes each record from a row of a stream or a table, windowed or not. A row that is deleted gives a tombstone.
+type Publish struct {
+	Sink
+	// Key is nil for no key on a stream, and for its own on a table. Value is nil for the row.
+	Key, Value Expr
+}
+
+func (p Publish) String() string {
+	return Write{p.Sink}.String() + clause("with key", p.Key) + clause("with value", p.Value)
+}
+
+func (p Publish) derive(n *Node) Rows {
+	if in := n.in(); in.Table != nil && !in.Table.final && p.Key != nil {
+		in.Table.meaning.Add("key of the rows in "+p.Topic, "", p.Key.String())
+	}
+	return Write{p.Sink}.derive(n)
+}
+
+func (p Publish) lower(l *lowering, n *Node, inputs []*flow) flow {
+	in := inputs[0]
+	var updates streams.Stream[Key, update]
+	switch added := func(_ Key, row jsonval.Value) (update, error) { return update{row: row}, nil }; {
+	case in.Shape == IsStream:
+		updates = streams.MapValues(in.stream, added)
+	case in.Shape == IsWindowed:
+		updates = byPlainKey(updatesOf(l.Topology, in.windows))
+	case keepsItsRows(n.Inputs[0]): // which spares working out each old row
+		updates = streams.MapValues(in.table.Updates(), added)
+	default:
+		updates = updatesOf(l.Topology, in.table)
+	}
+	p.write(compound(p.Key), streams.Map(updates, func(own Key, u update) (key Key, value streams.Maybe[jsonval.Value], err error) {
+		scope := expression.Scope{Value: u.row}
+		if p.Key != nil {
+			key, err = keyOf(p.Key, &scope)
+		} else if in.Shape != IsStream {
+			key = own
+		}
+		if err == nil && !key.OK && in.Shape != IsStream {
+			err = fmt.Errorf("the key of the row %s is null, so no later record could replace it: use KEY ENCODE JSON", u.row.Brief())
+		}
+		if value.Value = u.row; p.Value != nil && err == nil {
+			value.Value, err = p.Value.Eval(&scope)
+		}
+		value.OK = !u.deleted && value.Value != jsonval.Null
+		return key, value, err
+	}))
+	return *in
+}
+
+// update is a row that is written, or the last version of one that is deleted.
+type update struct {
+	row     jsonval.Value
+	deleted bool
+}
+
+// keepsItsRows says that no row is ever deleted from a table.
+func keepsItsRows(n *Node) bool {
+	switch op := n.Op.(type) {
+	case Named:
+		return keepsItsRows(n.Inputs[0])
+	case Project:
+		return compound(op.Value) && keepsItsRows(n.Inputs[0])
+	case Aggregate:
+		return n.Store.Options.TTL == 0
+	}
+	return false
+}
+
+func updatesOf[K rowKey](t *streams.Topology, table streams.Table[K, jsonval.Value]) (updates streams.Stream[K, update]) {
+	b := graph.BuilderOf(t)
+	n := &graph.Node{Op: "Updates", Parents: []graph.Outlet{b.Tap(table)}}
+	n.Wire = func(_ graph.Runtime, children func(int) []any) []any {
+		next, u := children(0)[0].(graph.Replacer), new(update)
+		return []any{graph.Replacer(func(key, was, now any, s graph.Stamp) error {
+			switch {
+			case now != nil:
+				*u = update{row: *now.(*jsonval.Value)}
+			case was != nil:
+				*u = update{row: *was.(*jsonval.Value), deleted: true}
+			default:
+				return nil
+			}
+			return next(key, nil, u, s)
+		})}
+	}
+	b.Add(n)
+	b.Stream(&updates, graph.Outlet{Node: n})
+	return updates
+}
