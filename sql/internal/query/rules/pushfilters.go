@@ -28,7 +28,7 @@ func push(r *rel, conditions []*expr) *rel {
 	case algebra.Group:
 		below = algebra.Expanding(op.By)
 		passes = func(c *expr) bool {
-			return !op.IsGlobal() && below.IsCheap(c) && keepsWholeGroups(c, r, algebra.Defined(op.By))
+			return !op.IsGlobal() && below.IsCheap(c) && keepsWholeGroups(c, r, algebra.Defined(op.By)) && !readsBounds(below.Apply(c), r.In())
 		}
 	case algebra.Top:
 		passes = func(c *expr) bool { return !c.CanFail() && keepsWholeGroups(c, r, op.Per) }
@@ -43,6 +43,17 @@ func push(r *rel, conditions []*expr) *rel {
 	}
 	down, stay := splitInOrder(conditions, passes)
 	return filter(algebra.New(r.Op, push(r.In(), factors(scalar.And(algebra.Map(down, below.Apply)...)))), stay)
+}
+
+// readsBounds says that a condition is on the windows that r makes. It would come between those and their GROUP BY.
+func readsBounds(c *expr, r *rel) bool {
+	switch op := r.Op.(type) {
+	case algebra.Filter:
+		return readsBounds(c, r.In())
+	case algebra.Windows:
+		return op.Bounds().ReadBy(c)
+	}
+	return false
 }
 
 // splitInOrder is algebra.Split, but a condition that can fail never overtakes one that might guard it.
