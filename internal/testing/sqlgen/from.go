@@ -45,6 +45,8 @@ func (r relation) fields() (all []field) {
 // single returns an item that is no join, but for those that go by time.
 func (g *generator) single(outer []column) item {
 	switch n := g.IntN(40); {
+	case n < 2 && g.spend():
+		return g.derived(g.limited(g.query(g.maybe(outer), nil)))
 	case n < 10 && g.fuel > 0:
 		return g.derived(g.query(g.maybe(outer), nil))
 	case n < 13 && g.fuel > 0:
@@ -65,6 +67,13 @@ func (g *generator) single(outer []column) item {
 		return g.joinAsOf()
 	}
 	return g.table()
+}
+
+// byKey returns a join that keeps a table's key, though its rows move from task to task.
+func (g *generator) byKey() relation {
+	left, right := g.alias(g.read(readable[0])), g.alias(g.read(readable[1]))
+	from := g.format("%s {|LEFT }JOIN %s ON %s = %s", left.sql, right.sql, g.columnOf(left.columns[1:], Whole), right.columns[0].sql)
+	return g.selectFrom(scope{own: slices.Concat(left.columns, right.columns)}, nil, left.columns[:1], from)
 }
 
 func (g *generator) values() item {

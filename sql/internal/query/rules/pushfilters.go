@@ -125,7 +125,7 @@ func pushIntoJoin(j algebra.Join, left, right *rel, conditions []*expr) *rel {
 	})
 	if j.Kind == plan.InnerJoin || j.Kind == plan.SemiJoin {
 		var more []*expr
-		more, on = algebra.Split(on, onLeftAlone)
+		more, on = algebra.Split(on, func(c *expr) bool { return onLeftAlone(c) && (j.AsOf == nil || !c.Equal(scalar.False)) }) // or it has no key
 		toLeft = append(toLeft, more...)
 	}
 	toRight, on := algebra.Split(on, func(c *expr) bool { return j.AsOf == nil && !left.Has.ReadBy(c) && !c.CanFail() })
