@@ -31,7 +31,7 @@ func (b *Binder) setOperation(s *ast.SelectStmt, outer *scope) (*Query, error) {
 		if err != nil {
 			return nil, placed(s.Rarg, err)
 		}
-		column := b.IDs.Column(o.Name, both[0].Type)
+		column := b.IDs.Column(o.Name, typeOfAll(both))
 		q.Outputs, u.Columns = append(q.Outputs, Output{Name: o.Name, Expr: column, Inferred: o.Inferred}), append(u.Columns, column)
 		u.Arms[0], u.Arms[1] = append(u.Arms[0], both[0]), append(u.Arms[1], both[1])
 	}
@@ -55,6 +55,14 @@ func (b *Binder) setOperation(s *ast.SelectStmt, outer *scope) (*Query, error) {
 		return e, err
 	})
 	return q, err
+}
+
+// typeOfAll takes expressions that have been unified. It keeps modifiers only if all have the same, or a value would be cut to fit.
+func typeOfAll(exprs []*expr) scalar.Type {
+	if slices.ContainsFunc(exprs, func(e *expr) bool { return e.Type != exprs[0].Type }) {
+		return exprs[0].Type.Base()
+	}
+	return exprs[0].Type
 }
 
 // compareSets returns the left rows that are among the right ones, for INTERSECT, or that are not.
@@ -95,7 +103,7 @@ func (b *Binder) values(s *ast.SelectStmt, outer *scope) (*Query, error) {
 			rows[j][i] = e
 		}
 		name := fmt.Sprint("column", i+1)
-		sel.outputs = append(sel.outputs, Output{Name: name, Expr: b.IDs.Column(name, column[0].Type)})
+		sel.outputs = append(sel.outputs, Output{Name: name, Expr: b.IDs.Column(name, typeOfAll(column))})
 	}
 
 	columns := exprsOf(sel.outputs)
