@@ -44,7 +44,7 @@ func (b builder) tap(n *graph.Node, in *flow, handler func(next graph.Replacer) 
 	return graph.Outlet{Node: b.t.add(n)}
 }
 
-func (s *Stream[K, V]) become(f *flow) { s.flow = f }
+func (s *Stream[K, V]) become(f *flow)  { s.flow = f }
 func (t *Table[K, V]) become(to *table) { t.table = to }
 
 func (b builder) Stream(into any, from graph.Outlet) {

@@ -50,7 +50,7 @@ type Input struct {
 	Place string
 	// KeepsNull has Collect take a Value that is null, as CollectBy does.
 	KeepsNull bool
-	Time  int64
+	Time      int64
 }
 
 // State is what is kept of a group. Its cells carry their fields' names, so it outlives

@@ -13,9 +13,10 @@ import (
 	"github.com/levada-streams/levada/streams"
 )
 
-// Key is that of a table's row, and Table is what changes become in the end.
 type (
-	Key   = streams.Maybe[string]
+	// Key is that of a table's row.
+	Key = streams.Maybe[string]
+	// Table is what changes become in the end.
 	Table = streams.Table[Key, jsonval.Value]
 )
 

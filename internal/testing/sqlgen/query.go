@@ -54,12 +54,12 @@ func NewQuery(seed uint64) (q Query) {
 	g.fuel = pick(g, 1, 2, 2, 3, 3, 4, 4, 5, 6, 8)
 	var r relation
 	var emit string
-	switch n := g.IntN(30); {
-	case n == 0:
+	switch g.IntN(30) {
+	case 0:
 		r, emit = g.windowGroups(false), " EMIT ON WINDOW CLOSE"
-	case n == 1:
+	case 1:
 		r, q.MayFail = g.fallible(), true
-	case n == 2:
+	case 2:
 		r = g.byKey()
 	default:
 		r = g.query(nil, nil)

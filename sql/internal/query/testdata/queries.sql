@@ -127,5 +127,5 @@ SELECT k, sum(v), sum(sum(v)) OVER (ORDER BY k), rank() OVER (ORDER BY count(*))
 SELECT * FROM (SELECT k, id, row_number() OVER (PARTITION BY k ORDER BY v DESC, id) AS n FROM a) x WHERE n <= 2 AND k > 0
 SELECT id FROM (SELECT *, rank() OVER (PARTITION BY k ORDER BY v) AS r FROM a) x WHERE r = 1
 SELECT id FROM (SELECT *, dense_rank() OVER (ORDER BY v) AS r FROM a) x WHERE r = 2 AND k <> 1
-SELECT x FROM (VALUES (1.5::numeric(3,1)), (12345.678)) v (x) UNION SELECT 2.25::numeric(4,2);
-SELECT x::text FROM (SELECT 1.5::numeric(3,1) UNION ALL SELECT 12345.678) v (x);
+SELECT x FROM (VALUES (1.5::numeric(3,1)), (12345.678)) v (x) UNION SELECT 2.25::numeric(4,2)
+SELECT x::text FROM (SELECT 1.5::numeric(3,1) UNION ALL SELECT 12345.678) v (x)
