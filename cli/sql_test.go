@@ -13,7 +13,7 @@ func TestSQLPrintsTheFinalRowsInOrder(t *testing.T) {
 	t.Parallel()
 	const sales = "Day,Shop,amount\n2026-03-02,b,2\n2026-03-01,a,1\n2026-03-01,a,1\n2026-03-03,,0.10\n"
 	for _, c := range []struct{ query, input, output, want string }{
-		{"SELECT 1 + 1, 'a' AS x", "", "json", `{"?column?":2,"x":"a"}` + "\n"},
+		{"SELECT 1 + 1, 'a' AS x, 'b' AS x", "", "json", `{"?column?":2,"x":"a","x_3":"b"}` + "\n"},
 		{"SELECT shop AS s, day + 1 AS next FROM Sales ORDER BY amount DESC", sales, "json", `{"s":"b","next":"2026-03-03"}
 {"s":"a","next":"2026-03-02"}
 {"s":"a","next":"2026-03-02"}

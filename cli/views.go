@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strconv"
 
 	"github.com/levada-streams/levada/actors"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
@@ -14,7 +16,7 @@ import (
 
 // printAnswer prints the rows of a query in its order, which it finds on disk if they are many.
 func (r *fileRun) printAnswer(ctx context.Context, app *actors.App, job *plan.Job, a *sqlcompiler.Answer) error {
-	out, order := r.output.plainRows(ctx, a.Columns...), sorter{limit: sortMemory}
+	out, order := r.output.plainRows(ctx, distinctNames(a.Columns)...), sorter{limit: sortMemory}
 	defer order.close()
 	show := func(row jsonval.Value) error {
 		values, err := a.Values(row)
@@ -43,6 +45,18 @@ func (r *fileRun) printAnswer(ctx context.Context, app *actors.App, job *plan.Jo
 		return err
 	}
 	return out.close()
+}
+
+// distinctNames numbers a name that repeats by its place, since a reader of JSON would keep only one of its values.
+func distinctNames(names []string) []string {
+	names, taken := slices.Clone(names), map[string]bool{}
+	for i := range names {
+		for place := "_" + strconv.Itoa(i+1); taken[names[i]]; {
+			names[i] += place
+		}
+		taken[names[i]] = true
+	}
+	return names
 }
 
 // printViews prints the rows of each materialized view, in order of key.

@@ -122,6 +122,15 @@ out "1" {"id":1,"n":3}
 out "1" null
 out "2" null`,
 	}, {
+		"a tombstone's key may be a JSON string",
+		"CREATE TABLE t (id text PRIMARY KEY); CREATE MATERIALIZED VIEW v AS SELECT * FROM t",
+		`t "a" {"id":"a"}
+		t 1.0 {"id":"1.0"}
+		t "b" {"id":"b"}
+		t "a" -
+		t 1.0 -`,
+		`v b {"id":"b"}`,
+	}, {
 		"a key of two columns",
 		"CREATE TABLE t (a text, b int, PRIMARY KEY (a, b)); CREATE MATERIALIZED VIEW v AS SELECT * FROM t",
 		`t - {"a":"x","b":1}
@@ -204,6 +213,16 @@ out {} null`,
 			must(t, err)
 			equal(t, run(t, job, c.input), c.want)
 		})
+	}
+}
+
+func TestATombstoneThatNamesNoRowFails(t *testing.T) {
+	for key, want := range map[string]string{"-": "has no key", `{"other":1}`: `does not have the column "id"`, "\x00\x00\x00\x00\x01a": "KEY ENCODE"} {
+		job, err := compile(t, "CREATE TABLE t (id text PRIMARY KEY)")
+		must(t, err)
+		if got := run(t, job, "t "+key+" -"); !strings.Contains(got, want) {
+			t.Errorf("the key %q gave %q, want %q", key, got, want)
+		}
 	}
 }
 

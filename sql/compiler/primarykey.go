@@ -88,16 +88,19 @@ func (k deletedKey) deletedRow(s *expression.Scope) (jsonval.Value, error) {
 	case !s.JSONKey:
 		key = jsonval.Quote(s.Key)
 	}
-	object, _ := jsonval.ParseText(key.Text())
+	// A key that is JSON is taken as that, though it was read as text, unless its text is the very column.
+	if written, err := jsonval.ParseText(s.Key); err == nil && !k.included && (s.Key[0] == '{' || s.Key[0] == '"') {
+		key = written
+	}
 	row := jsonval.Value("{}")
 	for _, c := range k.columns {
 		part := jsonval.Null
-		for name, value := range object.Members() {
+		for name, value := range key.Members() {
 			if strings.EqualFold(name, c.Name) && (part == jsonval.Null || name == c.Place.Field) {
 				part = value
 			}
 		}
-		if len(k.columns) == 1 && (part == jsonval.Null || k.included) {
+		if len(k.columns) == 1 && (k.included || part == jsonval.Null && (key.Kind() != jsonval.KindObject || c.Type == scalar.JSONB)) {
 			part = key
 		}
 		if part == jsonval.Null {

@@ -27,6 +27,8 @@ func guessCause(tokens []token, i int) string {
 		return "end the statement before it with a semicolon"
 	case slices.ContainsFunc(near, func(t token) bool { return t.is("qualify") }):
 		return "QUALIFY is not supported: put the query in a subquery, and filter it with WHERE"
+	case i > 0 && len(rest) > 0 && rest[0].kind == ast.Token_SCONST && (tokens[i-1].is("from") || tokens[i-1].is("join")):
+		return "give the file a name with --input NAME=PATH, and write that name here"
 	case startsWith(rest, "table", "("):
 		return "write a window as in FROM TUMBLE(source, time_column, INTERVAL '1 minute')"
 	case i > 0 && tokens[i-1].is(",") && (len(rest) == 0 || rest[0].is("from") || rest[0].is(")")):
