@@ -102,7 +102,7 @@ func (e Encoding) textKey() bool { return e.Key == "string" }
 
 // keyOf gives the key that an expression stands for. Equal numbers give the same text.
 func keyOf(e Expr, s *expression.Scope) (Key, error) {
-	if e.String() == "key" && !s.JSONKey {
+	if own, ok := e.(*expression.Expression); ok && own.String() == "key" && !s.JSONKey {
 		return Key{Value: s.Key, OK: s.HasKey}, nil // its bytes may not be UTF-8
 	}
 	v, err := e.Eval(s)

@@ -185,6 +185,11 @@ out {} null`,
 		`s a {"n":3,"half":9}`,
 		`out null {"half":1.5,"more":2.5,"tag":"atest","at":"2001-09-09T01:46:40+00:00"}`,
 	}, {
+		"a column that is called key is not the record's",
+		"CREATE SOURCE s (key text); CREATE SINK out FROM s WITH (primary_key = 'key') KEY ENCODE TEXT",
+		`s a {"key":"b"}`,
+		`out "b" {"key":"b"}`,
+	}, {
 		"plain text",
 		"CREATE SOURCE s (line text, size AS length(line)) FORMAT PLAIN ENCODE TEXT; CREATE SINK out AS SELECT line || size FROM s FORMAT PLAIN ENCODE TEXT",
 		`s - a "b"`,

@@ -166,6 +166,9 @@ func (t Type) parseTime(text string) (Value, error) {
 
 // readTime also takes milliseconds since 1970 for a timestamp, and whatever spelling an event time may have.
 func (t Type) readTime(json jsonval.Value) (Value, error) {
+	if ms, ok := parseSmall(string(json)); ok && ms.small == 0 && t != Date && 0 <= ms.n && ms.n < 1e14 { // the usual case, in a hurry
+		return Int(ms.n * 1000), nil
+	}
 	text := json.Text()
 	if json.Kind() == jsonval.KindText && len(text) > 4 && text[4] == '-' {
 		if v, err := t.parseTime(text); !errors.Is(err, ErrUnsupported) {

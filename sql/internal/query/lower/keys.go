@@ -47,7 +47,6 @@ func (k plainKey) Eval(s *expression.Scope) (jsonval.Value, error) {
 	return v, err
 }
 
-// String is never "key", which the plan takes to mean the record's own.
 func (k plainKey) String() string { return "(" + k.Expr.String() + ")" }
 
 // withPlainKey returns the scope with the key that plainKey was given.
