@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/levada-streams/levada/internal/lang/expression"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
@@ -14,6 +15,8 @@ type Publish struct {
 	Sink
 	// Key is nil for no key on a stream, and for its own on a table. Value is nil for the row.
 	Key, Value Expr
+	// SameKey says that Key gives what the table has already, unless that starts with NUL, as the key for null does.
+	SameKey bool
 }
 
 func (p Publish) String() string {
@@ -41,17 +44,16 @@ func (p Publish) lower(l *lowering, n *Node, inputs []*flow) flow {
 		updates = updatesOf(l.Topology, in.table)
 	}
 	p.write(compound(p.Key), streams.Map(updates, func(own Key, u update) (key Key, value streams.Maybe[jsonval.Value], err error) {
-		scope := expression.Scope{Value: u.row}
-		if p.Key != nil {
-			key, err = keyOf(p.Key, &scope)
-		} else if in.Shape != IsStream {
+		if p.Key == nil && in.Shape != IsStream || p.SameKey && !strings.HasPrefix(own.Value, "\x00") {
 			key = own
+		} else if p.Key != nil {
+			key, err = keyOf(p.Key, &expression.Scope{Value: u.row})
 		}
 		if err == nil && !key.OK && in.Shape != IsStream {
 			err = fmt.Errorf("the key of the row %s is null, so no later record could replace it: use KEY ENCODE JSON", u.row.Brief())
 		}
 		if value.Value = u.row; p.Value != nil && err == nil {
-			value.Value, err = p.Value.Eval(&scope)
+			value.Value, err = p.Value.Eval(&expression.Scope{Value: u.row})
 		}
 		value.OK = !u.deleted && value.Value != jsonval.Null
 		return key, value, err

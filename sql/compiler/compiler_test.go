@@ -222,12 +222,20 @@ out {} null`,
 }
 
 func TestATombstoneThatNamesNoRowFails(t *testing.T) {
-	for key, want := range map[string]string{"-": "has no key", `{"other":1}`: `does not have the column "id"`, "\x00\x00\x00\x00\x01a": "KEY ENCODE"} {
+	for key, want := range map[string]string{`{"other":1}`: `does not have the column "id"`, "\x00\x00\x00\x00\x01a": "KEY ENCODE"} {
 		job, err := compile(t, "CREATE TABLE t (id text PRIMARY KEY)")
 		must(t, err)
 		if got := run(t, job, "t "+key+" -"); !strings.Contains(got, want) {
 			t.Errorf("the key %q gave %q, want %q", key, got, want)
 		}
+	}
+}
+
+func TestANullKeyCannotBeText(t *testing.T) {
+	job, err := compile(t, "CREATE SOURCE s (k text); CREATE SINK out AS SELECT k, count(*) FROM s GROUP BY k KEY ENCODE TEXT")
+	must(t, err)
+	if got := run(t, job, "s - {}"); !strings.Contains(got, "use KEY ENCODE JSON") {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -113,7 +113,7 @@ func (s *sink) upsertRows() {
 			s.warnings = append(s.warnings, syntax.Errorf(s.Name.Pos, "the query does not show that the primary_key of %s tells its rows apart: "+
 				"of several with one key, the topic keeps only one", s.Name.Text))
 		}
-		s.rows.Key, s.rows.Keyed, s.table = s.key, true, nil
+		s.rows.Key, s.rows.Keyed, s.rows.ByKey, s.table = s.key, true, true, nil
 	}
 	if s.table == nil {
 		s.table = s.keep(s.Name, s.rows)
@@ -121,6 +121,7 @@ func (s *sink) upsertRows() {
 	w := plan.Publish{Sink: s.to, Value: s.recordValue()}
 	if s.key = s.rows.Key; s.rows.Keyed {
 		w.Key = s.recordKey()
+		w.SameKey = s.rows.ByKey && s.table.Shape == plan.IsTable && !s.table.JSONKey && !w.Key.Compound()
 	} else if s.KeyEncode.Text != "" && s.to.Encoding.Key != "string" {
 		s.mistake(s.KeyEncode.Pos, "the rows of %s have no key to encode: add WITH (primary_key = 'COLUMNS')", s.Name.Text)
 	} else {
