@@ -154,7 +154,7 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 func TestCompletion(t *testing.T) {
 	t.Parallel()
 	for want, args := range map[string][]string{
-		"yaml yml sql :8":                  {"check", ""},
+		"yaml yml sql :8":              {"check", ""},
 		"clicks= :6":                   {"run", clicks, "--input", ""},
 		"clicks=" + clicksFile + " :6": {"run", clicks, "--input", "clicks=" + strings.TrimSuffix(clicksFile, "v")},
 		"json table csv :4":            {"consume", "topic", "--output", ""},

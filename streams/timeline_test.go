@@ -137,7 +137,7 @@ type countingEngine struct {
 
 func (c countingEngine) Write(change state.Change) error {
 	for _, r := range change.Rows {
-		if id := fmt.Sprint(r.Segment, r.Key); r.Value == nil {
+		if id := fmt.Sprint(r.Segment, string(r.Key)); r.Value == nil {
 			delete(c.rows, id)
 		} else {
 			c.rows[id] = true

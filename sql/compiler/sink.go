@@ -108,7 +108,7 @@ func (s *sink) appendRows() {
 
 // upsertRows writes a table of the rows, so that each key's updates leave one task in order.
 func (s *sink) upsertRows() {
-	if s.key != nil && !(s.rows.Keyed && slices.Equal(slices.Sorted(slices.Values(s.key)), slices.Sorted(slices.Values(s.rows.Key)))) {
+	if s.key != nil && (!s.rows.Keyed || !slices.Equal(slices.Sorted(slices.Values(s.key)), slices.Sorted(slices.Values(s.rows.Key)))) {
 		if !s.rows.Keyed || slices.ContainsFunc(s.rows.Key, func(i int) bool { return !slices.Contains(s.key, i) }) {
 			s.warnings = append(s.warnings, syntax.Errorf(s.Name.Pos, "the query does not show that the primary_key of %s tells its rows apart: "+
 				"of several with one key, the topic keeps only one", s.Name.Text))
