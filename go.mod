@@ -52,7 +52,6 @@ require (
 	github.com/jackc/pgservicefile v0.0.0-20240606120523-5a60cdf6a761 // indirect
 	github.com/parquet-go/bitpack v1.0.3 // indirect
 	github.com/parquet-go/jsonlite v1.5.5 // indirect
-	github.com/sqlc-dev/oliphant v0.2.1 // indirect
 	github.com/twpayne/go-geom v1.6.1 // indirect
 )
 

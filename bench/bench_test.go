@@ -56,7 +56,7 @@ func TestEveryWorkloadGivesTheRightOutput(t *testing.T) {
 		"memory":     {size{Records: 500}, `(?s)\nzstd batches( +[\d.]+){4}\n.*100 range queries: own memory, over the budget +[\d.]+ +at most 2`, ""},
 		"nexmark":    {}, // It has a test of its own.
 		"restore":    {size{Records: 2000, Repeats: 1}, `Changelog records replayed +20\d\d\n`, ""},
-		"sql":        {size{Records: 20_000, WarmUp: 2000, Repeats: 1}, `(?s)SQL +Pipeline file +Ratio\nKeyed sum.*Windowed count`, ""},
+		"sql":        {size{Records: 20_000, WarmUp: leastSQLWarmUp, Repeats: 1}, `(?s)SQL +Pipeline file +Ratio\nKeyed sum.*Windowed count`, ""},
 		"sum":        {small, `Peak memory over budget +0.[1-9]`, ""},
 		"tenfold":    {size{Records: 40_000, WarmUp: 200, Repeats: 1}, `longer run over shorter +\d`, ""}, // CPU is counted in ticks of 10 ms
 		"uniform":    {small, `of 2000 equally likely keys`, ""},

@@ -26,6 +26,9 @@ var inSQL = benchmark{
 		return ws
 	},
 	run: func(ctx context.Context, s session, ws []workload) error {
+		if s.WarmUp < leastSQLWarmUp {
+			return fmt.Errorf("the warm-up must be at least %d records, so that a window closes in its rehearsal", leastSQLWarmUp)
+		}
 		columns, err := s.race(ctx, s.onLevada(ws))
 		if err != nil {
 			return err
@@ -38,6 +41,8 @@ var inSQL = benchmark{
 		return s.out.show(t)
 	},
 }
+
+const leastSQLWarmUp = 20_000
 
 const sqlColumn, pipelineColumn = "SQL", "Pipeline file"
 

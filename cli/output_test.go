@@ -74,7 +74,7 @@ func TestPlainRowsInEachForm(t *testing.T) {
 	equal(t, out.String(), `{"n":-1,"value":{"a":1},"n":null}
  n  value       n
 -1  {"a":1}  null
-n,value,n_3
+n,value,n_2
 -1,"{""a"":1}",
 `)
 }

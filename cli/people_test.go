@@ -14,7 +14,7 @@ import (
 func TestTheExamplesPassTheirCases(t *testing.T) {
 	t.Parallel()
 	p := levada("test", "../examples").exits(t, 0)
-	equal(t, strings.Count(p.stdout.String(), "ok    "), 5)
+	equal(t, strings.Count(p.stdout.String(), "ok    "), 7)
 }
 
 // withCases returns a call that tests a pipeline, which doubles n, on the given cases.
