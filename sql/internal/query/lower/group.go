@@ -58,7 +58,7 @@ func (l *Lowering) grouping(op algebra.Group) *grouping {
 		g.results[a.Column.Column] = own.Apply(a.Result)
 	}
 	for _, key := range op.By {
-		if algebra.HasSpellings(key.Expr.Type) { // the key has lost them, so one is kept beside it
+		if algebra.HasSpellings(key.Column.Type) { // the key has lost them, so one is kept beside it
 			text := g.add(algebra.Extreme(l.IDs.Column(key.Column.Name, scalar.Text), algebra.Cast(key.Expr, scalar.Text), false))
 			g.results[key.Column.Column] = algebra.Cast(text, key.Column.Type)
 		}

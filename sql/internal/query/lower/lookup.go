@@ -27,6 +27,11 @@ func (l *Lowering) lookUp(j algebra.Join, r *rel, left rows, needed algebra.Set)
 		return out
 	}
 
+	// A PRIMARY KEY need not be the records' own key. If a task found that out only as it read them, the others would have
+	// joined without those rows by then.
+	if scan, ok := table.Relation.Node.Op.(*plan.Scan); ok && scan.As == plan.IsTable && scan.Keyed {
+		scan.Read.Forward = true
+	}
 	op := plan.LookUp{Join: plan.Join{Kind: "inner", On: left.key(parts)}}
 	if j.Kind == plan.LeftJoin {
 		op.Kind = "left"
