@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/levada-streams/levada/internal/files/rows"
@@ -125,7 +126,7 @@ func (l *lowering) add(n *Node) {
 	}
 }
 
-// seal checks the topology, and gives each store its fingerprint.
+// seal checks the topology, and gives each store its fingerprint and its number of tasks.
 func (l *lowering) seal() error {
 	g, err := graph.Of(l.Topology)
 	if err != nil {
@@ -138,7 +139,7 @@ func (l *lowering) seal() error {
 		}
 	}
 	for _, stored := range g.Stores {
-		stored.Meaning, stored.Missed = nil, checkMisses
+		stored.Meaning, stored.Missed, stored.Tasks = nil, checkMisses, cmp.Or(l.Tasks, stored.Tasks)
 		if i := slices.IndexFunc(l.Nodes, func(n *Node) bool { return n.Store != nil && n.Store.Name == stored.Name }); i >= 0 {
 			stored.Terms, stored.Meaning = l.Nodes[i].Store.terms, l.Nodes[i].Store.meaning
 		}

@@ -28,6 +28,8 @@ type Plan struct {
 	Skip                       bool
 	Time                       streams.TimeOptions
 	Retired                    []string
+	// Tasks, unless it is 0, is how many tasks share the keys of every store, also of those that an operator adds beside its own.
+	Tasks int
 	// Expressions has the text of all that the job computes, by which its nodes tell whether they run the same job.
 	Expressions []string
 	// SQL is nil for a pipeline file.

@@ -2,6 +2,7 @@ package compiler
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -11,7 +12,10 @@ import (
 	"github.com/levada-streams/levada/sql/internal/syntax"
 )
 
-var settingNames = []string{"app", "on_error", "dead_letter", "idle_after", "advance_when_idle", "max_future", "retire"}
+var settingNames = []string{"app", "on_error", "dead_letter", "idle_after", "advance_when_idle", "max_future", "retire", "tasks"}
+
+// maxTasks is the limit that package streams sets for one store.
+const maxTasks = 10_000
 
 // set applies a setting, which holds for the whole job wherever it stands.
 func (c *compiler) set(s *syntax.Set) {
@@ -36,6 +40,11 @@ func (c *compiler) set(s *syntax.Set) {
 		c.plan.Time.MaxFuture = c.durationOr(o, "none")
 	case "retire":
 		c.plan.Retired = items(o)
+	case "tasks":
+		var err error
+		if c.plan.Tasks, err = strconv.Atoi(s.Value); err != nil || c.plan.Tasks < 1 || c.plan.Tasks > maxTasks {
+			c.mistake(s.Name.Pos, "tasks cannot be %q: give a number from 1 to %d", s.Value, maxTasks)
+		}
 	case "timezone":
 		if !strings.EqualFold(s.Value, "UTC") {
 			c.mistake(s.Name.Pos, "the zone is always UTC: convert a time with AT TIME ZONE")
