@@ -72,7 +72,7 @@ func (o *grouper) apply(_ int, key []byte, c Change) error {
 
 // fold adds a row to a group, or takes it out if by is negative. If the row cannot count, it returns the failure.
 func (o *grouper) fold(key []byte, s *sum, r Row, by int64) (Row, error) {
-	if r == "" || s.rows+by < 0 { // or it is from before the group was added to the job
+	if r == "" {
 		return "", nil
 	}
 	inputs, distinct := make([]aggregate.Input, len(o.Fields)), make([]string, len(o.Fields))
@@ -82,6 +82,8 @@ func (o *grouper) fold(key []byte, s *sum, r Row, by int64) (Row, error) {
 	})
 	if err != nil {
 		return failure(o.Step, err), nil
+	} else if s.rows+by < 0 { // it is from before the group was added to the job
+		return "", nil
 	}
 	if cmp.Or(distinct...) != "" {
 		one, err = single(o.Fields, func(i int) (aggregate.Input, error) { return o.once(key, i, distinct[i], inputs[i], by) })
