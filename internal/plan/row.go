@@ -17,6 +17,9 @@ func (s *Source) rowMaker(topic string, read unwrap) unwrap {
 	}
 	return func(r streams.Record[[]byte, []byte]) (streams.Maybe[Key], streams.Maybe[jsonval.Value], error) {
 		key, value, err := read(r)
+		if err == nil && !key.OK && !value.OK { // which an Unwrap gives for a record that is to be dropped
+			err = s.checkKeyless()
+		}
 		if err != nil || !value.OK {
 			return key, value, err
 		}

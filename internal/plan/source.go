@@ -124,7 +124,7 @@ func (s *Source) decodeKey(scope *expression.Scope) error {
 
 // findKey puts in scope the key that steps will see, in place of the bytes that the record had.
 func (s *Source) findKey(scope *expression.Scope) error {
-	by := s.Key
+	by, arrived := s.Key, *scope
 	if s.Deleted != nil && scope.Value == jsonval.Null {
 		by = s.Deleted
 	}
@@ -141,6 +141,9 @@ func (s *Source) findKey(scope *expression.Scope) error {
 		return fmt.Errorf("key: %w", err)
 	}
 	scope.Key, scope.HasKey, scope.JSONKey = key.Value, key.OK, s.Key.Compound()
+	if s.Deleted != nil && scope.Value != jsonval.Null {
+		return s.checkOwnKey(arrived, key)
+	}
 	return nil
 }
 

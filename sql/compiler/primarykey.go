@@ -29,14 +29,17 @@ func (s *source) findKey() {
 	}
 }
 
-// readKey has the source keep each row under its PRIMARY KEY.
-func (s *source) readKey() {
+// readKey has the source keep each row under its PRIMARY KEY. The option deletes may be nil.
+func (s *source) readKey(deletes *syntax.Option) {
 	r := s.relation
+	if deletes != nil && (!r.Keyed || s.scan.Envelope != nil) {
+		s.mistake(deletes.Name.Pos, "deletes is only for a table that has a PRIMARY KEY and does not read change events")
+	}
 	if !r.Keyed {
 		return
 	}
 	r.ByKey = true
-	var key deletedKey
+	key := deletedKey{refuses: deletes != nil && !s.flag(deletes)}
 	var parts []*scalar.Expr
 	for _, i := range r.Key {
 		c := r.Columns[i]
@@ -65,9 +68,10 @@ type deletedKey struct {
 	plan.Expr // the key of a row
 	columns   []query.Column
 	included  bool // the only one is that of INCLUDE KEY
+	refuses   bool // the table is said to have no tombstones
 }
 
-func (deletedKey) Reads(v expression.Variable) bool { return v == expression.Key }
+func (k deletedKey) Reads(v expression.Variable) bool { return v == expression.Key && !k.refuses }
 
 func (k deletedKey) Eval(s *expression.Scope) (jsonval.Value, error) {
 	row, err := k.deletedRow(s)
@@ -81,6 +85,8 @@ func (k deletedKey) Eval(s *expression.Scope) (jsonval.Value, error) {
 func (k deletedKey) deletedRow(s *expression.Scope) (jsonval.Value, error) {
 	key := jsonval.Value(s.Key)
 	switch {
+	case k.refuses:
+		return "", errors.New("the record is a tombstone, and its table is declared WITH (deletes = false)")
 	case !s.HasKey:
 		return "", errors.New("the tombstone has no key to say which row it deletes")
 	case !s.JSONKey && schemaregistry.Framed([]byte(s.Key)):

@@ -24,12 +24,12 @@ func (c *compiler) addSource(statement *syntax.Source) {
 	before, d := len(c.mistakes), c.define(statement.Name)
 	s := &source{compiler: c, Source: statement, scan: &plan.Scan{As: plan.IsStream}, relation: &query.Relation{Name: statement.Name.Text}}
 	with := c.options(s.With, "connector", "topic", "scan.startup.mode", "scan.startup.timestamp.millis", "scan.startup.group",
-		"load_first", "forward", "skip_lost")
+		"load_first", "forward", "skip_lost", "deletes")
 	s.scan.Name, s.scan.Topics = s.Name.Text, c.topics(s.Name, with)
 	s.checkTopics()
 	s.readFormat()
 	if s.readColumns() {
-		s.readKey()
+		s.readKey(with["deletes"])
 		s.readWatermark()
 	}
 	if s.scan.Read = s.readOptions(with); len(c.mistakes) > before {
