@@ -29,6 +29,9 @@ type Window struct {
 	Text                    string
 	Session, Sliding, Final bool
 	LateTo                  *Sink
+	// Overlap, if set, is the size of hopping windows less their advance. None starts before 1970, so a record that is less than
+	// that after it would miss some, and fails instead.
+	Overlap time.Duration
 }
 
 func (a Aggregate) String() string {
@@ -78,7 +81,7 @@ func finished(states streams.Table[Key, aggregate.State], fields aggregate.Field
 
 func (a Aggregate) lowerWindows(l *lowering, n *Node, in *flow) flow {
 	w, fields := a.Window, computing(l, n, a.Fields.folding(aggregate.Growing), (*single[inWindow]).taken)
-	singles := singlesOf[inWindow](in, a.Fields, fields, w.LateTo != nil)
+	singles := singlesOf[inWindow](w.inAllWindows(in), a.Fields, fields, w.LateTo != nil)
 	if w.LateTo != nil {
 		singles = singles.OnLate(func(late streams.Stream[Key, single[inWindow]]) {
 			w.LateTo.write(in.JSONKey, streams.MapValues(late, func(_ Key, one single[inWindow]) (streams.Maybe[jsonval.Value], error) {
@@ -105,6 +108,22 @@ func (a Aggregate) lowerWindows(l *lowering, n *Node, in *flow) flow {
 		text = appendBound(appendBound(text, WindowStart, key.Start), WindowEnd, key.End)
 		return jsonval.Value(append(text, '}')), nil
 	})}
+}
+
+// inAllWindows returns the stream, in which a record fails if it is within the Overlap.
+func (w *Window) inAllWindows(in *flow) *flow {
+	if w.Overlap == 0 {
+		return in
+	}
+	checked, earliest := *in, time.Unix(0, 0).UTC().Add(w.Overlap)
+	checked.stream = streams.MapRecords(in.stream, func(r event) (jsonval.Value, error) {
+		if r.Time.Before(earliest) {
+			return "", fmt.Errorf("a row at %s is in windows that start before 1970, which a column with a WATERMARK cannot have: its times must be from %s on",
+				r.Time.UTC().Format(time.RFC3339Nano), earliest.Format(time.RFC3339Nano))
+		}
+		return r.Value, nil
+	})
+	return &checked
 }
 
 // appendBound adds a further field to an object that has one already.

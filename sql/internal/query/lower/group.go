@@ -119,12 +119,14 @@ func (l *Lowering) aggregate(g *grouping, fields plan.Fields, in, out rows, from
 }
 
 func (l *Lowering) window(w *algebra.Windows, from *rel) *plan.Window {
-	windows := streams.Hopping(w.Size, w.Slide)
+	windows, overlap := streams.Hopping(w.Size, w.Slide), w.Size-w.Slide
 	if w.AreSessions() {
-		windows = streams.Sessions(w.Size)
+		windows, overlap = streams.Sessions(w.Size), 0
 	}
 	if windows = windows.Grace(from.Delay); l.EmitOnClose {
 		windows = windows.Final()
 	}
-	return &plan.Window{Windows: windows, Text: w.Shape() + ", with a grace of " + from.Delay.String(), Session: w.AreSessions(), Final: l.EmitOnClose}
+	return &plan.Window{
+		Windows: windows, Text: w.Shape() + ", with a grace of " + from.Delay.String(), Session: w.AreSessions(), Final: l.EmitOnClose, Overlap: overlap,
+	}
 }
