@@ -49,6 +49,19 @@ func Connect(t testing.TB) *pgx.Conn {
 	return conn
 }
 
+// ConnectFrom is Connect for a test that needs at least a major version. An older server counts as none.
+func ConnectFrom(t testing.TB, major int) *pgx.Conn {
+	t.Helper()
+	conn, has := Connect(t), 0
+	must(t, conn.QueryRow(t.Context(), "SELECT current_setting('server_version_num')::int / 10000").Scan(&has))
+	if has < major && os.Getenv(Variable) == "" {
+		t.Skipf("the answers are those of PostgreSQL %d, and this is %d", major, has)
+	} else if has < major {
+		t.Fatalf("%s is set, but the answers are those of PostgreSQL %d, and this is %d", Variable, major, has)
+	}
+	return conn
+}
+
 func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {

@@ -68,14 +68,6 @@ func (a answer) String() string {
 	return fmt.Sprintf("%s %.300q, as JSON %.300s", a.Type, *a.Text, *a.JSON)
 }
 
-func connectTo18(t *testing.T) *pgx.Conn {
-	conn := postgres.Connect(t)
-	if version := conn.PgConn().ParameterStatus("server_version"); version < "18" {
-		t.Skipf("the answers are those of PostgreSQL 18, and this is %s", version)
-	}
-	return conn
-}
-
 // fillTable gives PostgreSQL random rows, and returns them in stored form.
 func fillTable(t *testing.T, conn *pgx.Conn, g *generator) (columns table, rows []jsonval.Value) {
 	var definitions, tuples []string
@@ -128,7 +120,7 @@ func ourAnswer(t *testing.T, columns table, e *Expr, row jsonval.Value) (answer,
 var lazy = regexp.MustCompile(`CASE|coalesce|nullif| AND | OR | IN \(|NULL|\) (?:[=<>]+|IS .*FROM) \(`)
 
 func TestExpressionsAgreeWithPostgreSQL(t *testing.T) {
-	conn := connectTo18(t)
+	conn := postgres.ConnectFrom(t, 18)
 	_, err := conn.Exec(t.Context(), answersFunction)
 	check(t, err)
 	counts := map[string]int{}
@@ -232,7 +224,7 @@ func TestThePatternsThatAreAcceptedFindTheGroupsThatPostgreSQLDoes(t *testing.T)
 	_, err := finder(patterns[0], "")
 	check(t, err)
 	var differing []string
-	check(t, connectTo18(t).QueryRow(t.Context(), `SELECT (array_agg(format('%s in %L is %s, not %s', p, s, regexp_match(s, p), ours)))[:20]
+	check(t, postgres.ConnectFrom(t, 18).QueryRow(t.Context(), `SELECT (array_agg(format('%s in %L is %s, not %s', p, s, regexp_match(s, p), ours)))[:20]
 		FROM unnest($1::text[], $2::text[], $3::text[]) u(p, s, ours) WHERE coalesce(regexp_match(s, p)::text, '{}') <> ours`,
 		patterns, texts, ours).Scan(&differing))
 	if len(differing) > 0 {
@@ -241,7 +233,7 @@ func TestThePatternsThatAreAcceptedFindTheGroupsThatPostgreSQLDoes(t *testing.T)
 }
 
 func TestTheOrderAndKeyFormsAgreeWithPostgreSQL(t *testing.T) {
-	conn := connectTo18(t)
+	conn := postgres.ConnectFrom(t, 18)
 	for _, name := range sampleTypes {
 		literals := append(each(strings.Split(samples[name], "|"), quoted), "NULL")
 		values := each(literals, func(literal string) *Expr { return table{}.mustBind(t, literal+"::"+name) })
@@ -277,7 +269,7 @@ func TestColumnNamesAreThoseOfPostgreSQL(t *testing.T) {
 		CASE WHEN true THEN 1 ELSE a END, coalesce(a), nullif(a, 1), least(a), ARRAY[a], (ARRAY[a])[1], extract(year FROM DATE '2026-01-01'),
 		trim('a'), INTERVAL '1' DAY, position('a' IN 'b'), DATE '2026-01-01' AT TIME ZONE 'UTC', EXISTS (SELECT), (SELECT max(1)), (SELECT 1 AS b),
 		(SELECT 1)::text, a IN (SELECT 1), a IS NULL, 'a' COLLATE "C" FROM (SELECT 1 AS a) t`
-	rows, err := connectTo18(t).Query(t.Context(), query)
+	rows, err := postgres.ConnectFrom(t, 18).Query(t.Context(), query)
 	check(t, err)
 	defer rows.Close()
 	for i, target := range parse(t, query).TargetList {
