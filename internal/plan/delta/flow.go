@@ -72,11 +72,21 @@ func (b Builder) From(streamOrTable any, row func(key, value any, s *graph.Stamp
 
 // Map replaces each row by what f returns, which may be none.
 func (b Builder) Map(in Flow, f func(Row) (Row, error)) Flow {
-	apply := func(r Row) Row {
-		if r == "" || failed(r) {
+	return b.mapAll(in, func(r Row) Row {
+		if failed(r) {
 			return r
 		}
 		return b.outcome(f(r))
+	})
+}
+
+// mapAll is Map for a function that is given the failures too.
+func (b Builder) mapAll(in Flow, f func(Row) Row) Flow {
+	apply := func(r Row) Row {
+		if r == "" {
+			return r
+		}
+		return f(r)
 	}
 	return b.stateless("MapChanges", func(next handler) any {
 		return handler(func(c Change, time int64) error { return next(Change{apply(c.Was), apply(c.Now)}, time) })

@@ -30,3 +30,19 @@ func TestASpellingLeavesWithItsRow(t *testing.T) {
 		f.expect("v", stays)
 	}
 }
+
+func TestNaNIsTheGreatestUntilItLeaves(t *testing.T) {
+	f := newFixture(t, "table a: id int, x float8")
+	f.view("v", "SELECT min(x), max(x) FROM a")
+	f.start(2)
+	for _, step := range []struct{ key, row, want string }{
+		{"1", `{"id":1,"x":"NaN"}`, "NaN|NaN"},
+		{"2", `{"id":2,"x":"Infinity"}`, "+Inf|NaN"},
+		{"3", `{"id":3,"x":-1}`, "-1|NaN"},
+		{"1", "", "-1|+Inf"},
+	} {
+		f.put("a", step.key, step.row)
+		f.must(f.run.Finish(false))
+		f.expect("v", step.want)
+	}
+}

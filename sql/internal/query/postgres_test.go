@@ -66,3 +66,25 @@ func TestViewsReadViews(t *testing.T) {
 	f.copyTo(conn)
 	f.compare(conn, "shares", "SELECT id, 100 * v / sum(v) OVER (PARTITION BY s) AS share FROM a WHERE v > 0 AND s IS NOT NULL")
 }
+
+func TestASubqueryFailsOnlyWhileARowNeedsIt(t *testing.T) {
+	conn, f := postgres.Connect(t), newFixture(t, "table a: id int, v int", "table b: id int, v int")
+	const query = "SELECT id, CASE WHEN v > 0 THEN (SELECT sum(6 / v) FROM b) END FROM a"
+	f.view("v", query)
+	f.start(2)
+	for _, step := range []struct{ table, row, want string }{
+		{"b", `{"id":1,"v":0}`, "id integer|case bigint"},
+		{"a", `{"id":1,"v":0}`, "1|null"},
+		{"a", `{"id":1,"v":1}`, "error: division by zero"},
+		{"a", `{"id":1,"v":-1}`, "1|null"},
+		{"a", `{"id":1,"v":2}`, "error: division by zero"},
+		{"b", `{"id":1,"v":3}`, "1|2"},
+	} {
+		f.put(step.table, "1", step.row)
+		f.must(f.run.Finish(false))
+		f.copyTo(conn)
+		if got := f.compare(conn, "v", query); got[len(got)-1] != step.want {
+			t.Errorf("after %s got %s, PostgreSQL gives %q, want %q", step.table, step.row, got, step.want)
+		}
+	}
+}

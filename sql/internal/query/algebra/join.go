@@ -17,6 +17,9 @@ type Join struct {
 	Test *scalar.Expr
 	// AsOf is set if the right input is the Scan of a table, whose row at a left record's time is its only partner.
 	AsOf *AsOf
+	// Asks is set if the right input is a subquery that can fail, and that is not computed for each left row. It tells the left
+	// rows that need its result. While there is none, its failures do not count.
+	Asks *scalar.Expr
 }
 
 // AsOf is FOR SYSTEM_TIME AS OF.
@@ -44,7 +47,7 @@ func (j Join) GivesRight() bool {
 
 // Rewrite implements Op.
 func (j Join) Rewrite(f func(*scalar.Expr) *scalar.Expr) Op {
-	j.On, j.Test = f(j.On), rewriteIfSet(j.Test, f)
+	j.On, j.Test, j.Asks = f(j.On), rewriteIfSet(j.Test, f), rewriteIfSet(j.Asks, f)
 	return j
 }
 
@@ -56,6 +59,8 @@ func (j Join) String() string {
 	text := joinNames[j.Kind] + " join"
 	if j.AsOf != nil {
 		text += " as of"
+	} else if j.Asks != nil {
+		text += " on demand" + clause("where", j.Asks.Conjuncts())
 	}
 	return text + clause("on", j.On.Conjuncts()) + clause("testing", j.Test.Conjuncts())
 }

@@ -49,6 +49,8 @@ type Scan struct {
 	Relation *Relation
 	// Columns has one for each of the relation's.
 	Columns []Column
+	// AsChanges takes even a stream as changes, so that an expression which fails on a row is no record error.
+	AsChanges bool
 }
 
 // Rewrite implements Op.

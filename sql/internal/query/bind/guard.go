@@ -50,6 +50,23 @@ func (k *block) isPending(r *rel) func(scalar.ColumnID) bool {
 }
 
 func canFail(r *rel) (can bool) {
-	r.Visit(func(part *rel) { can = can || algebra.CanFail(algebra.Exprs(part.Op)...) })
+	check := func(part *rel) { can = can || algebra.CanFail(algebra.Exprs(part.Op)...) }
+	r.Visit(check)
+	for _, s := range r.Shared() {
+		s.Rel.Visit(check)
+	}
 	return can
+}
+
+// withoutRecordErrors has a subquery take its sources as changes, so that its failures can be held back. Those that it may need the
+// times of stay streams.
+func withoutRecordErrors(r *rel) *rel {
+	if j, ok := r.Op.(algebra.Join); ok && j.AsOf != nil {
+		return r
+	}
+	if scan, ok := r.Op.(algebra.Scan); ok && len(r.Times) == 0 {
+		scan.AsChanges = true
+		return algebra.New(scan)
+	}
+	return r.MapInputs(withoutRecordErrors)
 }

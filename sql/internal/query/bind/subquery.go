@@ -33,10 +33,15 @@ func (k *block) attach(r *rel, exprs ...*expr) *rel {
 			r = algebra.New(s.op, r)
 			continue
 		}
-		if len(s.rel.Outer) > 0 && canFail(s.rel) {
+		right := s.rel
+		switch {
+		case !canFail(right):
+		case len(right.Outer) > 0:
 			j.On = k.guard(s, r, exprs)
+		default:
+			j.Asks, right = k.guard(s, r, exprs), withoutRecordErrors(right)
 		}
-		r = algebra.New(j, r, s.rel)
+		r = algebra.New(j, r, right)
 	}
 	return r
 }

@@ -17,6 +17,9 @@ func (l *Lowering) join(j algebra.Join, r *rel, needed, below algebra.Set) rows 
 		return l.lookUp(j, r, left, below)
 	}
 	right := l.built(l.lower(r.Inputs[1], below))
+	if j.Asks != nil {
+		right.node = l.addStore(l.storeName("demand"+subject(r.Inputs[1])), plan.OnDemand{Asks: left.value(j.Asks)}, right.node, left.node)
+	}
 	keys, rest := splitKeys(j.On, r)
 	if window, ok := timeBounds(j, r); ok {
 		return l.joinStreams(window, keys, rest, r, left, right, needed)

@@ -23,7 +23,9 @@ func (l *Lowering) relation(s algebra.Scan, needed algebra.Set) rows {
 
 func (l *Lowering) scan(s algebra.Scan, needed algebra.Set) rows {
 	out := l.relation(s, needed)
-	if l.updates = l.updates || out.node.Shape != plan.IsStream; !out.isTable() {
+	if l.updates = l.updates || out.node.Shape != plan.IsStream; s.AsChanges && out.node.Shape == plan.IsStream {
+		return l.asChanges(out)
+	} else if !out.isTable() {
 		return out
 	}
 	// Even reading a column can fail, so a table becomes changes at once.

@@ -95,7 +95,7 @@ func (d *domain) extendUnion(u algebra.Union, arms []*rel) (*rel, []algebra.Colu
 
 func (d *domain) extendJoin(j algebra.Join, left, right *rel) (*rel, []algebra.Column) {
 	outer := algebra.SetOf(d.columns...)
-	if j.Kind == plan.InnerJoin && j.AsOf == nil && !outer.Meets(left.Outer) && !left.Has.Meets(right.Outer) {
+	if j.Kind == plan.InnerJoin && j.AsOf == nil && j.Asks == nil && !outer.Meets(left.Outer) && !left.Has.Meets(right.Outer) {
 		left, right = right, left // the side with the conditions on the domain
 	}
 	left, keys := d.extend(left)

@@ -88,7 +88,7 @@ func (l lifting) isStuck(op algebra.Op) bool {
 }
 
 func (l lifting) liftJoin(j algebra.Join, left, right *rel, conditions []*expr) (*rel, []*expr, bool) {
-	if j.Kind != plan.InnerJoin || j.AsOf != nil || left.Has.Meets(right.Outer) {
+	if j.Kind != plan.InnerJoin || j.AsOf != nil || j.Asks != nil || left.Has.Meets(right.Outer) {
 		return algebra.New(j, left, right), conditions, j.Kind != plan.FullJoin && !l.outer.Meets(right.Outer) && !l.isStuck(j)
 	}
 	right, more, ok := l.lift(right)

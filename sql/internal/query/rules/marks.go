@@ -23,7 +23,7 @@ func keyMarks(ids *algebra.IDs, r *rel) *rel {
 		}
 		right, shared := share("list", right)
 		found := ids.Column("found", scalar.Boolean)
-		looked := algebra.New(algebra.Join{Kind: plan.MarkJoin, On: j.Test, Mark: found}, left, right)
+		looked := algebra.New(algebra.Join{Kind: plan.MarkJoin, On: j.Test, Mark: found, Asks: j.Asks}, left, right)
 
 		rows, nulls := algebra.Count(ids, scalar.True), algebra.Count(ids, scalar.IsNull(test.Right))
 		anyRow, anyNull := ids.Define("any_row", isPositive(rows.Column)), ids.Define("any_null", isPositive(nulls.Column))
@@ -32,7 +32,8 @@ func keyMarks(ids *algebra.IDs, r *rel) *rel {
 
 		unknown := scalar.Or(anyNull.Column, scalar.And(anyRow.Column, scalar.IsNull(test.Left)))
 		mark := algebra.Def{Column: j.Mark, Expr: scalar.Case(found, scalar.True, unknown, scalar.Null(scalar.Boolean), scalar.False)}
-		return looked.Join(plan.InnerJoin, summary).Select(slices.Concat(algebra.Pass(left.Columns...), []algebra.Def{mark})...)
+		both := algebra.New(algebra.Join{Kind: plan.InnerJoin, On: scalar.True, Asks: j.Asks}, looked, summary)
+		return both.Select(slices.Concat(algebra.Pass(left.Columns...), []algebra.Def{mark})...)
 	})
 }
 

@@ -25,7 +25,7 @@ func orderJoins(ids *algebra.IDs, r *rel) *rel {
 
 func isPlainJoin(r *rel) bool {
 	j, ok := r.Op.(algebra.Join)
-	return ok && j.Kind == plan.InnerJoin && j.AsOf == nil && !r.IsDependent()
+	return ok && j.Kind == plan.InnerJoin && j.AsOf == nil && j.Asks == nil && !r.IsDependent()
 }
 
 // joinGraph has the inputs and the conditions that are not yet used.

@@ -154,9 +154,11 @@ func settleMark(j algebra.Join, left, right *rel, conditions []*expr) *rel {
 	switch {
 	case j.Kind != plan.MarkJoin:
 	case slices.ContainsFunc(conditions, j.Mark.Equal):
-		return left.Join(plan.SemiJoin, right, j.On, j.Test).Extend(algebra.Def{Column: j.Mark, Expr: scalar.True})
+		semi := algebra.Join{Kind: plan.SemiJoin, On: scalar.And(j.On, j.Test), Asks: j.Asks}
+		return algebra.New(semi, left, right).Extend(algebra.Def{Column: j.Mark, Expr: scalar.True})
 	case slices.ContainsFunc(conditions, scalar.Not(j.Mark).Equal) && j.Test == nil:
-		return left.Join(plan.AntiJoin, right, j.On).Extend(algebra.Def{Column: j.Mark, Expr: scalar.False})
+		anti := algebra.Join{Kind: plan.AntiJoin, On: j.On, Asks: j.Asks}
+		return algebra.New(anti, left, right).Extend(algebra.Def{Column: j.Mark, Expr: scalar.False})
 	}
 	return nil
 }

@@ -116,6 +116,25 @@ SELECT id FROM a ORDER BY (SELECT count(*) FROM b WHERE b.k = a.k), id LIMIT 5
 SELECT id, ARRAY(SELECT v FROM b WHERE b.k = a.k ORDER BY id DESC) FROM a
 SELECT id, (SELECT sum(e) FROM unnest(list) e) FROM a
 
+-- A subquery that reads no outer column fails only if a row needs its result
+SELECT id, CASE WHEN id < 0 THEN (SELECT sum(1 / (id - id)) FROM c) END FROM a
+SELECT id, CASE WHEN id >= 0 THEN (SELECT sum(1 / (id - id)) FROM c) END FROM a
+SELECT id, coalesce(id, (SELECT max(v) FROM c WHERE 1 / (id - id) > 0)) FROM a
+SELECT id, (SELECT max(1 / (id - id)) FROM b) FROM a WHERE id < 0
+SELECT id FROM a WHERE id < 0 AND v > (SELECT max(1 / (id - id)) FROM b)
+SELECT id FROM a WHERE id >= 0 OR v IN (SELECT 1 / (id - id) FROM b)
+SELECT id FROM a WHERE id >= 0 OR v NOT IN (SELECT 1 / (id - id) FROM c)
+SELECT id FROM a WHERE id < 0 OR v NOT IN (SELECT 1 / (id - id) FROM c)
+SELECT id FROM a WHERE v IN (SELECT 1 / (id - id) FROM b)
+SELECT id, CASE WHEN id < 0 THEN EXISTS (SELECT FROM c WHERE 1 / (id - id) > 0) END FROM a
+SELECT id, (SELECT max(CASE WHEN b.id < 0 THEN (SELECT sum(1 / (id - id)) FROM c) ELSE a.v END) FROM b WHERE b.k = a.k) FROM a
+WITH w AS (SELECT 1 / (id - id) AS q FROM b) SELECT id, CASE WHEN id < 0 THEN (SELECT max(q) FROM w) + (SELECT min(q) FROM w) END FROM a
+
+-- NaN is the greatest float, and equals itself
+SELECT k, min(x), max(x), min(x::real), max(x::real), count(DISTINCT x) FROM (SELECT k, CASE v WHEN 0 THEN 'NaN' WHEN 1 THEN 'Infinity' WHEN 2 THEN '-Infinity' ELSE f END AS x FROM a) y GROUP BY k
+SELECT v, min(x), max(x), sum(x), avg(x) FROM (SELECT v, CASE WHEN v = 0 OR k = 0 THEN 'NaN' ELSE f END AS x FROM b) y GROUP BY v
+SELECT id, min(x) OVER w, max(x) OVER w FROM (SELECT id, CASE WHEN v < 2 THEN 'NaN' ELSE f END AS x FROM a) y WINDOW w AS (ORDER BY id ROWS 1 PRECEDING)
+
 -- Windows
 SELECT id, row_number() OVER (PARTITION BY k ORDER BY v, id), rank() OVER w, dense_rank() OVER w, percent_rank() OVER w, cume_dist() OVER w FROM a WINDOW w AS (ORDER BY v DESC)
 SELECT id, ntile(4) OVER w, lag(s) OVER w, lead(v, 2, -1) OVER w, lag(v, 1, k) OVER w FROM a WINDOW w AS (PARTITION BY k > 1 ORDER BY id)
