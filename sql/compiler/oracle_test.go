@@ -1,6 +1,7 @@
 package compiler
 
 import (
+	"bytes"
 	"errors"
 	"flag"
 	"fmt"
@@ -134,7 +135,7 @@ func (o *oracle) compare(seed uint64) (rows int, err error) {
 			err = fmt.Errorf("%s\n%w", q.Job, err)
 		}
 	}()
-	job, err := o.compile(q)
+	job, asked, err := o.compile(q)
 	if err != nil {
 		return 0, err
 	}
@@ -144,22 +145,28 @@ func (o *oracle) compare(seed uint64) (rows int, err error) {
 	} else if theirs == nil && len(want) == 0 && seed%3 > 0 { // many have no rows, which shows less
 		return 0, errNoAnswer
 	}
-	got, ours := o.run(seed, q, job)
+	answers, ours := o.run(seed, q, job, asked)
 	switch {
 	case theirs != nil && ours != nil && strings.Contains(ours.Error(), theirs.Error()):
 		return 0, nil
-	case theirs != nil && ours == nil && got == nil: // it works out constants even for no rows
+	case theirs != nil && ours == nil && !slices.ContainsFunc(answers, answered.hasRows): // it works out constants even for no rows
 		return 0, errNoAnswer
 	case theirs != nil || ours != nil:
 		return 0, fmt.Errorf("PostgreSQL's error is %q, and Levada's %q", fmt.Sprint(theirs), fmt.Sprint(ours))
 	}
-	if want, got = normalized(want, q.Kinds), normalized(got, q.Kinds); !slices.Equal(want, got) {
-		return 0, fmt.Errorf("%w: only PostgreSQL has %.600s, and only Levada %.600s", errOtherRows, without(want, got), without(got, want))
+	want = normalized(want, q)
+	for _, a := range answers {
+		if got := normalized(a.rows, q); q.Ordered && !slices.Equal(want, got) {
+			return 0, fmt.Errorf("%w: PostgreSQL has %.600s, and Levada %.600s", errOtherRows, fmt.Sprint(want), fmt.Sprint(got))
+		} else if !slices.Equal(want, got) {
+			return 0, fmt.Errorf("%w: only PostgreSQL has %.600s, and only Levada's %s %.600s", errOtherRows, without(want, got), a.by, without(got, want))
+		}
 	}
 	return len(want), nil
 }
 
-func (o *oracle) compile(q sqlgen.Query) (*plan.Job, error) {
+// compile gives an Answer only for a query that is Ordered.
+func (o *oracle) compile(q sqlgen.Query) (*plan.Job, *Answer, error) {
 	c, err := newCompiler(syntax.NewFile("job.sql", q.Job), false, nil)
 	must(o.t, err)
 	c.plan.App = memrun.App
@@ -169,10 +176,11 @@ func (o *oracle) compile(q sqlgen.Query) (*plan.Job, error) {
 			o.plant(n)
 		}
 		if c.plan.Explain() == describe {
-			return nil, errNoAnswer
+			return nil, nil, errNoAnswer
 		}
 	}
-	return c.finish()
+	job, err := c.finish()
+	return job, c.answer, err
 }
 
 // ask returns PostgreSQL's answer.
@@ -197,7 +205,7 @@ func (o *oracle) ask(seed uint64, q sqlgen.Query) ([]jsonval.Value, error) {
 }
 
 // run returns Levada's. The seed chooses the partitions and the order of the records, and mostly has the job run meanwhile, with crashes.
-func (o *oracle) run(seed uint64, q sqlgen.Query, job *plan.Job) (answer []jsonval.Value, err error) {
+func (o *oracle) run(seed uint64, q sqlgen.Query, job *plan.Job, asked *Answer) ([]answered, error) {
 	g, err := graph.Of(job.Topology)
 	must(o.t, err)
 	random := rand.New(rand.NewPCG(seed, 3))
@@ -218,13 +226,74 @@ func (o *oracle) run(seed uint64, q sqlgen.Query, job *plan.Job) (answer []jsonv
 	if err := running.Finish(true); err != nil {
 		return nil, err
 	}
-	for row, err := range streams.Query(query.HostOf(running), job.Tables["answer"]).All(o.t.Context()) {
-		if err != nil {
-			return nil, err
-		}
-		answer = append(answer, row.Value)
+	var answers []answered
+	if asked != nil {
+		answers = append(answers, answered{"query", o.inOrder(running, job, asked)})
 	}
-	return answer, job.StandingError(o.t.Context(), query.HostOf(running))
+	if slices.Contains(job.SQL.Views, "answer") {
+		answers = append(answers, answered{"view", o.rowsOf(running, job, "answer")})
+	}
+	if slices.ContainsFunc(job.Sinks, func(s plan.Sink) bool { return s.Topic == "written" }) {
+		answers = append(answers, answered{"sink", compacted(running.Read("written", 0))})
+	}
+	if answers == nil {
+		return nil, errors.New("the job has no result")
+	}
+	return answers, job.StandingError(o.t.Context(), query.HostOf(running))
+}
+
+// answered is the rows that one of a job's results has.
+type answered struct {
+	by   string
+	rows []jsonval.Value
+}
+
+func (a answered) hasRows() bool { return len(a.rows) > 0 }
+
+func (o *oracle) rowsOf(running *memrun.Job, job *plan.Job, table string) (rows []jsonval.Value) {
+	for row, err := range streams.Query(query.HostOf(running), job.Tables[table]).All(o.t.Context()) {
+		must(o.t, err)
+		rows = append(rows, row.Value)
+	}
+	return rows
+}
+
+// compacted returns the values that a topic's reader is left with: the last of each key, and all that have none.
+func compacted(entries []memrun.Entry) (rows []jsonval.Value) {
+	seen := map[string]bool{}
+	for _, e := range slices.Backward(entries) {
+		if e.Record.Value != nil && (e.Record.Key == nil || !seen[string(e.Record.Key)]) {
+			rows = append(rows, jsonval.Value(e.Record.Value))
+		}
+		seen[string(e.Record.Key)] = true
+	}
+	return rows
+}
+
+// inOrder returns a query's rows as the command sql prints them.
+func (o *oracle) inOrder(running *memrun.Job, job *plan.Job, a *Answer) (rows []jsonval.Value) {
+	if a.Table != "" {
+		rows = o.rowsOf(running, job, a.Table)
+	}
+	for _, e := range running.Read(a.Topic, 0) {
+		rows = append(rows, jsonval.Value(e.Record.Value))
+	}
+	places := map[jsonval.Value][]byte{}
+	for _, row := range rows {
+		place, err := a.Place(row)
+		must(o.t, err)
+		places[row] = place
+	}
+	slices.SortFunc(rows, func(x, y jsonval.Value) int { return bytes.Compare(places[x], places[y]) })
+	for i, row := range rows {
+		values, err := a.Values(row)
+		must(o.t, err)
+		rows[i] = "{}"
+		for n, name := range a.Columns {
+			rows[i] = rows[i].With(name, values[n])
+		}
+	}
+	return rows
 }
 
 func orNull(text string) []byte {
@@ -234,11 +303,11 @@ func orNull(text string) []byte {
 	return []byte(text)
 }
 
-// normalized returns sorted rows, in which only what is chance has been made alike.
-func normalized(rows []jsonval.Value, kinds []sqlgen.Kind) (sorted []jsonval.Value) {
+// normalized returns rows in which only what is chance has been made alike, as is their order unless the query states it.
+func normalized(rows []jsonval.Value, q sqlgen.Query) (sorted []jsonval.Value) {
 	for _, row := range rows {
 		var values []string
-		for i, kind := range kinds {
+		for i, kind := range q.Kinds {
 			v := jsonval.NewField(fmt.Sprint("c", i)).Of(row)
 			if kind != sqlgen.Money && kind != sqlgen.Whole {
 				v, _ = v.Canonical()
@@ -247,7 +316,9 @@ func normalized(rows []jsonval.Value, kinds []sqlgen.Kind) (sorted []jsonval.Val
 		}
 		sorted = append(sorted, jsonval.Value("["+strings.Join(values, ",")+"]"))
 	}
-	slices.Sort(sorted)
+	if !q.Ordered {
+		slices.Sort(sorted)
+	}
 	return sorted
 }
 

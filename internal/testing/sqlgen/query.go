@@ -10,8 +10,10 @@ import (
 
 // Query is one question in two dialects.
 type Query struct {
-	// Job ends with the materialized view called answer.
+	// Job ends with one or more of these: the materialized view called answer, the sink called written, or a SELECT that is Ordered.
 	Job string
+	// Ordered says that Job and Postgres have an ORDER BY of all the columns.
+	Ordered bool
 	// Postgres gives each row of the answer as one JSON object.
 	Postgres string
 	// Kinds are those of the columns, which are called c0, c1 and so on.
@@ -79,7 +81,18 @@ func NewQuery(seed uint64) (q Query) {
 			with = append(with, allWith[len(allWith)-1])
 		}
 	}
-	job = append(job, "CREATE MATERIALIZED VIEW answer AS "+clause("WITH", with, ", ")+r.sql+emit+";")
+	switch whole, n := clause("WITH", with, ", ")+r.sql+emit, g.IntN(4); {
+	case n == 0 && emit == "":
+		from := g.derived(r)
+		q.Ordered, r.sql = true, "SELECT * FROM "+from.sql+g.orderByAll(texts(from.columns))
+		job = append(job, clause("WITH", with, ", ")+r.sql)
+	case n == 1:
+		job = append(job, "CREATE SINK written AS "+whole+";")
+	case n == 2:
+		job = append(job, "CREATE MATERIALIZED VIEW answer AS "+whole+";\nCREATE SINK written FROM answer;")
+	default:
+		job = append(job, "CREATE MATERIALIZED VIEW answer AS "+whole+";")
+	}
 	q.Job, q.Kinds = dialectPattern.ReplaceAllString(strings.Join(job, ""), "$1"), r.kinds
 	q.Postgres = dialectPattern.ReplaceAllString(clause("WITH", allWith, ", ")+"SELECT to_jsonb(answer) FROM ("+r.sql+") answer", "$2")
 	return q
@@ -88,10 +101,14 @@ func NewQuery(seed uint64) (q Query) {
 // fallible returns a query whose outermost SELECT may divide by zero, or find two rows where it needs one.
 func (g *generator) fallible() relation {
 	from := g.derived(g.query(nil, []Kind{Whole}))
-	if g.oneIn(2) {
+	if g.oneIn(3) {
 		return relation{fmt.Sprintf("SELECT 12 / %s AS c0 FROM %s", from.columns[0].sql, from.sql), []Kind{Whole}}
 	}
 	in := g.table()
+	if g.oneIn(2) {
+		return relation{g.format("SELECT CASE WHEN %s > {1|4|7} THEN (SELECT max(12 / %s) FROM %s) END AS c0 FROM %s",
+			from.columns[0].sql, g.columnOf(in.columns, Whole), in.sql, from.sql), []Kind{Whole}}
+	}
 	return relation{g.format("SELECT (SELECT %s FROM %s WHERE %s = %s) AS c0 FROM %s",
 		g.columnOf(in.columns, Text), in.sql, g.columnOf(in.columns, Whole), from.columns[0].sql, from.sql), []Kind{Text}}
 }
