@@ -131,6 +131,12 @@ out "2" null`,
 		t 1.0 -`,
 		`v b {"id":"b"}`,
 	}, {
+		"a table without deletes may have any keys",
+		"CREATE TABLE t (id int PRIMARY KEY, n int) WITH (deletes = false); CREATE MATERIALIZED VIEW v AS SELECT * FROM t",
+		`t 100 {"id":1,"n":1}
+		t 101 {"id":1,"n":2}`,
+		`v 1 {"id":1,"n":2}`,
+	}, {
 		"a key of two columns",
 		"CREATE TABLE t (a text, b int, PRIMARY KEY (a, b)); CREATE MATERIALIZED VIEW v AS SELECT * FROM t",
 		`t - {"a":"x","b":1}
@@ -208,6 +214,12 @@ out {} null`,
 		t - {"id":1,"n":2}`,
 		`v 1 {"id":1,"q":3}`,
 	}, {
+		"the error of a group's only row goes with it",
+		table + "CREATE MATERIALIZED VIEW v AS SELECT sum(6 / n) FROM t",
+		`t - {"id":1,"n":0}
+		t - {"id":1,"n":2}`,
+		`v [] {"sum":3}`,
+	}, {
 		"an error stands",
 		table + "CREATE MATERIALIZED VIEW v AS SELECT id, 6 / n AS q FROM t",
 		`t - {"id":1,"n":0}`,
@@ -221,13 +233,60 @@ out {} null`,
 	}
 }
 
-func TestATombstoneThatNamesNoRowFails(t *testing.T) {
-	for key, want := range map[string]string{`{"other":1}`: `does not have the column "id"`, "\x00\x00\x00\x00\x01a": "KEY ENCODE"} {
-		job, err := compile(t, "CREATE TABLE t (id text PRIMARY KEY)")
+func TestATombstoneDeletesItsRowOrThereIsARecordError(t *testing.T) {
+	const byText, byNumber = "CREATE TABLE t (id text PRIMARY KEY)", "CREATE TABLE t (id int PRIMARY KEY)"
+	for _, c := range []struct{ table, input, want string }{
+		{byText, `t {"other":1} -`, `does not have the column "id"`},
+		{byText, "t \x00\x00\x00\x00\x01a -", "KEY ENCODE"},
+		{byText, "t - -", "the tombstone has no key"},
+		{byText, "t - null", "the tombstone has no key"},
+		{byText, `t user-7 {"id":"7"}`, `the record's key is "user-7" and its PRIMARY KEY is "7"`},
+		{byNumber, `t 8 {"id":7}`, `the record's key is "8" and its PRIMARY KEY is "7"`},
+		{byNumber + " KEY ENCODE JSON", `t {"id":8} {"id":7}`, "its tombstone would not delete it"},
+		{byNumber, "t user-7 {\"id\":7}\nt user-7 -", `invalid input syntax for type integer: "user-7"`},
+		{byText + " WITH (deletes = false)", "t user-7 {\"id\":\"7\"}\nt user-7 -", "the record is a tombstone"},
+	} {
+		job, err := compile(t, c.table)
 		must(t, err)
-		if got := run(t, job, "t "+key+" -"); !strings.Contains(got, want) {
-			t.Errorf("the key %q gave %q, want %q", key, got, want)
+		if got := run(t, job, c.input); !strings.Contains(got, c.want) {
+			t.Errorf("%s on %q gave %q, want %q", c.table, c.input, got, c.want)
 		}
+	}
+}
+
+func TestARowInWindowsFromBefore1970Fails(t *testing.T) {
+	job, err := compile(t, `CREATE SOURCE s (t timestamp, WATERMARK FOR t AS t);
+		CREATE MATERIALIZED VIEW v AS SELECT to_char(window_start, 'SS') AS start FROM HOP(s, t, '2s', '5s') GROUP BY window_start`)
+	must(t, err)
+	if got := run(t, job, `s - {"t":2999}`); !strings.Contains(got, "its times must be from 1970-01-01T00:00:03Z on") {
+		t.Errorf("got %q", got)
+	}
+	if got := run(t, job, `s - {"t":3000}`); strings.Count(got, `"start"`) != 2 {
+		t.Errorf("got %q, want the windows from 0 and 2", got)
+	}
+}
+
+func TestEveryStoreHasTheTasksThatAreSet(t *testing.T) {
+	job, err := compile(t, `CREATE SOURCE s (k int, at timestamp, WATERMARK FOR at AS at);
+		CREATE TABLE t (id int PRIMARY KEY, n int);
+		CREATE MATERIALIZED VIEW unkeyed AS SELECT n FROM s JOIN t ON k = id;
+		CREATE MATERIALIZED VIEW paired AS SELECT count(*) FROM s a JOIN s b ON a.k = b.k AND b.at BETWEEN a.at AND a.at + '1s';
+		CREATE SINK priced AS SELECT n, count(*) FROM s JOIN t FOR SYSTEM_TIME AS OF at ON k = id GROUP BY n;
+		SET tasks = 3`)
+	must(t, err)
+	g, err := graph.Of(job.Topology)
+	must(t, err)
+	running := memrun.New(g, memrun.Options{Partitions: 2, Dir: t.TempDir(), Now: 2e12})
+	defer running.Stop()
+	must(t, running.Finish(true))
+	for _, store := range g.Stores {
+		if tasks := running.Partitions(memrun.App + "-" + store.Name + "-changelog"); tasks != 3 {
+			t.Errorf("%s has %d tasks", store.Name, tasks)
+		}
+	}
+	for _, bad := range []string{"0", "10001", "1.5", "many"} {
+		_, err := compile(t, "SET tasks = "+bad)
+		equal(t, fmt.Sprint(err), `job.sql:1:5: tasks cannot be "`+bad+`": give a number from 1 to 10000`)
 	}
 }
 
