@@ -43,7 +43,7 @@ type Config struct {
 	// KeepMoved is how long the files of a task that has moved away stay, in case it comes back. Zero means 10 minutes.
 	KeepMoved time.Duration
 
-	// CommitInterval is how often the tasks commit. Zero means every 25 ms, and less often when they write to
+	// CommitInterval is how often the tasks commit. Zero means every 31 ms, and less often when they write to
 	// many partitions, have only a trickle of records, or are far behind.
 	CommitInterval time.Duration
 	// Compression is the codec of what the job writes: "none", "lz4", "snappy", "zstd" or "gzip". Empty means none.

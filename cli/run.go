@@ -73,7 +73,7 @@ func (p *program) newRun() *cobra.Command {
 	flags.BoolVar(&o.config.SkipLostHistory, "skip-lost-history", false, "go on without changelog or repartition records that Kafka has deleted")
 	addKeepFlag(flags, &o.keep)
 	flags.Var((*size)(&o.config.Memory), "memory", "the budget for fetched input, pending output and cached state")
-	flags.DurationVar(&o.config.CommitInterval, "commit-interval", 0, "the time between commits (default 25ms, stretched to fit the load)")
+	flags.DurationVar(&o.config.CommitInterval, "commit-interval", 0, "the time between commits (default 31ms, stretched to fit the load)")
 	flags.StringVar(&o.config.Compression, "compression", "none", "the `CODEC` of what the job writes to Kafka: none, lz4, snappy, zstd or gzip")
 	o.http.addFlags(flags, "serve the web page, queries, metrics and probes on `HOST:PORT`; port 0 takes a free one")
 	flags.BoolVar(&o.http.pprof, "pprof", false, "also serve Go's profiles, at /debug/pprof/")

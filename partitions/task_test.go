@@ -140,7 +140,7 @@ func TestStateFollowsTheCommitAndAnIdleTaskRecommitsWithinAMinute(t *testing.T) 
 	s := counting(t, t.TempDir())
 	feed := s.start()
 	s.expect(fetched(feed, 0, 1, "a"), "Credit")
-	s.wait(27 * time.Millisecond)
+	s.wait(31 * time.Millisecond)
 	s.expect(step.Tick{}, "Commit")
 	s.expect(fetched(feed, 1, 2, "b"), "Credit") // the next interval runs meanwhile
 	if s.visible("a") {
@@ -151,7 +151,7 @@ func TestStateFollowsTheCommitAndAnIdleTaskRecommitsWithinAMinute(t *testing.T) 
 		t.Error("the committed data is not that of the first interval")
 	}
 
-	s.wait(27 * time.Millisecond)
+	s.wait(31 * time.Millisecond)
 	s.expect(step.Tick{}, "Commit")
 	s.expect(s.committed(), "")
 	s.wait(29973 * time.Millisecond)
@@ -165,7 +165,7 @@ func TestATaskThatIsFarBehindCommitsOnceASecond(t *testing.T) {
 	s := counting(t, t.TempDir())
 	feed := s.start()
 	s.step(fetched(feed, 0, 1e6, "a"))
-	s.wait(27 * time.Millisecond) // but its first result comes soon
+	s.wait(31 * time.Millisecond) // but its first result comes soon
 	s.expect(step.Tick{}, "Commit")
 	s.step(s.committed())
 	s.step(fetched(feed, 1, 1e6, "a"))

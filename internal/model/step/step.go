@@ -14,7 +14,7 @@ import (
 )
 
 // LeastInterval is the time between a task's commits, in milliseconds, when nothing calls for a longer one.
-const LeastInterval = 27
+const LeastInterval = 31
 
 // Setup is what a task is made from.
 type Setup struct {
