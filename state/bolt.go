@@ -26,7 +26,7 @@ const lockTimeout = time.Second
 // Bolt opens the default engine, which keeps a store in one bbolt file. It reads the whole file
 // to check it, and discards one that is damaged. A new file is not created until the first write.
 func Bolt(path string) (Engine, error) {
-	b := &boltEngine{path: path, manifest: manifest{stacks: map[int64]*stack{}}}
+	b := newBoltEngine(path)
 	found, err := checkFile(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -34,16 +34,25 @@ func Bolt(path string) (Engine, error) {
 	case errors.Is(err, kv.ErrDamaged):
 		b.discarded, err = b.located(err), os.Remove(path)
 	case err == nil:
-		b.publish(found)
-		for _, s := range found.stacks {
-			b.lastRun = max(b.lastRun, s.runs[len(s.runs)-1].id)
-		}
-		err = b.openFile()
+		err = b.openChecked(found)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("state file %s: %w", path, err)
 	}
 	return b, nil
+}
+
+func newBoltEngine(path string) *boltEngine {
+	return &boltEngine{path: path, manifest: manifest{stacks: map[int64]*stack{}}, listed: map[int64]bool{}}
+}
+
+// openChecked opens the file, given what its check found.
+func (b *boltEngine) openChecked(found manifest) error {
+	b.publish(found)
+	for _, s := range found.stacks {
+		b.lastRun = max(b.lastRun, s.runs[len(s.runs)-1].id)
+	}
+	return b.openFile()
 }
 
 // boltEngine keeps each segment as a few sorted runs, so the cost of a write does not depend on what is there already.
@@ -53,6 +62,8 @@ type boltEngine struct {
 	db      atomic.Pointer[bbolt.DB] // nil until there is a file
 	file    *os.File                 // db's
 	lastRun int64                    // the highest id given out
+	// listed has the ids of the runs that a summary has listed since the file was opened, until their buckets may go.
+	listed map[int64]bool
 	// unmerged lists the segments that have grown since their last merge, which outlasts a Write only if that fails.
 	unmerged []int64
 	// hurry lets more runs pile up before they are merged, and piled lists the segments where they may have.

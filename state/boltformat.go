@@ -70,6 +70,13 @@ func (m *manifest) summary() summary {
 	return s
 }
 
+func (s summary) rows() (n int64) {
+	for _, r := range s.runs {
+		n += r.rows
+	}
+	return n
+}
+
 func (s summary) encode() []byte {
 	b := appendInts([]byte{fileVersion}, int64(len(s.runs)))
 	for _, r := range s.runs {

@@ -20,6 +20,8 @@ type run struct {
 	filter           filter // of its keys and their stems; under the engine's lock once readers have the run
 	hashes           int64
 	lastStem         uint64
+	// pending has the hashes of the block under way. Added together, their cache misses overlap.
+	pending []uint64
 }
 
 // hashesPerRow is the most that a row adds to a filter: its key and its stem.
@@ -37,11 +39,11 @@ func (r *run) noteRow(key, value []byte) {
 	if value == nil {
 		r.deletions++
 	}
-	r.filter.add(filterHash(key))
+	r.pending = append(r.pending, filterHash(key))
 	r.hashes++
 	if s := stem(key); s != nil {
 		hash := filterHash(s)
-		if r.filter.add(hash); hash != r.lastStem {
+		if r.pending = append(r.pending, hash); hash != r.lastStem {
 			r.hashes, r.lastStem = r.hashes+1, hash
 		}
 	}
@@ -50,10 +52,14 @@ func (r *run) noteRow(key, value []byte) {
 func (r *run) noteBlock(b *block) {
 	r.sum, r.bytes = r.sum+int64(b.sum), r.bytes+int64(len(b.rows))
 	r.last = append(r.last[:0], b.last...)
+	for _, hash := range r.pending {
+		r.filter.add(hash)
+	}
+	r.pending = r.pending[:0]
 }
 
 // finish gives back the part of the filter that the rows did not need.
-func (r *run) finish() { r.filter = r.filter.folded(filterWords(r.hashes)) }
+func (r *run) finish() { r.filter, r.pending = r.filter.folded(filterWords(r.hashes)), nil }
 
 // runCursor is a place in a run, for the length of a transaction.
 type runCursor struct {

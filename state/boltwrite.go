@@ -59,7 +59,7 @@ func (b *boltEngine) Write(c Change) error {
 }
 
 // update runs a transaction that may change what the file holds, and then shows that to readers. The buckets
-// that this leaves out are deleted by the next one, when no reader can want them. unfinished, if any, is spared.
+// that this leaves out are deleted by the next one, when no reader can want them. It spares those on loan, and unfinished, if any.
 func (b *boltEngine) update(unfinished *run, change func(tx *bbolt.Tx, next *manifest) error) error {
 	next := manifest{stacks: maps.Clone(b.stacks), checkpoint: b.checkpoint}
 	err := b.enter(func() error {
@@ -70,17 +70,21 @@ func (b *boltEngine) update(unfinished *run, change func(tx *bbolt.Tx, next *man
 			if err := change(tx, &next); err != nil {
 				return err
 			}
-			bucket, err := tx.CreateBucketIfNotExists([]byte(summaryBucket))
-			if err != nil {
-				return err
-			}
-			return bucket.Put([]byte(summaryKey), next.summary().encode())
+			return putSummary(tx, next.summary())
 		})
 	})
 	if err == nil {
 		b.publish(next)
 	}
 	return err
+}
+
+func putSummary(tx *bbolt.Tx, s summary) error {
+	bucket, err := tx.CreateBucketIfNotExists([]byte(summaryBucket))
+	if err != nil {
+		return err
+	}
+	return bucket.Put([]byte(summaryKey), s.encode())
 }
 
 func (b *boltEngine) publish(m manifest) {
@@ -95,10 +99,15 @@ func (b *boltEngine) deleteUnlisted(tx *bbolt.Tx, unfinished *run) error {
 	if unfinished != nil {
 		wanted[string(bucketName(unfinished.id))] = true
 	}
+	// What was unlisted before the file was opened goes even if it is on loan, since its id may be given out again.
+	maps.DeleteFunc(b.listed, func(id int64, _ bool) bool { return !loans.has(b.path, id) })
 	for _, s := range b.stacks {
 		for _, r := range s.runs {
-			wanted[string(bucketName(r.id))] = true
+			b.listed[r.id] = true
 		}
+	}
+	for id := range b.listed {
+		wanted[string(bucketName(id))] = true
 	}
 	// bbolt frees the pages that it deletes or rewrites as their headers say, which could take live ones, or all memory.
 	info, err := b.file.Stat()

@@ -60,6 +60,10 @@ func (s *store) tryLoad() error {
 	if err != nil {
 		return err
 	}
+	return s.startFrom(engine)
+}
+
+func (s *store) startFrom(engine Engine) error {
 	if b, ok := engine.(*boltEngine); ok && b.discarded != nil {
 		s.reportDiscarded(b.discarded)
 	}

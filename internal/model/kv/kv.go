@@ -165,6 +165,9 @@ type Set interface {
 
 	// Wipe empties the named store, on disk too. No flush is under way, and there are no uncommitted writes.
 	Wipe(name string) error
+	// Adopt replaces the named store's data with a copy, on the same terms as Wipe. If that fails and Err is nil,
+	// the store is as it was at its last flush, or empty.
+	Adopt(name string, c Copy) error
 	// Close releases the engines without flushing, and removes their files if asked. No flush is under way.
 	Close(remove bool) error
 }
