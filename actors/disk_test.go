@@ -39,12 +39,14 @@ func (j *job) stateFile(store string, partition int) string {
 }
 
 // spoil changes, in place, each key of a state file that starts as those of repeat do.
-func spoil(t *testing.T, path string) {
+func spoil(t *testing.T, path string) { replaceInPlace(t, path, "k", "j") }
+
+func replaceInPlace(t *testing.T, path, old, with string) {
 	content, err := os.ReadFile(path)
 	rig.Must(t, err)
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	rig.Must(t, err)
-	_, err = file.Write(bytes.ReplaceAll(content, []byte("k"), []byte("j")))
+	_, err = file.Write(bytes.ReplaceAll(content, []byte(old), []byte(with)))
 	rig.Must(t, err)
 	rig.Must(t, file.Close())
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/actors/internal/routing"
+	"github.com/levada-streams/levada/actors/internal/transfer"
 	"github.com/levada-streams/levada/cluster"
 	"github.com/levada-streams/levada/internal/kafka/control"
 	"github.com/levada-streams/levada/internal/model/membership"
@@ -16,6 +17,9 @@ const quitTimeout = 2 * time.Second
 
 // join opens the control topic and makes the node a member, until quit is called.
 func (r *run) join(ctx context.Context) (quit func() error, err error) {
+	if err := transfer.RemoveLeftovers(r.Dir); err != nil {
+		r.Logger.Warn("cannot remove an unfinished copy of a store", "error", err)
+	}
 	// Heartbeats have connections of their own, so that they never wait behind data.
 	client, err := r.app.connect()
 	if err != nil {
@@ -33,6 +37,7 @@ func (r *run) join(ctx context.Context) (quit func() error, err error) {
 	peers := http.NewServeMux()
 	routing.Router{Registry: r.Registry}.Serve(peers, r.app.config.Memory)
 	r.app.observed.Serve(peers)
+	transfer.NewLender(r.lendable, r.Logger).Serve(peers)
 	r.Member, err = cluster.Join(r.app.config.Cluster, r.Control, membership.Joining{
 		App: r.ID, Dir: r.Dir, Mode: r.app.config.mode(), Standbys: r.app.config.Standbys, Logger: r.Logger,
 		Handler: peers, Changed: r.viewChanged,

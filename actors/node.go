@@ -10,6 +10,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/levada-streams/levada/actors/internal/deploy"
+	"github.com/levada-streams/levada/actors/internal/transfer"
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/membership"
 	"github.com/levada-streams/levada/internal/model/record"
@@ -31,6 +32,7 @@ type nodeActor struct {
 	layout   *deploy.Layout
 	core     *supervisor.Supervisor
 	surveyor *surveyor
+	borrower *transfer.Borrower
 	life     context.Context
 	done     chan<- supervisor.Outcome
 
@@ -89,7 +91,7 @@ func newNodeActor(life context.Context, r *run, l *deploy.Layout, done chan<- su
 		Disk:   &r.disk, Jitter: rand.Int64N, Logger: r.Logger,
 	})
 	return &nodeActor{
-		run: r, layout: l, core: core, surveyor: newSurveyor(r, l), life: life, done: done,
+		run: r, layout: l, core: core, surveyor: newSurveyor(r, l), borrower: transfer.NewBorrower(r.Member, c.Memory), life: life, done: done,
 		tasks: map[graph.TaskID]*taskActor{}, byPID: map[string]*taskActor{},
 	}
 }

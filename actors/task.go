@@ -54,6 +54,7 @@ type taskActor struct {
 	setup    step.Setup
 	core     *partitions.Task
 	stores   kv.Set
+	received kv.Copy // the last from a peer
 	producer *changelog.Producer
 	feeds    map[int]*kafka.Feed
 	timer    *time.Timer
@@ -119,7 +120,11 @@ func (t *taskActor) isolate(c actor.Context, f func()) {
 
 func (t *taskActor) open() {
 	specs := t.layout.Specs(t.Stage, t.Task.Partition, t.run.Dir)
+	var copyable []string
 	for i, spec := range specs {
+		if state.Copyable(spec) {
+			copyable = append(copyable, spec.Name)
+		}
 		specs[i].MaxRecord = min(spec.MaxRecord, t.run.Refusals.MaxRow(t.layout.Changelog(t.Stage.Stores[i])))
 		specs[i].Discarded = func(why error) {
 			t.logger.Warn("rebuilding a store from its changelog", "store", spec.Name, "reason", why)
@@ -134,6 +139,7 @@ func (t *taskActor) open() {
 		Plan: t.layout.Plan, Stage: t.Stage, Partition: t.Task.Partition, Stores: t.stores, Dir: t.run.Dir, Global: t.run.Registry.Global,
 		Context: t.ctx, Logger: t.logger, Memory: t.Memory, CommitInterval: t.run.app.config.CommitInterval, Run: t.Run,
 		FetchGap: fetchGap, SkipLost: t.run.app.config.SkipLostHistory, Refusals: &t.run.Refusals, Room: t.run.pace.Room(), Turns: true,
+		Copyable: copyable,
 	}
 	t.core = partitions.New(t.setup)
 	if t.Claim == 0 {
@@ -234,6 +240,9 @@ func (t *taskActor) close() {
 		feed.Stop()
 	}
 	t.workers.Wait()
+	if t.received != nil {
+		t.received.Discard()
+	}
 	t.run.lane.forget(t.Task)
 	t.node.surveyor.forget(t.Task)
 	if t.core != nil {

@@ -73,6 +73,10 @@ func (t *taskActor) perform(work step.Work) {
 		t.workers.Go(func() { t.call(w) })
 	case step.Wipe:
 		t.wipe(w.Stores)
+	case step.Seek:
+		t.async(func() (any, error) { return t.node.borrower.Seek(t.ctx, t.Task, w), nil })
+	case step.Copy:
+		t.async(func() (any, error) { return t.copyStore(w), nil })
 	case step.Purge:
 		t.workers.Go(func() { t.purge(w) })
 	case step.Replan:

@@ -28,14 +28,16 @@ type calls struct {
 	server *http.Server
 	// bulk carries the calls that have a Priority header, such as a scan's, so that no other call waits behind those.
 	client, bulk *http.Transport
-	serving      sync.WaitGroup
+	// streams carries the calls whose responses have no limit.
+	streams *http.Transport
+	serving sync.WaitGroup
 }
 
 func serveCalls(p *port, handler http.Handler) *calls {
 	if handler == nil {
 		handler = http.NotFoundHandler()
 	}
-	c := &calls{client: newCaller(p, callConns), bulk: newCaller(p, bulkConns)}
+	c := &calls{client: newCaller(p, callConns), bulk: newCaller(p, bulkConns), streams: newCaller(p, bulkConns)}
 	c.server = &http.Server{
 		Handler:     http.MaxBytesHandler(handler, maxCallRequest),
 		ReadTimeout: callTimeout, WriteTimeout: callTimeout, MaxHeaderBytes: maxCallHeader,
@@ -69,23 +71,35 @@ func newCaller(p *port, conns int) *http.Transport {
 
 func (c *calls) call(address string, r *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
-	r = r.WithContext(ctx)
+	client := c.client
+	if len(r.Header["Priority"]) > 0 {
+		client = c.bulk
+	}
+	response, err := send(client, address, r.WithContext(ctx))
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	response.Body = &callBody{body: response.Body, left: maxCallResponse, cancel: cancel}
+	return response, nil
+}
+
+func (c *calls) stream(address string, r *http.Request) (*http.Response, error) {
+	return send(c.streams, address, r.WithContext(r.Context()))
+}
+
+// send changes r, which must be a copy of the caller's.
+func send(client *http.Transport, address string, r *http.Request) (*http.Response, error) {
 	target := *r.URL
 	target.Scheme, target.Host = "http", address
 	r.URL = &target
 	if r.Header == nil {
 		r.Header = http.Header{}
 	}
-	client := c.client
-	if len(r.Header["Priority"]) > 0 {
-		client = c.bulk
-	}
 	response, err := client.RoundTrip(r)
 	if err != nil {
-		cancel()
 		return nil, fmt.Errorf("calling the node at %s: %w", address, err)
 	}
-	response.Body = &callBody{body: response.Body, left: maxCallResponse, cancel: cancel}
 	return response, nil
 }
 
@@ -94,6 +108,7 @@ func (c *calls) close() {
 	_ = c.server.Close()
 	c.client.CloseIdleConnections()
 	c.bulk.CloseIdleConnections()
+	c.streams.CloseIdleConnections()
 	c.serving.Wait()
 }
 

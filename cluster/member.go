@@ -93,6 +93,12 @@ func (m *Member) Call(address string, request *http.Request) (*http.Response, er
 	return m.network.call(address, request)
 }
 
+// Stream is Call with no limit on the response's size or time. The request's context must end it if it stalls,
+// and the handler must move its own write deadline.
+func (m *Member) Stream(address string, request *http.Request) (*http.Response, error) {
+	return m.network.calls.stream(address, request)
+}
+
 // Ended is closed once the node is no member any more. Quit then says why.
 func (m *Member) Ended() <-chan struct{} { return m.ended }
 

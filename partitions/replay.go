@@ -112,7 +112,9 @@ func (r *replay) aim(t *Task, l step.Located) (reason string) {
 func (r *replay) age(t *Task) int64 { return t.now - r.backed.Checkpoint().Current.UnixMilli() }
 
 func (t *Task) startReplay() {
-	t.phase = replaying
+	if t.phase = replaying; t.copies.transfer != nil { // a standby has been promoted in the middle of it
+		t.phase = copying
+	}
 	t.standby.heardAt, t.standby.askedAt = t.now, t.now
 	for _, r := range t.replays {
 		if r.next = map[int32]int64{}; len(r.backed.Checkpoint().Next) == 0 {
@@ -124,7 +126,7 @@ func (t *Task) startReplay() {
 		for _, p := range r.partitions {
 			from := max(r.backed.Checkpoint().Next[p.Index], r.spans[p.Index].Start)
 			r.next[p.Index] = from
-			if from < r.target[p.Index] || !t.owner && !r.capped {
+			if t.phase == replaying && (from < r.target[p.Index] || !t.owner && !r.capped) {
 				r.follow(t, p)
 			}
 		}

@@ -16,6 +16,8 @@ func (t *Task) Status() step.Status {
 	}
 	if t.phase >= replaying {
 		s.Restored = t.restored()
+	} else if c := t.copies.transfer; c != nil {
+		s.Restored = float64(c.Rows) / float64(max(c.Of, 1))
 	}
 	switch {
 	case t.phase == done:
@@ -28,12 +30,12 @@ func (t *Task) Status() step.Status {
 		}
 		s.Time = m.edge().time
 	case t.standing() && t.outOfTouch():
-	case t.phase == replaying || t.phase == enrolling:
+	case t.phase >= copying && t.phase <= enrolling:
 		s.Lag = 0
 		for _, r := range t.replays {
 			s.Lag += r.lag()
 		}
-		if t.setup.Stage.Global != nil && t.replayed() {
+		if t.setup.Stage.Global != nil && t.phase != copying && t.replayed() {
 			s.Phase = step.Running
 		}
 	}
@@ -75,6 +77,8 @@ func (t *Task) waiting() string {
 		return "the last owner's transaction is being settled"
 	case t.phase == locating && t.opening.retryAt != 0:
 		return "its partition has not been handed over yet"
+	case t.phase == copying:
+		return t.copies.transfer.describe()
 	case t.phase != running && t.phase != replaying:
 		return ""
 	case t.phase == running && t.diskBehind():

@@ -25,6 +25,7 @@ const (
 	fencing   phase = iota
 	locating        // awaiting Located, or the time to ask again
 	wiping          // awaiting a flush's end, and then Wiped
+	copying         // awaiting Copied, and then a flush's end
 	replaying       // a standby stays here
 	enrolling       // committing its starting offsets, then marking its inputs as started
 	running
@@ -47,6 +48,7 @@ type Task struct {
 
 	opening opening
 	standby standby
+	copies  copies
 	replays []*replay
 	inputs  []*input
 	merged  []*input // the first of inputs: all but the redrive topics
@@ -74,6 +76,7 @@ func New(s step.Setup) *Task {
 	t.outbox.topics = map[string]*outTopic{}
 	t.commits.purgeable = map[record.Partition]int64{}
 	t.commits.room = s.Room
+	t.copies.searches = map[string]*search{}
 	t.flushes.logSize = map[*graph.Store]int{}
 	return t
 }
@@ -108,7 +111,16 @@ func (t *Task) handle(event step.Event) error {
 			t.locate()
 		}
 	case step.Located:
+		if err := t.adopt(e); err != nil {
+			return err
+		}
 		return t.located(e)
+	case step.Offered:
+		t.offered(e)
+	case step.Copying:
+		t.copyMoved(e)
+	case step.Copied:
+		t.copied(e)
 	case step.Wiped:
 		if t.phase == wiping && t.opening.wipe == nil { // or else it answers the standby that the task was
 			t.startReplay()
@@ -157,6 +169,7 @@ func (t *Task) proceed() error {
 			return err
 		}
 	}
+	t.copyOn()
 	t.manageMemory()
 	if t.phase == closing && t.commits.inFlight == nil && t.flushedForClose() && !t.commits.marking {
 		t.finish(t.failure)
@@ -189,7 +202,7 @@ func (t *Task) Release() {
 
 // Deadline returns when the task next needs a Tick, or record.EndOfTime.
 func (t *Task) Deadline() int64 {
-	at := t.flushDeadline()
+	at := min(t.flushDeadline(), t.seekDeadline())
 	switch {
 	case t.phase == done:
 		return record.EndOfTime

@@ -23,7 +23,7 @@ type TaskStatus struct {
 	Lag int64 `json:"lag"`
 	// Time is the event time of the task's inputs; zero if they have none yet, or time has been ended.
 	Time time.Time `json:"time,omitzero"`
-	// Restored is how much of its changelogs the task has replayed, from 0 to 1.
+	// Restored is how much of its changelogs the task has replayed, from 0 to 1; or of a file that it is copying from a peer.
 	Restored float64 `json:"restored"`
 	// Waiting says what holds the task or its windows up, or why it failed.
 	Waiting string `json:"waiting"`

@@ -45,6 +45,8 @@ type Setup struct {
 	FetchGap time.Duration
 	// SkipLost goes on when Kafka has deleted unread records of a repartition topic, or lost the end of a changelog.
 	SkipLost bool
+	// Copyable names the stores whose files the driver can copy from other nodes.
+	Copyable []string
 	// Run, if not nil, makes the task stop at the end of its input.
 	Run *Run
 }
@@ -278,6 +280,7 @@ type Status struct {
 	// Settled says that a task which is closing will commit nothing more.
 	Settled bool
 	// Restored is how much of its logs a standby or a restoring task has replayed since it opened, from 0 to 1.
+	// While it copies a file from a peer, it is how much of that has arrived.
 	Restored float64
 	Counters [graph.Counters]int64
 }
