@@ -61,6 +61,7 @@ func TestEveryWorkloadGivesTheRightOutput(t *testing.T) {
 		"tenfold":    {size{Records: 40_000, WarmUp: 200, Repeats: 1}, `longer run over shorter +\d`, ""}, // CPU is counted in ticks of 10 ms
 		"uniform":    {small, `of 2000 equally likely keys`, ""},
 		"wide":       {small, `Records a CPU-second +[1-9]`, ""},
+		"peer":       {size{Records: 300_000, Repeats: 1}, `(?s)from a peer.*Changelog records replayed +[1-9]`, ""},
 		"placement":  {small, `Records forwarded +6000 +0 +-\n`, ""},
 		"queries":    {size{Records: 500, Repeats: 1}, `(?s)Bare bbolt.*Bare HTTP +Ratio\nRouted, µs +\d`, ""},
 	}

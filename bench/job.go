@@ -32,6 +32,8 @@ type job struct {
 	ServeHTTP bool
 	// TimeRestore has the engine write its counters as soon as it has restored its state.
 	TimeRestore bool
+	// TimeCopy has Levada write them as soon as it has caught up with the node that it joins.
+	TimeCopy bool
 	workload
 }
 

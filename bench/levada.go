@@ -148,6 +148,8 @@ func (j job) serve(app *actors.App) error {
 	var unwritten error
 	if j.TimeRestore {
 		unwritten = j.timeRestore(ctx, app)
+	} else if j.TimeCopy {
+		unwritten = j.timeCopy(ctx, app)
 	}
 	err := <-ended
 	return errors.Join(err, unwritten, j.writeCounters(app.Counters()))

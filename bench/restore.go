@@ -14,6 +14,8 @@ const restoreTime = "restore_us"
 
 var restoreRow = row{"Records restored a second", 0, func(m measurement) float64 { return float64(m.records) / m.wall.Seconds() }}
 
+var replayedRow = counterRow("Changelog records replayed", "restored")
+
 // restore times a node with an empty disk. Each key has been counted once, so
 // every engine's changelog has one record for it, however often the engine logs.
 var restore = benchmark{
@@ -45,29 +47,33 @@ var restore = benchmark{
 			columns = append(columns, column{e.title, runs})
 		}
 		s.heading("Restoring a keyed count to an empty disk: 8 partitions", fmt.Sprintf("%d keys; median (range) of %d", s.Records, s.Repeats))
-		replayed := counterRow("Changelog records replayed", "restored")
-		return report(s.out, []row{restoreRow, wallRow, replayed, memoryRow, budgetRow, unmappedRow, brokerRow, writtenRow}, columns)
+		return report(s.out, []row{restoreRow, wallRow, replayedRow, memoryRow, budgetRow, unmappedRow, brokerRow, writtenRow}, columns)
 	},
 }
 
-// restores lets an engine write its changelog, and then restores that again and again.
-func (s session) restores(ctx context.Context, e entrant) ([]measurement, error) {
+// writeChangelog has an engine count each key once, and close.
+func (s session) writeChangelog(ctx context.Context, e entrant) (job, error) {
 	j, err := s.newJob(ctx, e.workload)
 	if err != nil {
-		return nil, err
+		return j, err
 	}
 	fmt.Fprintf(s.progress, "%s: writing the changelog\n", e.title)
 	c, _, err := s.catchUp(ctx, j, e.engine, s.Records)
 	if err != nil {
-		return nil, err
+		return j, err
 	}
 	_, _, err = c.stop()
-	if err := c.finish(err); err != nil {
+	return j, c.finish(err)
+}
+
+// restores lets an engine write its changelog, and then restores that again and again.
+func (s session) restores(ctx context.Context, e entrant) ([]measurement, error) {
+	j, err := s.writeChangelog(ctx, e)
+	if err != nil {
 		return nil, err
 	}
-
 	j.TimeRestore = true
-	runs, loaded, probes := make([]measurement, s.Repeats), s.Records, max(s.Records/200, leastRehearsal)
+	runs, loaded, probes := make([]measurement, s.Repeats), s.Records, s.probes()
 	for i := range runs {
 		if runs[i], err = s.restoreOnce(ctx, j, e.engine, loaded, loaded+probes); err != nil {
 			return nil, err
@@ -106,12 +112,20 @@ func (s session) restoreOnce(ctx context.Context, j job, e engine, from, to int)
 	}
 	m.records, m.wall, m.budget = s.Records, time.Duration(m.counters[restoreTime])*time.Microsecond, e.budget
 
-	ends, err := s.load(c.alive, j, from, to)
-	if err == nil {
-		err = s.awaitDrained(c.alive, j, ends, nil)
-	}
-	if err == nil {
+	if err = s.probe(c.alive, j, from, to); err == nil {
 		_, m.peakMemory, err = c.stop()
 	}
 	return m, err
+}
+
+// probes is how many records a restored node is given.
+func (s session) probes() int { return max(s.Records/200, leastRehearsal) }
+
+// probe returns once the job has committed the records numbered from up to to.
+func (s session) probe(ctx context.Context, j job, from, to int) error {
+	ends, err := s.load(ctx, j, from, to)
+	if err != nil {
+		return err
+	}
+	return s.awaitDrained(ctx, j, ends, nil)
 }

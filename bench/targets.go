@@ -34,6 +34,7 @@ var targets = append([]target{
 	{Workload: "nexmark", Label: "Geometric mean of the broker's CPU, over RocksDB's", AtMost: 1, measure: titled(brokerRow.label, over("Geometric mean", streamsName))},
 	{Workload: "restore", Label: "Records a second, over RocksDB's", AtLeast: 4, measure: over(restoreRow.label, streamsName)},
 	withinBudget("restore"),
+	{Workload: "peer", Label: "Records a second from a peer, over RocksDB's restore", AtLeast: 10, measure: over(restoreRow.label, streamsName)},
 	{Workload: "latency", Label: "p99 with each one's default interval, over RocksDB's", AtMost: 0.4, measure: titled(usualInterval, over(p99Row.label, streamsName))},
 	{Workload: "latency", Label: "Broker CPU, likewise", AtMost: 1, measure: titled(usualInterval, over(brokerCoresRow.label, streamsName))},
 	{Workload: "latency", Label: "p99 with both at 10 ms, over RocksDB's", AtMost: 1, measure: titled(shortInterval, over(p99Row.label, streamsName))},

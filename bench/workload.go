@@ -25,6 +25,7 @@ var benchmarks = map[string]*benchmark{
 	"latency":    &latency,
 	"memory":     &memory,
 	"nexmark":    &auctionSite,
+	"peer":       &fromPeer,
 	"placement":  &placement,
 	"queries":    &queries,
 	"restore":    &restore,
