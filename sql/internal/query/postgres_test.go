@@ -88,3 +88,38 @@ func TestASubqueryFailsOnlyWhileARowNeedsIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAnErrorGoesWithItsRow(t *testing.T) {
+	queries := []string{
+		"SELECT sum(6 / v), count(DISTINCT 6 / v), array_agg(id ORDER BY 6 / v, id) FROM a",
+		"SELECT id, max(6 / v) FROM a GROUP BY id",
+		"SELECT 6 / v, count(*) FROM a GROUP BY 1",
+		"SELECT id, 6 / sum(v) FROM a GROUP BY id",
+		"SELECT DISTINCT 6 / v FROM a",
+		"SELECT id FROM a ORDER BY 6 / v, id LIMIT 1",
+		"SELECT id, sum(6 / v) OVER (ORDER BY id), rank() OVER (PARTITION BY 6 / v ORDER BY id) FROM a",
+		"SELECT id, 6 / sum(v) OVER (PARTITION BY id) FROM a",
+		"SELECT a.id, b.id FROM a FULL JOIN a b ON 6 / a.v = b.id",
+		"SELECT a.id, b.id FROM a LEFT JOIN a b ON a.id = b.id AND a.id / b.v > 0",
+		"SELECT id FROM a WHERE NOT EXISTS (SELECT FROM a b WHERE a.id = b.id AND a.id / b.v > 0)",
+		"SELECT id, id NOT IN (SELECT 6 / v FROM a) FROM a",
+		"SELECT id, (SELECT sum(a.id / v) FROM a b WHERE b.id = a.id) FROM a",
+		"SELECT unnest(ARRAY[6 / v, id]) FROM a EXCEPT ALL SELECT 3 / v FROM a",
+	}
+	conn, f := postgres.Connect(t), newFixture(t, "table a: id int, v int")
+	for i, query := range queries {
+		f.view(fmt.Sprint("v", i), query)
+	}
+	f.start(2)
+	for _, step := range [][2]string{
+		{"1", `{"id":1,"v":0}`}, {"1", ""}, {"1", `{"id":1,"v":0}`}, {"1", `{"id":1,"v":3}`},
+		{"2", `{"id":2,"v":0}`}, {"1", `{"id":1,"v":0}`}, {"2", ""}, {"1", `{"id":1,"v":6}`},
+	} {
+		f.put("a", step[0], step[1])
+		f.must(f.run.Finish(false))
+		f.copyTo(conn)
+		for i, query := range queries {
+			f.compare(conn, fmt.Sprint("v", i), query)
+		}
+	}
+}
