@@ -262,10 +262,10 @@ func (o *oracle) rowsOf(running *memrun.Job, job *plan.Job, table string) (rows 
 func compacted(entries []memrun.Entry) (rows []jsonval.Value) {
 	seen := map[string]bool{}
 	for _, e := range slices.Backward(entries) {
-		if e.Record.Value != nil && (e.Record.Key == nil || !seen[string(e.Record.Key)]) {
-			rows = append(rows, jsonval.Value(e.Record.Value))
+		if e.Value != nil && (e.Key == nil || !seen[string(e.Key)]) {
+			rows = append(rows, jsonval.Value(e.Value))
 		}
-		seen[string(e.Record.Key)] = true
+		seen[string(e.Key)] = true
 	}
 	return rows
 }
@@ -276,7 +276,7 @@ func (o *oracle) inOrder(running *memrun.Job, job *plan.Job, a *Answer) (rows []
 		rows = o.rowsOf(running, job, a.Table)
 	}
 	for _, e := range running.Read(a.Topic, 0) {
-		rows = append(rows, jsonval.Value(e.Record.Value))
+		rows = append(rows, jsonval.Value(e.Value))
 	}
 	places := map[jsonval.Value][]byte{}
 	for _, row := range rows {
