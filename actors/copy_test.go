@@ -128,7 +128,10 @@ func TestAStoreWithAnEngineOfItsOwnIsReplayed(t *testing.T) {
 	t.Parallel()
 	j := newJob(t, 2)
 	top, counts := j.counting()
-	top.Configure("n", streams.StoreOptions{Engine: func(path string) (state.Engine, error) { return state.Bolt(path) }})
+	top.Configure("n", streams.StoreOptions{Engine: func(path string) (state.Engine, error) {
+		engine, err := state.Bolt(path)
+		return struct{ state.Engine }{engine}, err
+	}})
 	a, b := j.joinBeside(top, t.TempDir(), 0, func() {})
 	j.takesOver(a, b, counts)
 	wantCopied(t, b, false)

@@ -233,7 +233,7 @@ func TestOnlyTheDefaultEnginesFilesAreCopied(t *testing.T) {
 	idle, _, _ := idleFile(t)
 	idle.Engine = Opener(Bolt)
 	stream := sent(t, lend(t, idle))
-	idle.Engine = Opener(func(path string) (Engine, error) { return Bolt(path) })
+	idle.Engine = Opener(Memory)
 	_, err := Lend(idle)
 	wantError(t, err, errOwnEngine)
 	_, err = newFixture(t, kv.Spec{Engine: Memory}).receive(stream)
