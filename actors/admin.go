@@ -12,10 +12,16 @@ import (
 
 // Check returns the topics that Run would create, or the error with which it would refuse the job's stored state, or to
 // join the nodes that run now. It writes nothing, to Kafka or to disk. A missing source topic is an error.
+// If Run would begin with a rebuild, it logs what that would do instead.
 //
 // Unlike Run it gives up on an outage: after 30 seconds, or 10 if every connection fails from the start.
 func (a *App) Check(ctx context.Context) (create []string, err error) {
-	return visit(ctx, a, func(j *deploy.Job) ([]string, error) { return j.Check(ctx) })
+	return visit(ctx, a, func(j *deploy.Job) ([]string, error) {
+		if rebuilds, err := a.operator(j, StateOptions{}).Preview(ctx, a.request()); rebuilds || err != nil {
+			return nil, err
+		}
+		return j.Check(ctx)
+	})
 }
 
 // ResetOptions says how to reset a job.

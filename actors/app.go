@@ -33,6 +33,7 @@ type App struct {
 	host
 	graph    *graph.Graph
 	config   Config
+	dir      string // the job's own folder
 	started  atomic.Bool
 	registry *registry.Registry
 	observed *observe.Node
@@ -50,10 +51,12 @@ func New(t *streams.Topology, c Config) (*App, error) {
 	if err := errors.Join(g.CheckLateTopic(c.ID), g.CheckKept(c.ID)); err != nil {
 		return nil, err
 	}
-	a := &App{graph: g, config: c.withDefaults(), registry: registry.New()}
-	a.host = query.HostOf(routing.Router{Registry: a.registry})
-	a.observed = &observe.Node{ID: c.ID, Zone: c.Cluster.Zone, Dir: a.dir(), Memory: a.config.Memory, UntilEnd: c.UntilEnd, Registry: a.registry}
-	a.config.Logger = a.observed.Start(a.config.Logger)
+	a := newApp(g, c.withDefaults(), filepath.Join(c.Dir, c.ID))
+	if r := a.request(); r != nil {
+		if _, err := g.ExtentOf(r.Names, graph.Manifest{}); err != nil {
+			return nil, err
+		}
+	}
 	client, err := a.connect()
 	if err != nil {
 		return nil, err
@@ -62,13 +65,19 @@ func New(t *streams.Topology, c Config) (*App, error) {
 	return a, nil
 }
 
-func (a *App) dir() string { return filepath.Join(a.config.Dir, a.config.ID) }
+func newApp(g *graph.Graph, c Config, dir string) *App {
+	a := &App{graph: g, config: c, dir: dir, registry: registry.New()}
+	a.host = query.HostOf(routing.Router{Registry: a.registry})
+	a.observed = &observe.Node{ID: c.ID, Zone: c.Cluster.Zone, Dir: dir, Memory: c.Memory, UntilEnd: c.UntilEnd, Registry: a.registry}
+	a.config.Logger = a.observed.Start(c.Logger)
+	return a
+}
 
 // job returns the job, not yet connected.
 func (a *App) job() *deploy.Job {
 	c := a.config
 	return &deploy.Job{
-		ID: c.ID, Graph: a.graph, Dir: a.dir(), Registry: a.registry, Logger: c.Logger, TopicSettings: c.TopicSettings,
+		ID: c.ID, Graph: a.graph, Dir: a.dir, Registry: a.registry, Logger: c.Logger, TopicSettings: c.TopicSettings,
 		UntilEnd: c.UntilEnd, CloseWindows: c.CloseWindows, AtEnd: c.AtEnd, SkipLostHistory: c.SkipLostHistory,
 	}
 }

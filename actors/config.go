@@ -64,6 +64,12 @@ type Config struct {
 	// SkipLostHistory goes on with what is left when Kafka has deleted changelog or repartition records that the job
 	// needs, rather than ending it. Results then lack whatever those held. The choice is remembered for each loss.
 	SkipLostHistory bool
+	// Rebuild names steps, stores, views or sinks to fill again before the node joins, with all that follows them. Their sinks are
+	// then brought to the new results. It is done once for each version of the job. To have it done again, as when a function
+	// has changed, add a new label to a name: "totals@2".
+	Rebuild []string
+	// RebuildSince has a rebuild read only the records with timestamps from then on, and accept that earlier ones may be gone.
+	RebuildSince time.Time
 	// CloseTimeout is how long a cancelled Run waits for other nodes to warm up, and then how long a task may take to
 	// commit and flush. Zero means 20 seconds. What is left undone is done again by the task's next owner.
 	CloseTimeout time.Duration
@@ -95,6 +101,7 @@ func (c *Config) check() error {
 	refuse(c.Memory != 0 && c.Memory < minMemory, "a memory budget of %d bytes is under the least, %d", c.Memory, minMemory)
 	refuse(c.CloseWindows && !c.UntilEnd, "windows can be closed only by a run to the end")
 	refuse(c.AtEnd != nil && !c.UntilEnd, "AtEnd is called only by a run to the end")
+	refuse(!c.RebuildSince.IsZero() && len(c.Rebuild) == 0, "a time to rebuild since is given, but nothing to rebuild")
 	refuse(c.CloseTimeout < 0, "the close timeout %v is negative", c.CloseTimeout)
 	refuse(c.Standbys < 0, "the number of standbys, %d, is negative", c.Standbys)
 	refuse(c.KeepMoved < 0, "the time to keep the state of moved tasks, %v, is negative", c.KeepMoved)

@@ -34,6 +34,10 @@ func (r *run) join(ctx context.Context) (quit func() error, err error) {
 		r.Control.Close()
 		client.Close()
 	}
+	if err := r.admit(ctx); err != nil {
+		disconnect()
+		return nil, err
+	}
 	peers := http.NewServeMux()
 	routing.Router{Registry: r.Registry}.Serve(peers, r.app.config.Memory)
 	r.app.observed.Serve(peers)

@@ -36,6 +36,8 @@ the job's stored state fits the topology, and which topics a run would create. I
 	reach.addFlags(cmd.Flags(), "also check the job against what it has stored on these brokers")
 	var keep []string
 	addKeepFlag(cmd.Flags(), &keep)
+	var config actors.Config
+	addRebuildFlags(cmd.Flags(), &config)
 	cmd.RunE = action(func(ctx context.Context, args []string) error {
 		draw := graphForms[form]
 		j, err := p.loadJob(args)
@@ -57,7 +59,7 @@ the job's stored state fits the topology, and which topics a run would create. I
 			return err
 		}
 		j.topology.Keep(keep...)
-		return withApp(j, &reach, actors.Config{}, func(app *actors.App) error { return checkStored(ctx, j.name, app) })
+		return withApp(j, &reach, config, func(app *actors.App) error { return checkStored(ctx, j.name, app) })
 	})
 	addGraphFlag(cmd, &form)
 	return cmd

@@ -58,9 +58,11 @@ func withApp(j *loadedJob, reach *kafkaOptions, config actors.Config, use func(*
 		if config.Dir, err = os.MkdirTemp("", "levada-"); err != nil {
 			return err
 		}
-		defer func() { err = errors.Join(err, os.Remove(config.Dir)) }()
+		defer func() { err = errors.Join(err, os.RemoveAll(config.Dir)) }()
 	}
-	config.ID, config.Logger = j.name, newLogger(slog.LevelWarn)
+	if config.ID, config.Logger = j.name, newLogger(slog.LevelWarn); len(config.Rebuild) > 0 {
+		config.Logger = newLogger(slog.LevelInfo) // to which a check says what the rebuild would do
+	}
 	app, err := actors.New(j.topology, config)
 	if err != nil {
 		return mistake{err}

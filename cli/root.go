@@ -42,6 +42,7 @@ func (p *program) newRoot() *cobra.Command {
 		schema = withheld(schema, "schema is for pipeline files, and this job is written in Go")
 	}
 	root.AddCommand(sql, p.newRun(), p.newStatus(), p.newQuery(), p.newCheck(), test, schema, p.newReset(), p.newRedrive(),
+		p.newRescale(), p.newBackup(), p.newRestore(),
 		p.newProduce(), p.newConsume(), p.newBroker(), p.newVersion())
 	p.addCompletion(root)
 	return root

@@ -21,7 +21,7 @@ import (
 // The flags that belong to only one way of running.
 var (
 	fileFlags   = []string{"input", "partitions", "sort-by-time", "encoding", "decimal", "text", "serve", "output", "final"}
-	brokerFlags = slices.Concat(kafkaFlags, registryFlags, []string{"state-dir", "remove-state", "skip-lost-history", "keep", "compression"}, clusterFlags)
+	brokerFlags = slices.Concat(kafkaFlags, registryFlags, []string{"state-dir", "remove-state", "skip-lost-history", "keep", "rebuild", "since", "compression"}, clusterFlags)
 )
 
 type runOptions struct {
@@ -72,6 +72,7 @@ func (p *program) newRun() *cobra.Command {
 	flags.BoolVar(&o.config.RemoveState, "remove-state", false, "remove the local state on a clean close; Kafka keeps its changelog")
 	flags.BoolVar(&o.config.SkipLostHistory, "skip-lost-history", false, "go on without changelog or repartition records that Kafka has deleted")
 	addKeepFlag(flags, &o.keep)
+	addRebuildFlags(flags, &o.config)
 	flags.Var((*size)(&o.config.Memory), "memory", "the budget for fetched input, pending output and cached state")
 	flags.DurationVar(&o.config.CommitInterval, "commit-interval", 0, "the time between commits (default 31ms, stretched to fit the load)")
 	flags.StringVar(&o.config.Compression, "compression", "none", "the `CODEC` of what the job writes to Kafka: none, lz4, snappy, zstd or gzip")

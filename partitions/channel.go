@@ -23,7 +23,7 @@ type channel struct {
 }
 
 func (t *Task) channelTo(plan *graph.Channel, c *clock) *channel {
-	ch := &channel{plan: plan, topic: t.topic(plan.Topic), clock: c, committed: outletIn(t.opening.outlets, plan)}
+	ch := &channel{plan: plan, topic: t.topic(plan.Topic), clock: c, committed: outletIn(t.opening.times.Outlets, plan)}
 	ch.position = ch.committed.Position
 	t.outbox.channels = append(t.outbox.channels, ch)
 	for _, in := range t.merged {

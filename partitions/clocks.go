@@ -5,6 +5,7 @@ import (
 
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/record"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 // driftStep is how often, in milliseconds, time moves on when it follows the wall clock.
@@ -82,11 +83,8 @@ func (t *Task) makeClocks() {
 		}
 		c := &clock{Clock: graph.Clock{Time: record.NoTime, Safe: record.NoTime}, node: n, out: noTime, behind: true}
 		c.Shuffled, c.Tied, c.Reached = t.setup.Stage.Shuffled(n), c.tied, c.reached
-		if at, ok := t.opening.clocks[n.Name]; ok && c.stored() {
-			c.Time, c.Safe = at, at
-			if safe, lags := t.opening.safe[n.Name]; lags {
-				c.Safe = safe
-			}
+		if c.stored() {
+			c.Time, c.Safe = t.opening.times.Clock(n.Name)
 		}
 		c.committed = [2]int64{c.Time, c.Safe}
 		if forwards {
@@ -230,7 +228,8 @@ func (c *clock) toPassOn() edge {
 // drift moves an operator whose inputs are all idle on at the wall clock's pace, if the job asks for that.
 // Its time is then moving, so downstream it does not count as idle.
 func (t *Task) drift(c *clock, idle bool) {
-	drifts := idle && c.Advance != nil && t.setup.Plan.Graph.Time.AdvanceWhenIdle && c.Time > record.NoTime && c.Time < record.EndOfTime &&
+	drifts := idle && c.Advance != nil && t.setup.Plan.Graph.Time.AdvanceWhenIdle && t.setup.Plan.Refill == nil &&
+		c.Time > record.NoTime && c.Time < record.EndOfTime &&
 		!slices.ContainsFunc(c.inputs, func(in *input) bool { return in.unheard(t) })
 	switch c.idle = idle && !drifts; {
 	case !drifts:
@@ -288,15 +287,13 @@ func (t *Task) flushOperators() error {
 	return nil
 }
 
-// clockTimes returns the operators' watermarks and, where they differ, their safe times, to be committed.
-func (t *Task) clockTimes() (times, safe map[string]int64) {
-	times, safe = map[string]int64{}, map[string]int64{}
+// times returns those to commit.
+func (t *Task) times() step.Times {
+	times := step.Times{Outlets: t.outlets()}
 	for _, c := range t.clocks {
-		if c.committed = [2]int64{c.Time, c.Safe}; c.stored() && c.Time != record.NoTime {
-			if times[c.node.Name] = c.Time; c.Safe != c.Time {
-				safe[c.node.Name] = c.Safe
-			}
+		if c.committed = [2]int64{c.Time, c.Safe}; c.stored() {
+			times.SetClock(c.node.Name, c.Time, c.Safe)
 		}
 	}
-	return times, safe
+	return times
 }

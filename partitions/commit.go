@@ -55,13 +55,12 @@ func (t *Task) commit(urgent bool) error {
 	if err := t.sealStores(c); err != nil {
 		return err
 	}
-	clocks, safe := t.clockTimes()
-	outlets := t.outlets()
+	times := t.times()
 	t.commits.busy = t.operators.timeMoved
 	for _, in := range t.inputs {
 		metadata := in.metadata(t)
 		if metadata.Busy = t.commits.busy; in.feed.Twin == nil {
-			metadata.Clocks, metadata.Safe, metadata.Outlets = clocks, safe, outlets
+			metadata.Times = times
 		}
 		in.committed, in.committedEdge, in.committedRun = record.Offset{Next: in.resumeAt(), Metadata: metadata.Encode()}, in.edge, metadata.Run
 		c.Offsets[in.partition] = in.committed

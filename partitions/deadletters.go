@@ -64,7 +64,7 @@ func (t *Task) dispose(cause error, in *input) error {
 	if err != nil {
 		return err
 	}
-	l.App, l.Stage, l.Step, l.Cause, l.Failures = t.setup.Plan.App, t.setup.Stage.Name, f.Step, fmt.Sprint(cause), l.Failures+1
+	l.App, l.Stage, l.Step, l.Cause, l.Failures = t.setup.Plan.Job(), t.setup.Stage.Name, f.Step, fmt.Sprint(cause), l.Failures+1
 	if err := t.topic(t.setup.Plan.Graph.DeadLetters).post(l); err != nil {
 		return err
 	}
@@ -103,7 +103,11 @@ func (t *Task) deadLetterFor(in *input) (l deadletter.Failure, err error) {
 		l.Sender, l.Extra = int64(e.sender), hex.EncodeToString(e.extra)
 	}
 	plan := t.setup.Plan
-	l.Redrive = plan.Graph.RedriveTopic(plan.App, in.feed.Node)
+	if plan.Refill.Fills() {
+		l.Final = "it failed in a rebuild; mend the job, and rebuild again"
+		return l, err
+	}
+	l.Redrive = plan.RedriveTopic(in.feed.Node)
 	if l.RedriveID = plan.IDs[l.Redrive]; l.Redrive == "" {
 		l.Final = "the table is restored from its topic, so write the row to that topic again"
 	}
@@ -115,7 +119,7 @@ func (s services) Park(r *record.Record, cause string) {
 	t, at := s.t, s.t.operators.current
 	l := deadletter.Failure{
 		Input: *r, At: record.Partition{Index: t.setup.Partition}, Sender: -1, Cause: cause,
-		App: t.setup.Plan.App, Stage: t.setup.Stage.Name, Step: t.setup.Plan.Graph.Nodes[at.Node].Step,
+		App: t.setup.Plan.Job(), Stage: t.setup.Stage.Name, Step: t.setup.Plan.Graph.Nodes[at.Node].Step,
 		Final: "it was late, and would be so again",
 	}
 	if l.Input.Offset = -1; at.Input != nil {

@@ -28,6 +28,9 @@ type input struct {
 	wokeAt                         int64 // when it last ceased to be dormant
 	// gave says that the task has taken a record from it, and ended that a run to the end is done with it.
 	gave, ended bool
+	// began and shift are those of its metadata.
+	began *int64
+	shift int64
 
 	// A repartition has these.
 	senders *senders
@@ -136,6 +139,7 @@ func (in *input) resume(t *Task, next int64, metadata step.Metadata, span record
 		in.taken = metadata.Taken
 		return nil
 	}
+	in.began, in.shift = metadata.Began, metadata.Shift
 	if in.time.Agreed, in.time.key, in.idleSince = in.committedEdge.time, metadata.Key, metadata.IdleSince; metadata.Leaps != nil {
 		in.time.Leaps = *metadata.Leaps
 	}
@@ -241,7 +245,7 @@ func (in *input) resumeAt() int64 {
 
 // position returns one that no record of a source partition will be before.
 func (in *input) position() step.Position {
-	return step.Position{Time: max(in.edge.time, 0), Origin: in.feed.Origin(in.partition.Index, in.next)}
+	return step.Position{Time: max(in.edge.time, 0), Origin: in.feed.Origin(in.partition.Index, in.next+in.shift)}
 }
 
 // advance reads the next raw record into h, and reports whether there is one. The caller moves next past it.
@@ -390,7 +394,7 @@ func (in *input) borrowedTime() int64 {
 // metadata returns what to commit with the input's offset.
 func (in *input) metadata(t *Task) step.Metadata {
 	in.taken.from(in.resumeAt())
-	metadata := step.Metadata{HandedOver: in.handedOver, Idle: in.edge.idle, Taken: slices.Clone(in.taken), Run: in.run(t)}
+	metadata := step.Metadata{HandedOver: in.handedOver, Idle: in.edge.idle, Taken: slices.Clone(in.taken), Run: in.run(t), Began: in.began, Shift: in.shift}
 	if in.edge.time != record.NoTime {
 		metadata.Time = new(in.edge.time)
 	}

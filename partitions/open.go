@@ -22,10 +22,9 @@ type opening struct {
 	wipe    []string
 	// enrol holds the offsets to commit before any record is processed, and resumed those that they replace.
 	enrol, resumed map[record.Partition]record.Offset
-	// clocks, safe and outlets are as last committed.
-	clocks, safe map[string]int64
-	outlets      map[string]step.Outlet
-	began        bool
+	// times are as last committed.
+	times step.Times
+	began bool
 	// loss ends the job once the offset that shows it has been confirmed.
 	loss error
 }
@@ -115,8 +114,7 @@ func (t *Task) located(l step.Located) error {
 // resume finds where each input goes on. It is not ready while a partition is changing hands.
 func (t *Task) resume(l step.Located) (ready bool, err error) {
 	o := &t.opening
-	o.enrol, o.outlets = map[record.Partition]record.Offset{}, map[string]step.Outlet{}
-	o.clocks, o.safe, o.resumed = map[string]int64{}, map[string]int64{}, map[record.Partition]record.Offset{}
+	o.enrol, o.resumed, o.times = map[record.Partition]record.Offset{}, map[record.Partition]record.Offset{}, step.Times{}
 	maps.Copy(o.resumed, l.Offsets)
 	forwarding := t.setup.Stage.Forward != nil
 	for _, in := range t.inputs {
@@ -140,8 +138,11 @@ func (t *Task) resume(l step.Located) (ready bool, err error) {
 		}
 		if _, committed := l.Offsets[in.partition]; !committed {
 			// The clocks move to the new offset at once: a forwarding task overwrites the one that was handed over.
-			metadata.Clocks, metadata.Safe, metadata.Outlets = o.clocks, o.safe, o.outlets
-			metadata.Busy = slices.ContainsFunc(t.setup.Stage.Nodes, func(n *graph.Node) bool { return n.Unprompted })
+			metadata.Times = o.times
+			metadata.Busy = slices.ContainsFunc(t.setup.Stage.Nodes, func(n *graph.Node) bool { return n.Unprompted || t.setup.Plan.Refill.Seed(n) != nil })
+			if _, started := l.Marks[in.partition]; !started && in.senders == nil && (offset.Next > 0 || in.feed.Node.Input.Start != graph.Start{}) {
+				metadata.Began = &offset.Next
+			}
 		}
 		o.enrol[in.partition] = record.Offset{Next: offset.Next, Metadata: metadata.Encode()}
 		if err := in.resume(t, offset.Next, metadata, l.Spans[in.partition]); err != nil {
@@ -199,27 +200,8 @@ func (t *Task) recall(l step.Located, p record.Partition) (record.Offset, step.M
 	} else if err != nil {
 		return offset, metadata, fatalf("the offset on %v: %w", p, err)
 	}
-	t.opening.remember(metadata)
+	t.opening.times.Merge(metadata.Times)
 	return offset, metadata, nil
-}
-
-// remember takes in the latest of what a task's inputs have noted. They differ when it has taken one over from another stage.
-func (o *opening) remember(metadata step.Metadata) {
-	for name, at := range metadata.Clocks {
-		if known, ok := o.clocks[name]; !ok || at > known {
-			o.clocks[name] = at
-			if safe, lags := metadata.Safe[name]; lags {
-				o.safe[name] = safe
-			} else {
-				delete(o.safe, name)
-			}
-		}
-	}
-	for name, outlet := range metadata.Outlets {
-		if known, ok := o.outlets[name]; !ok || outlet.Compare(known.Position) > 0 {
-			o.outlets[name] = outlet
-		}
-	}
 }
 
 // open takes the steps towards running that wait for a condition rather than for an answer.

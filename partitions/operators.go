@@ -39,9 +39,9 @@ func (t *Task) wire() error {
 		return nil
 	}
 	for _, n := range slices.Backward(t.setup.Stage.Nodes) {
-		handlers[n] = n.Wire(services{t}, func(port int) (next []any) {
+		handlers[n] = t.wiring(n)(services{t}, func(port int) (next []any) {
 			for _, child := range n.Children {
-				if child.Node.Parents[child.Parent].Port == port {
+				if child.Node.Parents[child.Parent].Port == port && !t.setup.Plan.Refill.Mutes(child) {
 					next = append(next, graph.Shield(n, child.Node, handlers[child.Node][child.Parent]))
 				}
 			}
@@ -101,13 +101,14 @@ func (t *Task) outsideUnits(f func() error) error {
 type services struct{ t *Task }
 
 func (s services) Store(store *graph.Store) kv.Store { return s.t.setup.Stores.Store(store.Name) }
-func (s services) Sink(topic string) graph.Sink      { return s.t.topic(topic) }
+func (s services) Sink(topic string) graph.Sink      { return s.t.topic(s.t.setup.Plan.Sink(topic)) }
 func (s services) Alarm(a *graph.Alarm)              { s.t.operators.alarms = append(s.t.operators.alarms, a) }
 func (s services) Skips() bool                       { return s.t.setup.Plan.Graph.Skips }
 func (s services) Current() *graph.Current           { return &s.t.operators.current }
 func (s services) Count(c graph.Counter)             { s.t.counters[c]++ }
 func (s services) Now() int64                        { return s.t.now }
 func (s services) Partition() int32                  { return s.t.setup.Partition }
+func (s services) Sender() int32                     { return s.t.setup.Stage.Sender(s.t.setup.Partition) }
 func (s services) Context() context.Context          { return s.t.setup.Context }
 func (s services) Logger() *slog.Logger              { return s.t.setup.Logger }
 func (s services) OnClose(f func())                  { s.t.operators.closers = append(s.t.operators.closers, f) }

@@ -144,11 +144,11 @@ func (in *input) tookFromRepartition(t *Task, h *head) (err error) {
 
 func (in *input) emit(t *Task, h *head) (err error) {
 	defer recovered(&err)
-	s := graph.Stamp{PartitionTime: h.envelope.partitionTime, Headers: h.raw.Headers, From: h.envelope.sender}
+	s := graph.Stamp{PartitionTime: h.envelope.partitionTime, Headers: h.raw.Headers}
 	if in.senders == nil {
 		s.PartitionTime, s.From, err = in.time.before(h.time, t.wallClock()), in.partition.Index, h.err
 	} else if s.Extra, err = graph.ParseExtra(h.envelope.extra); err == nil {
-		err = in.decode(t, h)
+		s.From, err = in.feed.Channel.From.Sender(h.envelope.sender), in.decode(t, h)
 	}
 	if err != nil {
 		return err

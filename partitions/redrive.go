@@ -61,7 +61,7 @@ func (t *Task) redrive(in *input) error {
 
 	t.operators.current = graph.Current{Node: in.feed.Node.ID, Input: &l.At, Offset: l.Input.Offset}
 	if t.operators.current.Origin = math.MaxInt64; l.Sender < 0 { // or else it is not known, and the record counts as the last
-		t.operators.current.Origin = twin.feed.Origin(l.At.Index, l.Input.Offset)
+		t.operators.current.Origin = twin.feed.Origin(l.At.Index, l.Input.Offset+twin.shift)
 	}
 	owner := t.setup.Partition
 	err = guard(func() error {

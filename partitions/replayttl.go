@@ -44,7 +44,7 @@ func newSourceExpiry(t *Task, s *graph.Store) sourceExpiry {
 	if t.isStandby() {
 		return sourceExpiry{ttl: s.TTL, sweeps: true}
 	}
-	if time := t.opening.clocks[s.Expirer.Name]; time != record.EndOfTime {
+	if time := t.opening.times.Clocks[s.Expirer.Name]; time != record.EndOfTime {
 		return sourceExpiry{ttl: s.TTL, time: time}
 	}
 	return sourceExpiry{}

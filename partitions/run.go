@@ -18,6 +18,9 @@ func runID(r *step.Run) (id uint32) {
 	for p, end := range r.Ends {
 		id += crc32.ChecksumIEEE(fmt.Appendf(nil, "%v %d %v", p, end, r.EndTime))
 	}
+	if r.Idle {
+		id += 2
+	}
 	return id | 1
 }
 
@@ -38,7 +41,7 @@ func (t *Task) endInputs() (ended bool) {
 		}
 		in.ended, ended = true, true
 		in.catchUpWithLeap(t)
-		if in.setIdle(t, !in.gave); t.setup.Run.EndTime {
+		if in.setIdle(t, !in.gave || t.setup.Run.Idle); t.setup.Run.EndTime {
 			in.time.Leaps = step.Leaps{Agreed: record.EndOfTime}
 			in.edge, t.operators.timeMoved = edge{time: record.EndOfTime, safe: record.EndOfTime}, true
 		}

@@ -304,7 +304,7 @@ func TestAStandbyOfASourceTableExpiresRowsByTheOwnersTime(t *testing.T) {
 	s.wait(time.Second)
 	s.expect(step.Tick{}, "Locate")
 	l := s.located(span, 2)
-	l.Offsets[input] = record.Offset{Next: 2, Metadata: step.Metadata{Clocks: map[string]int64{"n": 60_000}}.Encode()}
+	l.Offsets[input] = record.Offset{Next: 2, Metadata: step.Metadata{Times: step.Times{Clocks: map[string]int64{"n": 60_000}}}.Encode()}
 	if s.step(l); s.visible("a") || !s.visible("b") {
 		t.Errorf("a minute after the first row, it is kept: %v, and the second: %v", s.visible("a"), s.visible("b"))
 	}

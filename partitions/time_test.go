@@ -99,7 +99,7 @@ func TestTheSwitchToForwardingKeepsTheOperatorsTimes(t *testing.T) {
 		_, setup.Stage = setup.Plan.StageOf("n")
 	})
 	l := s.locate()
-	l.Offsets = map[record.Partition]record.Offset{input: {Metadata: step.Metadata{Clocks: map[string]int64{"n": 90_000}}.Encode()}}
+	l.Offsets = map[record.Partition]record.Offset{input: {Metadata: step.Metadata{Times: step.Times{Clocks: map[string]int64{"n": 90_000}}}.Encode()}}
 	s.expect(l, "Commit")
 	// The forwarding task may overwrite the old offset's notes before this one commits again.
 	metadata, err := step.ParseMetadata(last[step.Commit](s).Offsets[record.Partition{Topic: "app-in-forward"}].Metadata)

@@ -177,7 +177,7 @@ func checkCalendarUnderChaos(t *testing.T, seed uint64) {
 	}
 	partitions, live := 1+random.Int32N(4), random.IntN(2) == 0
 	job := memrun.New(g, memrun.Options{
-		Partitions: int(partitions), Dir: t.TempDir(), Now: 4e12, Chaos: random, CrashEvery: 150, CommitInterval: windowMillis(random.Int64N(20)),
+		Partitions: int(partitions), Dir: t.TempDir(), Now: 4e12, Chaos: random, Rescales: true, CrashEvery: 150, CommitInterval: windowMillis(random.Int64N(20)),
 	})
 	defer job.Stop()
 

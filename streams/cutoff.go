@@ -31,8 +31,13 @@ type cutoff struct {
 	wasFinal bool
 }
 
-// cutoffKey holds a task's reach, floor and Final, once they differ from what its store was made with.
+// cutoffKey holds a task's storedCutoff, once that differs from what its store was made with.
 var cutoffKey = []byte("cutoff")
+
+type storedCutoff struct {
+	Reach, Floor int64
+	Final        bool
+}
 
 // openCutoff is for a Timed operator, which keeps its state for kept after it would be closed with no grace.
 func openCutoff(at scope, s *graph.Store, slack, kept int64, final bool) *cutoff {
@@ -45,10 +50,7 @@ func openCutoff(at scope, s *graph.Store, slack, kept int64, final bool) *cutoff
 }
 
 func (c *cutoff) takeOver(store kv.Store, first graph.Layout, final bool) error {
-	was := struct {
-		Reach, Floor int64
-		Final        bool
-	}{first.Slack, record.NoTime, first.Final}
+	was := storedCutoff{first.Slack, record.NoTime, first.Final}
 	stored, err := store.Get(kv.Metadata, cutoffKey)
 	if stored != nil {
 		_, err = binary.Decode(stored, binary.BigEndian, &was)

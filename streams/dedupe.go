@@ -116,7 +116,7 @@ func seenNode(t *Topology, op, name string, within time.Duration, idFormat strin
 	seen := layout.Seen{Within: max(t.millis(name, "duration", within), 0)}
 	store := t.addStore(&graph.Store{
 		Name: name, Kind: dedupeKind, Window: fmt.Sprintf("within %d ms", seen.Within), Formats: graph.Formats{Key: idFormat}, Segmented: true,
-		Layout: graph.Layout{Slack: max(usualSlack(seen.Within), seen.Within)}, Meaning: graph.Meaning{},
+		Layout: graph.Layout{Slack: max(usualSlack(seen.Within), seen.Within)}, Meaning: graph.Meaning{}, Move: moveBy(moveSeen(op == "DedupePerKey")),
 	})
 	n := &graph.Node{Op: op, Name: name, Stores: []*graph.Store{store}, Timed: true, Leap: graph.UsualLeap, Retractions: graph.Drops}
 	t.checkRetain(name, seen.Within)

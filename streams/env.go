@@ -128,7 +128,7 @@ func (e *Env) rowTime() int64 {
 }
 
 func (e *Env) madeUp(at int64) stamp {
-	return stamp{Time: at, PartitionTime: record.NoTime, From: e.at.Partition()}
+	return stamp{Time: at, PartitionTime: record.NoTime, From: e.at.Sender()}
 }
 
 func (e *Env) begin(a activity, s stamp) {

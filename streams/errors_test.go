@@ -273,7 +273,7 @@ func checkRedrivesUnderChaos(t *testing.T, seed uint64) {
 		t.Fatal(err)
 	}
 	job := memrun.New(g, memrun.Options{
-		Partitions: 3, Dir: t.TempDir(), Now: 1e12, Chaos: random, CrashEvery: 300, Memory: []int64{0, 4000}[seed%2],
+		Partitions: 3, Dir: t.TempDir(), Now: 1e12, Chaos: random, Rescales: true, CrashEvery: 300, Memory: []int64{0, 4000}[seed%2],
 	})
 	defer job.Stop()
 

@@ -21,6 +21,7 @@ func joinForeignKey(l, r *table, name string, key picking, j joiner, results *co
 	t := l.flow.topology()
 	j.check(t, "JoinForeignKey", false)
 	keys, foreign, values := codecFor(t, l.flow.key), codecFor(t, r.flow.key), codecFor(t, r.flow.value)
+	sides := storesOf(l, r)
 	l, r = placedAs(l, keys, name+"-left"), placedAs(r, foreign, name+"-right")
 	l.rows.askForOld()
 	l.rows.askForAll()
@@ -40,6 +41,7 @@ func joinForeignKey(l, r *table, name string, key picking, j joiner, results *co
 
 	n := &graph.Node{Op: "JoinForeignKey", Name: name, Parents: []graph.Outlet{l.flow.out, answers.out}}
 	out := plainResults(t, n, keys, results)
+	out.rows.store.MadeOf = sides
 	n.Wire = func(rt graph.Runtime, next func(int) []any) []any {
 		at := scopeOf(rt, n)
 		f := &foreignJoin{

@@ -43,7 +43,7 @@ func sjChaos(t *testing.T, top *streams.Topology, seed uint64, input []sjRecord,
 	}
 	random := rand.New(rand.NewPCG(seed, 0))
 	job := memrun.New(g, memrun.Options{
-		Partitions: 2, Dir: t.TempDir(), Now: 1 << 40, Chaos: random, CrashEvery: 150,
+		Partitions: 2, Dir: t.TempDir(), Now: 1 << 40, Chaos: random, Rescales: true, CrashEvery: 150,
 		Memory: []int64{0, 4 << 10}[seed%2], CommitInterval: time.Duration(random.IntN(30)) * time.Millisecond,
 	})
 	defer job.Stop()

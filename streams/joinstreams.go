@@ -6,6 +6,7 @@ import (
 
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/layout"
+	"github.com/levada-streams/levada/internal/model/move"
 )
 
 // JoinWindow says how close in time two records must be to join: the right one from Before the left one
@@ -55,6 +56,9 @@ func joinStreams(l, r *flow, name string, w JoinWindow, j joiner, results *codec
 		Name: name, Kind: pairsKind, Segmented: true, Window: fmt.Sprintf("%v before, %v after", w.Before, w.After),
 		Formats: graph.Formats{Key: keys.format, Value: lefts.format + " with " + rights.format},
 	})
+	store.Move = func(stored graph.Layout) move.Rule {
+		return withMetadata(layout.MovePairs(layout.JoinBounds{Ahead: bounds.Ahead, Grace: stored.Grace}, stored.Segments))
+	}
 	store.Meaning = graph.Meaning{}
 	keys.describeKey(store.Meaning, "key")
 	lefts.describe(store.Meaning, "left value")

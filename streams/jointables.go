@@ -12,7 +12,7 @@ func JoinTables[K, L, R, O any](l Table[K, L], r Table[K, R], name string, j Joi
 func joinTables(l, r *table, name string, j joiner, results *codec) *table {
 	t := l.flow.topology()
 	j.check(t, "JoinTables", true)
-	n := &graph.Node{Op: "JoinTables", Name: name}
+	n, sides := &graph.Node{Op: "JoinTables", Name: name}, storesOf(l, r)
 	var out joined
 	if l.rows.windows.beside(r.rows.windows) {
 		out = windowResults(t, n, l.rows.windows, r.rows.windows, results, j.keepLeft)
@@ -21,6 +21,7 @@ func joinTables(l, r *table, name string, j joiner, results *codec) *table {
 		l, r = placedAs(l, keys, name+"-left"), placedAs(r, keys, name+"-right")
 		out = plainResults(t, n, keys, results)
 	}
+	out.rows.store.MadeOf = sides
 	l.rows.askForAll()
 	r.rows.askForAll()
 

@@ -49,7 +49,7 @@ func (o order) outranks(row, update layout.Row, s *stamp) bool {
 	if update.Time == row.Time {
 		return o == byOrigin && update.From < row.From
 	}
-	return update.Time < row.Time && (o != byPartition || row.From != update.From || s.PartitionTime == graph.Redriven)
+	return update.Time < row.Time && (o != byPartition || graph.Rivals(row.From, update.From) || s.PartitionTime == graph.Redriven)
 }
 
 // markers remembers a table's deletions, so that an older update does not bring a row back. A marker is a layout.Row

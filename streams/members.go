@@ -215,7 +215,7 @@ func (m *members) refresh() error {
 			if !base.Stale {
 				return err
 			}
-			return m.refold(g, base, stamp{PartitionTime: record.NoTime, From: at.Partition()})
+			return m.refold(g, base, stamp{PartitionTime: record.NoTime, From: at.Sender()})
 		})
 		if err != nil {
 			return err
@@ -271,7 +271,7 @@ func (m *members) settle(key []byte) (err error) {
 	if g.bytes = g.stored; err != nil {
 		return err
 	} else if base.Stale && base.Members == 0 {
-		return m.refold(g, base, stamp{PartitionTime: record.NoTime, From: m.sums.at.Partition()})
+		return m.refold(g, base, stamp{PartitionTime: record.NoTime, From: m.sums.at.Sender()})
 	}
 	return m.putBase(g, base)
 }

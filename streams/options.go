@@ -118,7 +118,9 @@ func (t *Topology) addStore(s *graph.Store) *graph.Store {
 }
 
 func (t *Topology) addClaimedStore(s *graph.Store) *graph.Store {
-	s.Where = t.caller()
+	if s.Where = t.caller(); s.Move == nil {
+		s.Move = moveByKind(s)
+	}
 	t.graph.Stores = append(t.graph.Stores, s)
 	t.apply(s)
 	t.checks = append(t.checks, func() error {

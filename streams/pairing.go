@@ -1,7 +1,6 @@
 package streams
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"github.com/levada-streams/levada/internal/model/graph"
@@ -33,7 +32,7 @@ type pairing struct {
 func (p *pairing) open(s *graph.Store) {
 	at, stored := p.keys.at, p.bounds
 	stored.Grace = at.Layout(s).Grace
-	p.pairs, p.moreGrace = layout.OpenPairs(at.Store(s), stored, at.Layout(s).Segments), p.bounds.Grace-stored.Grace
+	p.pairs, p.moreGrace = layout.OpenPairs(at.Store(s), stored, at.Layout(s).Segments, at.Partition()), p.bounds.Grace-stored.Grace
 	p.clock.Advance = p.advance
 	p.unfinished = openUnfinished(at, s, func(r rest) error { return p.resume[r.progress[0]&1](r) })
 	p.clock.Earliest = func(now int64, corrections bool) int64 {
@@ -56,8 +55,8 @@ func (p *pairing) advance() (done bool, err error) {
 }
 
 // identify returns the Extra of the result for a record without a partner.
-func (p *pairing) identify(time int64, arrival []byte) *graph.Extra {
-	id := binary.AppendUvarint(append(layout.AppendTime(nil, time), arrival...), uint64(p.keys.at.Partition()))
+func (p *pairing) identify(time int64, name []byte) *graph.Extra {
+	id := append(layout.AppendTime(nil, time), name...)
 	return &graph.Extra{Result: layout.AppendKey(id, []byte(p.keys.at.node.Name)), Start: time, End: time}
 }
 
@@ -129,7 +128,7 @@ func (p *pairSide) match(key ref, b []byte, value ref, s stamp, start []byte) er
 	return p.pairs.Add(p.side, s.Time, layout.Waiting{Key: b, Value: p.buf, From: s.From, Headers: s.Headers}, unmatched)
 }
 
-// pair emits the result for a record and a partner. alone is the partner's arrival if that has been emitted without one.
+// pair emits the result for a record and a partner. alone is the name of the partner's result if that has been emitted without one.
 func (p *pairSide) pair(key, value ref, s stamp, time int64, stored, alone []byte) error {
 	p.keys.at.enter()
 	partner, err := p.others.parse(stored)
@@ -168,11 +167,12 @@ func (p *pairSide) alone(u layout.Unmatched) error {
 	}
 	// Its last possible partner is not late until that one's own window has closed.
 	if _, last := p.bounds.Partners(p.side, u.Time); last+p.bounds.Reach(p.side.Other()) >= p.cutoff.settled() {
-		if err := p.pairs.Remember(u); err != nil {
+		name, err := p.pairs.Remember(u, p.keys.at.Sender())
+		if err != nil {
 			return err
 		}
 		if p.tracked {
-			s.Extra = p.identify(u.Time, u.Arrival)
+			s.Extra = p.identify(u.Time, name)
 		}
 	}
 	return p.next(key, p.result, s)

@@ -105,12 +105,12 @@ func rank(contenders *flow, t *table, r ranking, keys, values *codec, name strin
 	windows := t.rows.windows
 	store := &graph.Store{
 		Name: name, Kind: "ranking", Window: fmt.Sprintf("the greatest %d", r.n), Formats: formatsOf(keys, values),
-		Meaning: meaningOf(keys, values), Segmented: windows.byWindow(), Ranks: t.rows.store,
+		Meaning: meaningOf(keys, values), Segmented: windows.byWindow(), MadeOf: storesOf(t),
 	}
 	if r.least {
 		store.Window = fmt.Sprintf("the least %d", r.n)
 	}
-	n := &graph.Node{Op: "Rank", Name: name, Stores: []*graph.Store{store}, Timed: store.Segmented}
+	n := &graph.Node{Op: "Rank", Name: name, Stores: []*graph.Store{store}, Timed: store.Segmented, NeverBack: true}
 	if store.Segmented {
 		store.Layout.Segments = int64(windows.layout.Segments)
 	}
@@ -125,6 +125,8 @@ func rank(contenders *flow, t *table, r ranking, keys, values *codec, name strin
 	out.key, out.value, out.moved = keys, referenceCodec(graph.Formats{Key: "group", Value: values.format}), true
 	return out
 }
+
+var heldGroupsPrefix = []byte("held")
 
 type ranker struct {
 	at       scope
@@ -145,7 +147,7 @@ type ranker struct {
 func (o *ranker) expireWindows(s *graph.Store, final bool) {
 	store, full := o.at.Store(s), o.at.Full
 	o.segments, o.clock = layout.Segments(o.at.Layout(s).Segments), o.at.Clock(o.at.node)
-	held := layout.NewQueue(store, kv.Metadata, []byte("held"))
+	held := layout.NewQueue(store, kv.Metadata, heldGroupsPrefix)
 	if final {
 		o.held = held
 	}
@@ -204,7 +206,7 @@ func (o *ranker) release(due layout.Entry) error {
 			return err
 		}
 		latest, _ := binary.Varint(due.Value)
-		return o.emit(due.ID, best, stamp{Time: latest, PartitionTime: record.NoTime, From: o.at.Partition()})
+		return o.emit(due.ID, best, stamp{Time: latest, PartitionTime: record.NoTime, From: o.at.Sender()})
 	})
 }
 

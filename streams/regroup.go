@@ -35,7 +35,7 @@ func aggregateTable(t *table, name string, groupKeys *codec, key picking, f *fol
 	moves = shuffle(moves, referenceCodec(formatsOf(keys, values)), &graph.Shuffle{Name: name, Meaning: meaningOf(keys, values)})
 
 	rows := plainRows(top, name, groupKeys, sums)
-	rows.store.Kind = "table of groups"
+	rows.store.Kind, rows.store.MadeOf = "table of groups", storesOf(t)
 	values.describe(rows.store.Meaning, "member")
 	rows.store.Meaning.Add("step on the table above", "", t.derivation())
 	n := &graph.Node{Op: "AggregateTable", Name: name, Stores: []*graph.Store{rows.store}}
@@ -163,7 +163,7 @@ func (g *groups) update(key, member ref, s stamp) error {
 		r = g.sums.blank(s.Time)
 	}
 	r.time = max(r.time, s.Time)
-	s.Time, s.From = r.time, g.keys.at.Partition()
+	s.Time, s.From = r.time, g.keys.at.Sender()
 	if left == 0 {
 		err = cmp.Or(cell.Set(nil, nil), g.collections.discard(b))
 	} else if err = g.fold(key, b, r.value, was, now); err == nil {

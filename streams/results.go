@@ -65,8 +65,8 @@ func (r *resultStore) set(segment int64, stored []byte, key, result ref, s stamp
 	if err := replacing(r.past, stored, s.Time); err != nil {
 		return err
 	}
-	s.Extra = nil             // either side may yet change it
-	s.From = r.at.Partition() // a key's results are in order, whichever partitions caused them
+	s.Extra = nil          // either side may yet change it
+	s.From = r.at.Sender() // a key's results are in order, whichever partitions caused them
 	var value []byte
 	if result != nil {
 		if err := r.expiry.writing(stored, s.Time); err != nil {

@@ -76,7 +76,7 @@ func (o *sessioner) findLinked(r *arrival) error {
 func (o *sessioner) absorb(r *arrival, sum ref, w layout.Window, into *row) (merged ref, was *row, err error) {
 	o.keys.at.enter()
 	segment, stored := o.locate(o.layout, r.bytes, w)
-	emitted := o.final && w.End <= o.emitted
+	emitted := o.hadTurn(r.bytes, w)
 	if o.sums.needOld || emitted {
 		if was, err = o.sums.get(segment, stored); err != nil {
 			return merged, was, err

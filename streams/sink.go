@@ -26,8 +26,9 @@ func (t *table) to(topic *anyTopic) {
 	if s := t.rows.store; s != nil && t.rows.windows == nil { // the rows that the topic has are not written again
 		s.Meaning.Add("step above the rows in "+topic.name, "", t.derivation())
 	}
-	open := writerTo(t.flow.topology(), topic)
-	then(t.flow, sinkNode(topic), func(at scope, _ emit) emitChange {
+	open, n := writerTo(t.flow.topology(), topic), sinkNode(topic)
+	n.Output.Rows = true
+	then(t.flow, n, func(at scope, _ emit) emitChange {
 		w := open(at)
 		return func(key ref, c change, st stamp) error { return w.write(key, c.now, st) }
 	})

@@ -24,6 +24,7 @@ func (t *table) suppress(name string, wait time.Duration) *table {
 	}
 	keys, values := codecFor(top, t.flow.key), codecFor(top, t.flow.value)
 	store := top.addStore(&graph.Store{Name: name, Kind: "suppress", Formats: formatsOf(keys, values), Meaning: meaningOf(keys, values)})
+	store.Move = moveBy(moveHeld(keys, t.rows.windows))
 	open := func(at scope, next emitChange) *heldUpdates {
 		return &heldUpdates{keys: keys.keyer(at), values: values.slot(), olds: values.slot(), store: at.Store(store), next: next}
 	}
@@ -33,7 +34,7 @@ func (t *table) suppress(name string, wait time.Duration) *table {
 	out := *t
 	out.flow = then(t.flow, n, func(at scope, next emitChange) emitChange {
 		s := &suppressor{
-			at: at, held: open(at, next), due: layout.NewQueue(at.Store(store), kv.Plain, []byte{'q'}), clock: at.Clock(n),
+			at: at, held: open(at, next), due: layout.NewQueue(at.Store(store), kv.Plain, []byte{heldDue}), clock: at.Clock(n),
 		}
 		s.clock.Advance = s.advance
 		return s.update
@@ -60,6 +61,9 @@ func (h *heldUpdates) before(current lookUp) lookUp {
 		return old, 0, err
 	}
 }
+
+// heldDue starts the keys of a suppressor's queue.
+const heldDue = 'q'
 
 type suppressor struct {
 	at    scope

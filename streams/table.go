@@ -5,6 +5,7 @@ import (
 	"github.com/levada-streams/levada/internal/model/kv"
 	"github.com/levada-streams/levada/internal/model/layout"
 	"github.com/levada-streams/levada/internal/model/query"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // Table is the latest value of each key, and the sequence of its updates.
@@ -75,6 +76,7 @@ type entry = Record[ref, ref]
 // plainRows describes a new store with one row for each key.
 func plainRows(t *Topology, name string, keys, values *codec) rows {
 	store := t.addStore(&graph.Store{Name: name, Kind: "table", Formats: formatsOf(keys, values), Meaning: meaningOf(keys, values), Answer: layout.AnswerRows})
+	store.Emit = emitRows(keys, values)
 	bound := func(key ref) ([]byte, error) { return keys.encode(new([]byte), key) }
 	plain := rows{
 		store: store, needOld: new(bool), bound: bound, text: keyTextOf(keys),
@@ -97,6 +99,34 @@ func plainRows(t *Topology, name string, keys, values *codec) rows {
 	}
 	plain.list(t, name, values)
 	return plain
+}
+
+// emitRows makes the Emit of a store.
+func emitRows(keys, values *codec) func(graph.Runtime, []any) func(key, row []byte) error {
+	return func(rt graph.Runtime, handlers []any) func(key, row []byte) error {
+		keys, values, next := keys.slot(), values.slot(), fanOut[change](handlers)
+		return func(stored, row []byte) error {
+			key, err := keys.decode(stored)
+			if err != nil {
+				return err
+			}
+			value, time, err := values.row(row)
+			if err != nil {
+				return err
+			}
+			return next(key, change{now: value}, stamp{Time: time, PartitionTime: record.NoTime, From: rt.Sender()})
+		}
+	}
+}
+
+// storesOf leaves out a table that is the zero value.
+func storesOf(tables ...*table) (stores []*graph.Store) {
+	for _, t := range tables {
+		if t.rows.store != nil {
+			stores = append(stores, t.rows.store)
+		}
+	}
+	return stores
 }
 
 func lookUpIn(rows kv.Reader, s *graph.Store, keys, values *codec) lookUp {

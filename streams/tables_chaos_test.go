@@ -32,7 +32,7 @@ func tablesUnderChaos(t *testing.T, top *streams.Topology, test func(*tablesChao
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(uint64(seed), 4))
 			job := memrun.New(g, memrun.Options{
-				Partitions: 3, Dir: t.TempDir(), Now: 1e9, Chaos: random, CrashEvery: 300,
+				Partitions: 3, Dir: t.TempDir(), Now: 1e9, Chaos: random, Rescales: true, CrashEvery: 300,
 				Memory: memory, CommitInterval: time.Duration(seed) * 10 * time.Millisecond,
 			})
 			defer job.Stop()

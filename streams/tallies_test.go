@@ -46,7 +46,7 @@ func finalCounts(t *testing.T, w streams.Windows, seed uint64, tallied bool) (re
 		t.Fatal(err)
 	}
 	job := memrun.New(g, memrun.Options{
-		Partitions: 1, Dir: t.TempDir(), Now: 1e12, Chaos: rand.New(rand.NewPCG(seed, 1)), CrashEvery: 60, CommitInterval: 50 * time.Millisecond,
+		Partitions: 1, Dir: t.TempDir(), Now: 1e12, Chaos: rand.New(rand.NewPCG(seed, 1)), Rescales: true, CrashEvery: 60, CommitInterval: 50 * time.Millisecond,
 	})
 	defer job.Stop()
 

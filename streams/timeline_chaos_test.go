@@ -318,7 +318,7 @@ func checkInOrder(t *testing.T, c orderedCase, seed uint64) {
 		t.Fatal(err)
 	}
 	job := memrun.New(g, memrun.Options{
-		Partitions: partitions, Dir: t.TempDir(), Now: 1e12, Chaos: random, CrashEvery: 300,
+		Partitions: partitions, Dir: t.TempDir(), Now: 1e12, Chaos: random, Rescales: true, CrashEvery: 300,
 		Memory: []int64{0, 0, 4000}[random.IntN(3)], CommitInterval: time.Duration(random.IntN(20)) * time.Millisecond,
 	})
 	defer job.Stop()

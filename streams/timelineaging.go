@@ -26,14 +26,16 @@ const maxForgotten = 10_000
 type aging struct {
 	queues [forgotten + 1]*layout.Queue
 	// ledger is only changed outside units, and is stored at once.
-	ledger struct {
-		// Unknown is later than every record of a key whose head has been deleted, or is 0.
-		Unknown int64
-		// Forgotten counts the entries of that queue.
-		Forgotten int64
-		// End is the greatest time of the input, once time has been ended, and at least 1 then.
-		End int64
-	}
+	ledger ledger
+}
+
+type ledger struct {
+	// Unknown is later than every record of a key whose head has been deleted, or is 0.
+	Unknown int64
+	// Forgotten counts the entries of that queue.
+	Forgotten int64
+	// End is the greatest time of the input, once time has been ended, and at least 1 then.
+	End int64
 }
 
 var ledgerKey = []byte("ledger")

@@ -331,7 +331,7 @@ func (l *timeline) deadlineAfter(e *event) (*event, error) {
 	if isDeadline(e) && e.Time == time {
 		p = e.Next()
 	}
-	return &event{Place: p, RecordTime: e.RecordTime, PartitionTime: e.PartitionTime, From: l.at.Partition()}, nil
+	return &event{Place: p, RecordTime: e.RecordTime, PartitionTime: e.PartitionTime, From: l.at.Sender()}, nil
 }
 
 // lastDeadline returns the deadline after the key's last event, or nil.

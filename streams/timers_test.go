@@ -41,7 +41,7 @@ func procUnderChaos(t *testing.T, topology *streams.Topology, random *rand.Rand,
 		t.Fatal(err)
 	}
 	job := memrun.New(g, memrun.Options{
-		Partitions: partitions, Dir: t.TempDir(), Now: 1 << 40, Chaos: random, CrashEvery: 150, Memory: []int64{4 << 10, 0}[random.IntN(2)],
+		Partitions: partitions, Dir: t.TempDir(), Now: 1 << 40, Chaos: random, Rescales: true, CrashEvery: 150, Memory: []int64{4 << 10, 0}[random.IntN(2)],
 	})
 	defer job.Stop()
 	for _, r := range history {

@@ -42,6 +42,7 @@ func NewTopology() *Topology {
 		serdes: map[reflect.Type]*codec{}, defaulted: map[reflect.Type]string{},
 		makers: map[*graph.Node]*maker{}, pasts: map[*graph.Store]*past{}, collectors: map[string]graph.Collector{},
 	}
+	t.graph.NeedsEveryUpdate = func(n *graph.Node) bool { return t.needsEveryUpdate(n, false) }
 	t.OnError(nil)
 	t.ConfigureTime(TimeOptions{})
 	return t

@@ -276,7 +276,7 @@ func (e *expiry) remove(key []byte, row layout.Row, aside bool) (_ layout.Row, e
 }
 
 func (e *expiry) stamp(row layout.Row) stamp {
-	return stamp{Time: row.Time + e.ttl, PartitionTime: record.NoTime, From: e.at.Partition()}
+	return stamp{Time: row.Time + e.ttl, PartitionTime: record.NoTime, From: e.at.Sender()}
 }
 
 func (e *expiry) advance() (done bool, err error) {

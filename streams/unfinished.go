@@ -19,6 +19,8 @@ const (
 	weighEvery = 8
 )
 
+var unfinishedPrefix = []byte("unfinished")
+
 // unfinished holds, in one task, the records that an operator has yet to finish, in order.
 type unfinished struct {
 	at    scope
@@ -40,7 +42,7 @@ type rest struct {
 
 // openUnfinished puts the finishing of records before the rest of the operator's Advance, which must have been set.
 func openUnfinished(at scope, s *graph.Store, resume func(rest) error) *unfinished {
-	u := &unfinished{at: at, store: at.Store(s), queue: layout.NewQueue(at.Store(s), kv.Metadata, []byte("unfinished"))}
+	u := &unfinished{at: at, store: at.Store(s), queue: layout.NewQueue(at.Store(s), kv.Metadata, unfinishedPrefix)}
 	clock := at.Clock(at.node)
 	advance, full := clock.Advance, at.Full
 	visit := func(e layout.Entry) error {

@@ -80,6 +80,9 @@ func (o *windowing) findEmitted() (err error) {
 		o.emitted = record.EndOfTime
 		return nil
 	}
+	if err := o.closing.Open(); err != nil {
+		return err
+	}
 	if !o.cutoff.wasFinal {
 		latest, err := o.layout.LatestEnd(o.sums)
 		if latest != record.NoTime && err == nil {
@@ -128,7 +131,7 @@ func (o *windowing) addTo(r *arrival, w layout.Window) error {
 	if err := o.collect(o.layout, r, w); err != nil {
 		return err
 	}
-	if o.final && w.End <= o.emitted {
+	if o.hadTurn(r.bytes, w) {
 		return o.correct(r, w)
 	}
 	segment, stored := o.locate(o.layout, r.bytes, w)
@@ -143,6 +146,11 @@ func (o *windowing) addTo(r *arrival, w layout.Window) error {
 		return o.closing.Add(r.bytes, w)
 	}
 	return nil
+}
+
+// hadTurn reports whether a final window has had its turn to be emitted.
+func (o *windowing) hadTurn(key []byte, w layout.Window) bool {
+	return o.final && (w.End <= o.emitted || o.closing.ClosedBefore(key, w))
 }
 
 // correct folds a record into a final window whose turn has passed.
@@ -195,9 +203,9 @@ func (o *windowing) replace(r *arrival, w layout.Window, now, was *row, at int64
 	if err := o.sums.collections.summarize(segment, stored, now.maybe()); err != nil {
 		return err
 	}
-	s, revised := r.stamp, o.final && w.End <= o.emitted
+	s, revised := r.stamp, o.hadTurn(r.bytes, w)
 	if s.Time, s.Extra = at, nil; revised {
-		s = stamp{Time: at, PartitionTime: record.NoTime, From: o.keys.at.Partition()}
+		s = stamp{Time: at, PartitionTime: record.NoTime, From: o.keys.at.Sender()}
 		if was != nil && now != nil {
 			now.from = was.from + 1
 		}
@@ -211,7 +219,7 @@ func (o *windowing) replace(r *arrival, w layout.Window, now, was *row, at int64
 	case err != nil:
 		return err
 	case revised:
-		if err := o.closing.Pass(w.End); err != nil { // so that joins see it
+		if err := o.closing.Pass(min(w.End, o.emitted)); err != nil { // so that joins see it
 			return err
 		}
 	case o.final && now == nil:
@@ -255,7 +263,7 @@ func (o *windowing) emitFinal(stored []byte, w layout.Window) error {
 		if r == nil || err != nil {
 			return err
 		}
-		s := stamp{Time: r.time, PartitionTime: record.NoTime, Headers: revision(r.from), From: at.Partition()}
+		s := stamp{Time: r.time, PartitionTime: record.NoTime, Headers: revision(r.from), From: at.Sender()}
 		if r.from == 0 && w.End <= o.cutoff.settled()-o.onTime {
 			s.Extra = lastResult
 		}

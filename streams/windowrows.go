@@ -66,7 +66,7 @@ func windowRows(top *Topology, store *graph.Store, t *windowTable, values *codec
 	byWindow := rows{
 		store: store, needOld: new(bool), windows: t, text: keyTextOf(t.inner),
 		lookup: func(at scope) lookUp {
-			return lookUpWindows(t, t.layout.In(at.Layout(store).Segments), at.Store(store), values.slot())
+			return lookUpWindows(at, t, t.layout.In(at.Layout(store).Segments), at.Store(store), values.slot())
 		},
 		narrow: func(q *query.Request, key ref) (err error) {
 			var w layout.Window
@@ -93,8 +93,9 @@ func windowRows(top *Topology, store *graph.Store, t *windowTable, values *codec
 	return byWindow
 }
 
-func lookUpWindows(t *windowTable, laidOut layout.Windows, store kv.Store, values slot) lookUp {
+func lookUpWindows(at scope, t *windowTable, laidOut layout.Windows, store kv.Store, values slot) lookUp {
 	closing := layout.NewClosing(store, laidOut)
+	at.OnStart(closing.Open)
 	var keyBuf, buf []byte
 	return func(key ref) (ref, int64, error) {
 		inner, w, err := t.split(&keyBuf, key)

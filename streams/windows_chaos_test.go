@@ -97,7 +97,7 @@ func checkWindowsUnderChaos(t *testing.T, sessions bool, batch windowBatch, seed
 		t.Fatal(err)
 	}
 	job := memrun.New(g, memrun.Options{
-		Partitions: partitions, Dir: t.TempDir(), Disk: seed == 5, Now: 1e12, Chaos: random, CrashEvery: 150,
+		Partitions: partitions, Dir: t.TempDir(), Disk: seed == 5, Now: 1e12, Chaos: random, Rescales: true, CrashEvery: 150,
 		Memory: []int64{0, 2000}[seed%2], CommitInterval: windowMillis(random.Int64N(20)),
 	})
 	defer job.Stop()

@@ -229,7 +229,7 @@ func TestConstantRowsNeedNoTopic(t *testing.T) {
 	for seed := range uint64(20) {
 		tr := &trial{t: t, Plan: Plan{App: memrun.App}}
 		tr.named("v", View{}, tr.keeping(Values{[]Expr{expr("[1]"), expr("[2]")}}))
-		tr.start(memrun.Options{Partitions: 3, Dir: t.TempDir(), Chaos: rand.New(rand.NewPCG(seed, 0)), CrashEvery: 30})
+		tr.start(memrun.Options{Partitions: 3, Dir: t.TempDir(), Chaos: rand.New(rand.NewPCG(seed, 0)), Rescales: true, CrashEvery: 30})
 		tr.finish()
 		tr.run.Crash(true)
 		tr.finish()

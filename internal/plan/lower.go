@@ -138,6 +138,7 @@ func (l *lowering) seal() error {
 			n.Output.Shuffle.Meaning = nil
 		}
 	}
+	l.describeRows(g)
 	for _, stored := range g.Stores {
 		stored.Meaning, stored.Missed, stored.Tasks = nil, checkMisses, cmp.Or(l.Tasks, stored.Tasks)
 		if i := slices.IndexFunc(l.Nodes, func(n *Node) bool { return n.Store != nil && n.Store.Name == stored.Name }); i >= 0 {

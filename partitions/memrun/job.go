@@ -42,6 +42,8 @@ type Options struct {
 	Chaos *rand.Rand
 	// CrashEvery is the mean number of actions between two crashes under Chaos. Zero means never.
 	CrashEvery int
+	// Rescales turns a quarter of those crashes into a Rescale to random numbers of tasks.
+	Rescales bool
 
 	// Faults are planted to show that a test would find them.
 	Faults Faults
@@ -65,14 +67,16 @@ type Job struct {
 	offsets map[record.Partition]record.Offset
 	marks   map[record.Partition]step.Mark
 
-	layout    step.Layout
-	misplaced map[string]bool
-	plan      *graph.Plan
-	replan    bool
-	run       *step.Run
-	tasks     []*task
-	counters  [graph.Counters]int64 // of the tasks that have ended
-	err       error
+	layout     step.Layout
+	misplaced  map[string]bool
+	sizes      map[string]int // of the stages that have been rescaled
+	generation int
+	plan       *graph.Plan
+	replan     bool
+	run        *step.Run
+	tasks      []*task
+	counters   [graph.Counters]int64 // of the tasks that have ended
+	err        error
 }
 
 // New returns a job that starts at its first Settle.
@@ -124,7 +128,11 @@ func (j *Job) Act() bool {
 	}
 	chaos := j.options.Chaos
 	if j.now += chaos.Int64N(3); j.options.CrashEvery > 0 && chaos.IntN(j.options.CrashEvery) == 0 {
-		j.tasks[chaos.IntN(len(j.tasks))].crash(chaos.IntN(3) == 0)
+		if j.options.Rescales && chaos.IntN(4) == 0 {
+			j.rescaleAtRandom()
+		} else {
+			j.tasks[chaos.IntN(len(j.tasks))].crash(chaos.IntN(3) == 0)
+		}
 		return true
 	}
 	// Favouring the first or the last makes some partitions race far ahead of others.
@@ -224,11 +232,16 @@ func (j *Job) Stop() {
 // Upgrade has another version of the job go on from what this one has stored, once the job next acts.
 func (j *Job) Upgrade(g *graph.Graph) { j.graph, j.replan = g, true }
 
-func (j *Job) layOut() {
-	facts := graph.Facts{Partitions: map[string]int{}, Misplaced: j.misplaced}
+func (j *Job) facts() graph.Facts {
+	facts := graph.Facts{Partitions: map[string]int{}, Misplaced: j.misplaced, Tasks: j.sizes}
 	for _, name := range j.graph.Sources() {
 		facts.Partitions[name] = j.Partitions(name)
 	}
+	return facts
+}
+
+func (j *Job) layOut() {
+	facts := j.facts()
 	manifest, err := j.graph.Reconcile(j.layout.Manifest, facts)
 	if err = errors.Join(err, j.graph.CheckLateTopic(App)); err != nil {
 		j.err = errors.Join(j.err, err)
@@ -239,7 +252,7 @@ func (j *Job) layOut() {
 		j.options.Faults.Plan(plan)
 	}
 	for _, t := range plan.Topics {
-		if t.Grows {
+		if t.Internal {
 			j.Grow(t.Name, t.Partitions)
 		}
 		plan.Partitions[t.Name] = len(j.topic(t.Name, t.Partitions))

@@ -85,7 +85,7 @@ func (h history) of(topic string) []event {
 // chaotic returns a job with random settings, delays and crashes.
 func chaotic(t *testing.T, r *rand.Rand, g *graph.Graph) *memrun.Job {
 	job := memrun.New(g, memrun.Options{
-		Partitions: 1, Dir: t.TempDir(), Now: 1e12, Chaos: r, CrashEvery: []int{0, 150, 600}[r.IntN(3)],
+		Partitions: 1, Dir: t.TempDir(), Now: 1e12, Chaos: r, Rescales: true, CrashEvery: []int{0, 150, 600}[r.IntN(3)],
 		Memory: []int64{8 << 10, 64 << 10, 0}[r.IntN(3)], CommitInterval: time.Duration(r.IntN(3)*r.IntN(60)) * time.Millisecond,
 	})
 	t.Cleanup(job.Stop)

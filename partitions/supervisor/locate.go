@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/model/step"
 )
@@ -126,26 +127,34 @@ func (o *locating) findStarts() (err error) {
 	o.found.Starts = map[record.Partition]int64{}
 	for _, in := range o.Inputs {
 		if _, read := o.found.Offsets[in.Partition]; !read && err == nil {
-			o.found.Starts[in.Partition], err = o.startOf(in, o.found.Spans[in.Partition])
+			o.found.Starts[in.Partition], err = startOf(o.ask, in, o.found.Spans[in.Partition], !o.Owner)
 		}
 	}
 	return err
 }
 
-func (o *locating) startOf(in step.Input, span record.Span) (int64, error) {
+// StartOf is the exchange that finds where a job begins in a partition that it has never read.
+func StartOf(p record.Partition, start graph.Start, span record.Span) *step.Exchange[int64] {
+	return step.NewExchange(func(ask step.Ask) (int64, error) {
+		return startOf(ask, step.Input{Partition: p, Start: start}, span, false)
+	})
+}
+
+func startOf(ask step.Ask, in step.Input, span record.Span, unsettled bool) (int64, error) {
 	switch start, p := in.Start, in.Partition; {
 	case start.Latest:
 		return span.Stable, nil
 	case !start.At.IsZero():
 		find := &step.FindTime{Partition: p, At: start.At}
-		err := o.ask(find)
+		err := ask(find)
 		return min(find.Offset, span.End), err
 	case start.Group != "":
-		offsets, err := o.committed(start.Group, p)
-		if _, ok := offsets[p]; !ok && err == nil && span.End > span.Start {
+		read := &step.ReadOffsets{Group: start.Group, Partitions: []record.Partition{p}, Unsettled: unsettled}
+		err := ask(read)
+		if _, ok := read.Offsets[p]; !ok && err == nil && span.End > span.Start {
 			err = step.FatalError{Err: fmt.Errorf("group %q has no offset on %v to start from", start.Group, p)}
 		}
-		return offsets[p].Next, err
+		return read.Offsets[p].Next, err
 	}
 	return span.Start, nil
 }

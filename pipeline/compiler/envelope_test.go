@@ -106,7 +106,7 @@ steps: [{name: totals, group_by: value.g, aggregate: {sum: {sum: value.n}, most:
 			if err != nil {
 				t.Fatal(err)
 			}
-			run := memrun.New(g, memrun.Options{Partitions: 1 + random.IntN(4), Now: 1e9, Dir: t.TempDir(), Chaos: random, CrashEvery: 300})
+			run := memrun.New(g, memrun.Options{Partitions: 1 + random.IntN(4), Now: 1e9, Dir: t.TempDir(), Chaos: random, Rescales: true, CrashEvery: 300})
 			defer run.Stop()
 			database, convert, live := map[int][2]int{}, job.Sources[0].Converter(0), random.IntN(2) == 0
 			for range 200 {

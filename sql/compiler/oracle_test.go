@@ -211,7 +211,7 @@ func (o *oracle) run(seed uint64, q sqlgen.Query, job *plan.Job, asked *Answer) 
 	random := rand.New(rand.NewPCG(seed, 3))
 	options, pace := memrun.Options{Partitions: 1 + random.IntN(3), Now: 2e12, Dir: o.dir}, 0
 	if random.IntN(4) > 0 {
-		options.Chaos, options.CrashEvery, pace = random, 200, 10*random.IntN(4)
+		options.Chaos, options.Rescales, options.CrashEvery, pace = random, true, 200, 10*random.IntN(4)
 		options.Memory, options.CommitInterval = int64(random.IntN(4)/3)*(16<<10), time.Duration(random.IntN(2))*20*time.Millisecond
 	}
 	delta.Stride = []int{0, 500, 1 << 20}[random.IntN(3)]

@@ -181,7 +181,7 @@ func checkTotals(t *testing.T, seed uint64) {
 		t.Fatal(err)
 	}
 	partitions, live := 1+random.IntN(4), random.IntN(2) == 0
-	job := memrun.New(g, memrun.Options{Partitions: partitions, Dir: t.TempDir(), Now: 1e12, Chaos: random, CrashEvery: 150})
+	job := memrun.New(g, memrun.Options{Partitions: partitions, Dir: t.TempDir(), Now: 1e12, Chaos: random, Rescales: true, CrashEvery: 150})
 	defer job.Stop()
 
 	type row struct {

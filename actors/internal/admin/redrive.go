@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,8 +44,9 @@ type redrive struct {
 	*deploy.Job
 	producer *changelog.Producer
 	// ledger has the positions reached. The group has them too, for tools that show lag, but Kafka expires those.
-	ledger record.Partition
-	topics map[string]kafka.TopicInfo
+	ledger  record.Partition
+	topics  map[string]kafka.TopicInfo
+	readers map[string]int
 
 	// The open transaction's dead letters and counts.
 	outputs       []record.Output
@@ -94,9 +96,10 @@ func (r *redrive) findWaysBack(ctx context.Context) error {
 		return err
 	}
 	names := current.Manifest.RedriveTopics()
+	r.readers = current.Manifest.RedriveTasks(r.ID)
 	if _, on := current.Manifest.IDs[r.ledger.Topic]; !on {
 		for _, n := range r.Graph.Nodes {
-			if topic := r.Graph.RedriveTopic(r.ID, n); topic != "" {
+			if topic := r.Graph.RedriveTopic(r.ID, current.Manifest, n); topic != "" {
 				names = append(names, topic)
 			}
 		}
@@ -168,11 +171,11 @@ func (r *redrive) add(p record.Partition, rec *record.Record) error {
 		l.Final = err.Error()
 	case l.Final != "":
 	case topic.Partitions == 0:
-		l.Final = "the job no longer reads its input"
+		l.Final = "the job no longer reads its input, or has read the record again in a rebuild"
 	case l.RedriveID != r.topicID(l.Redrive):
 		l.Final = "the job has been reset since, and may have read the record again"
 	default:
-		r.batchFor(l.Route(topic.Partitions)).Append(rec)
+		r.batchFor(l.Route(min(topic.Partitions, cmp.Or(r.readers[l.Redrive], topic.Partitions)))).Append(rec)
 		r.pending.Fed++
 		return nil
 	}

@@ -1,4 +1,5 @@
-// Package admin changes a job from outside, without being one of its nodes: it resets it, and feeds its dead letters back.
+// Package admin changes a job from outside, without being one of its nodes: it resets, rescales, backs up, restores
+// and rebuilds it, and feeds its dead letters back.
 package admin
 
 import (
@@ -28,14 +29,15 @@ type Deletions struct {
 
 // Reset is actors.App.Reset.
 func Reset(ctx context.Context, j *deploy.Job, dryRun bool) (_ Deletions, err error) {
-	if nodes, err := j.Control.Alive(ctx); err != nil {
+	if err := refuseNodes(ctx, j, "reset"); err != nil {
 		return Deletions{}, err
-	} else if len(nodes) > 0 {
-		return Deletions{}, fmt.Errorf("node %s is running the job; stop every node before a reset", nodes[0].Node)
 	}
 	if dryRun {
 		d, _, err := findDeletions(ctx, j)
 		return d, err
+	}
+	if err := j.Control.Busy(ctx); err != nil {
+		return Deletions{}, err
 	}
 	if _, missing := os.Stat(j.Dir); missing == nil {
 		unlock, locked := dirlock.Take(j.Dir)
@@ -88,6 +90,11 @@ func halt(ctx context.Context, j *deploy.Job) error {
 	if _, redrives := current.Manifest.Owned()[graph.RedriveLedger(j.ID)]; redrives {
 		id := graph.RedriveGroup(j.ID)
 		_, err = changelog.Fence(ctx, j.Client, id, id)
+	}
+	if c := current.Manifest.Change; c != nil && err == nil {
+		if _, err = changelog.Fence(ctx, j.Client, graph.ChangeID(j.ID), j.ID); err == nil {
+			err = discard(ctx, j, c)
+		}
 	}
 	return errors.Join(err, j.FenceAll(ctx, current.Manifest.Producers()), j.FenceAll(ctx, current.Manifest.Unfenced))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/kafka/control"
@@ -36,19 +35,20 @@ func (j *Job) findEmpty(ctx context.Context, old graph.Manifest, changes []*grap
 	if err != nil || slices.ContainsFunc(nodes, func(b membership.Beat) bool { return j.Member == nil || b.Node != j.Member.Node() }) {
 		return nil, err
 	}
-	empty, drained := map[string]bool{}, true
+	empty, read, drained := map[string]bool{}, map[string]bool{}, true
 	for _, topic := range old.Queues() {
 		err := j.refuseUnread(ctx, topic)
 		if err != nil && !errors.Is(err, errUnread) {
 			return nil, err
 		}
-		empty[strings.TrimPrefix(topic, j.ID+"-")], drained = err == nil, drained && err == nil
+		read[topic], drained = err == nil, drained && err == nil
 	}
 	for _, c := range changes {
-		if c.Queue || !drained || old.Stores[c.Name].Log != "changelog" {
+		topic := old.Topic(j.ID, c.Key())
+		if empty[c.Key()] = read[topic]; c.Queue || !drained || old.Stores[c.Name].Log != "changelog" {
 			continue
 		}
-		if empty[c.Key()], err = j.hasNoRows(ctx, j.ID+"-"+c.Key()); err != nil {
+		if empty[c.Key()], err = j.hasNoRows(ctx, topic); err != nil {
 			return nil, err
 		}
 	}

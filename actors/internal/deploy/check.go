@@ -14,17 +14,15 @@ import (
 
 // Check returns the topics that LayOut would create, or the error with which it would refuse. It writes nothing.
 func (j *Job) Check(ctx context.Context) (create []string, err error) {
-	sources, missing, err := j.findSources(ctx)
+	sources, err := j.Sources(ctx)
 	if err != nil {
 		return nil, err
-	} else if missing != "" {
-		return nil, errors.New(missing)
 	}
 	current, err := j.Edition()
 	if err != nil {
 		return nil, err
 	}
-	l, err := j.propose(ctx, current, sources)
+	l, err := j.propose(ctx, current, sources, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -41,7 +41,7 @@ func (l *Layout) inputs() (sources, channels []record.Partition) {
 			}
 		}
 		for _, f := range stage.Redrives {
-			channels = append(channels, kafka.PartitionsOf(f.Topic, l.Partitions[f.Topic])...)
+			channels = append(channels, kafka.PartitionsOf(f.Topic, min(l.Partitions[f.Topic], stage.Tasks))...)
 		}
 	}
 	return sources, channels

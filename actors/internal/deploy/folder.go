@@ -19,12 +19,15 @@ import (
 // jobFile holds the id of the control topic under which the folder's state was made.
 const jobFile = "job"
 
+// RebuildFolder is where the job that fills a rebuild keeps its state, in the folder of the one that is rebuilt.
+const RebuildFolder = "rebuild"
+
 // stateFile matches the names that graph.Plan.Specs gives, and captures the store's.
 var stateFile = regexp.MustCompile(`^(.+)-\d+\.db$`)
 
 // tidyFolder removes the files of retired stores, and all state from before a reset or from another Kafka. A checkpoint
 // alone would not show that of a table which is restored from its own topic, since that topic stays the same.
-func (j *Job) tidyFolder() error {
+func (j *Job) tidyFolder(l *Layout) error {
 	path := filepath.Join(j.Dir, jobFile)
 	was, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -39,13 +42,30 @@ func (j *Job) tidyFolder() error {
 		used := slices.ContainsFunc(j.Graph.Stores, func(s *graph.Store) bool { return s.Name == store })
 		return stale || !used && j.retired(store)
 	})
-	if err := errors.Join(err, RemoveAll(files)); err != nil {
+	surplus, failed := j.surplusFiles(l)
+	if err := errors.Join(err, failed, RemoveAll(append(files, surplus...))); err != nil {
 		return fmt.Errorf("remove outdated local state: %w", err)
 	}
 	if string(was) == j.Control.ID() {
 		return nil
 	}
 	return writeSynced(path, j.Control.ID())
+}
+
+// surplusFiles lists those that a rebuild has left, and those of tasks that a rescale has removed.
+func (j *Job) surplusFiles(l *Layout) ([]string, error) {
+	var used []string
+	for _, stage := range l.Stages {
+		for task := range int32(stage.Tasks) {
+			for _, spec := range l.Specs(stage, task, j.Dir) {
+				used = append(used, spec.Path)
+			}
+		}
+	}
+	slices.Sort(used)
+	paths, err := StateFiles(j.Dir, func(store string) bool { return l.Manifest.Stores[store].Tasks > 0 })
+	paths = slices.DeleteFunc(paths, func(path string) bool { _, found := slices.BinarySearch(used, path); return found })
+	return append(paths, filepath.Join(j.Dir, RebuildFolder)), err
 }
 
 func (j *Job) retired(store string) bool { return slices.Contains(j.Graph.Retired, store) }

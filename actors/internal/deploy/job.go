@@ -38,6 +38,11 @@ type Job struct {
 	Refusals record.Refusals
 	// Ends is where a run to the end stops, unless the node joins one that others have begun.
 	Ends *step.Run
+	// Refill is set in a run that a rebuild makes. Generation is that of the rebuild, in the run of the job itself.
+	Refill     *graph.Refill
+	Generation int
+	// Rebuilt is a request to note as done in a new job's manifest.
+	Rebuilt *graph.Request
 
 	reachedEnd atomic.Bool
 	// lateTopic says that the topic for parked records is known to exist.
@@ -50,6 +55,15 @@ type Job struct {
 type Layout struct {
 	step.Layout
 	topics map[string]kafka.TopicInfo
+	// follows is the manifest that Prepare made it from.
+	follows graph.Manifest
+}
+
+// Sibling returns a job with the same topology, settings and client, and no control topic yet.
+func (j *Job) Sibling(id, dir string) *Job {
+	return &Job{
+		ID: id, Graph: j.Graph, Dir: dir, Client: j.Client, Logger: j.Logger, TopicSettings: j.TopicSettings, SkipLostHistory: j.SkipLostHistory,
+	}
 }
 
 // Forward has the next layout forward a topic's records to the tasks that own their keys.

@@ -31,7 +31,7 @@ func (j *Job) LayOut(ctx context.Context, last *Layout) (*Layout, error) {
 		if err != nil {
 			return nil, err
 		}
-		l, err := j.propose(ctx, current, sources)
+		l, err := j.propose(ctx, current, sources, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -48,17 +48,21 @@ func (j *Job) LayOut(ctx context.Context, last *Layout) (*Layout, error) {
 			if last == nil && len(j.Graph.Kept) > 0 {
 				j.Logger.Warn("keeping state whatever has changed; leave that out from the next start on", "names", j.Graph.Kept)
 			}
-			return l, errors.Join(j.describeLogs(ctx, l), j.findEnds(ctx, l), j.tidyFolder())
+			return l, errors.Join(j.describeLogs(ctx, l), j.findEnds(ctx, l), j.tidyFolder(l))
 		}
 	}
 }
 
-// Edition returns the manifest in force.
+// ErrResetting refuses to do anything else with a job in the middle of a reset.
+var ErrResetting = errors.New("a reset of this job has begun and not ended; if it was interrupted, run it again")
+
+// Edition returns the manifest in force, unless that is in the middle of a change.
 func (j *Job) Edition() (control.Edition, error) {
 	if j.Control.Resetting() {
-		return control.Edition{}, errors.New("a reset of this job has begun and not ended; if it was interrupted, run it again")
+		return control.Edition{}, ErrResetting
 	}
-	return j.Control.Manifest()
+	current, err := j.Control.Manifest()
+	return current, cmp.Or(err, j.refuseDuring(current.Manifest.Change))
 }
 
 func (j *Job) findSources(ctx context.Context) (topics map[string]kafka.TopicInfo, missing string, err error) {
@@ -92,17 +96,22 @@ func (j *Job) awaitSources(ctx context.Context) (map[string]kafka.TopicInfo, err
 }
 
 // propose returns the layout that would follow an edition. It writes nothing.
-func (j *Job) propose(ctx context.Context, current control.Edition, sources map[string]kafka.TopicInfo) (*Layout, error) {
-	manifest, facts, err := j.reconcile(ctx, current.Manifest, sources)
+func (j *Job) propose(ctx context.Context, current control.Edition, sources map[string]kafka.TopicInfo, anew *graph.Extent) (*Layout, error) {
+	facts := j.factsOf(sources)
+	facts.Anew = anew
+	manifest, facts, err := j.reconcile(ctx, current.Manifest, facts)
 	if err != nil {
 		return nil, err
 	}
-	l := &Layout{step.Layout{Plan: j.Graph.Plan(j.ID, manifest, facts), Manifest: manifest, Edition: current.Number}, sources}
+	if j.Rebuilt != nil && current.Number == 0 {
+		manifest = manifest.WithDone(*j.Rebuilt)
+	}
+	l := &Layout{Layout: step.Layout{Plan: j.Graph.Plan(j.ID, manifest, facts), Manifest: manifest, Edition: current.Number}, topics: sources}
 	return l, j.identify(ctx, l, current.Manifest)
 }
 
-func factsOf(topics map[string]kafka.TopicInfo) graph.Facts {
-	facts := graph.Facts{Partitions: map[string]int{}}
+func (j *Job) factsOf(topics map[string]kafka.TopicInfo) graph.Facts {
+	facts := graph.Facts{Partitions: map[string]int{}, Refill: j.Refill}
 	for name, info := range topics {
 		facts.Partitions[name] = info.Partitions
 	}
@@ -110,8 +119,7 @@ func factsOf(topics map[string]kafka.TopicInfo) graph.Facts {
 }
 
 // reconcile makes the manifest. A topic that would be read directly for the first time is sampled first.
-func (j *Job) reconcile(ctx context.Context, old graph.Manifest, sources map[string]kafka.TopicInfo) (graph.Manifest, graph.Facts, error) {
-	facts := factsOf(sources)
+func (j *Job) reconcile(ctx context.Context, old graph.Manifest, facts graph.Facts) (graph.Manifest, graph.Facts, error) {
 	facts.Misplaced = map[string]bool{}
 	maps.Copy(facts.Misplaced, j.misplaced)
 	_, refused := j.Graph.Reconcile(old, facts)

@@ -24,7 +24,7 @@ const (
 
 // describes reports whether m is a manifest that this node's topology could have written.
 func (j *Job) describes(m graph.Manifest, last *Layout) bool {
-	facts := factsOf(last.topics)
+	facts := j.factsOf(last.topics)
 	for topic, e := range m.Sources {
 		facts.Partitions[topic] = e.Partitions
 	}

@@ -106,6 +106,7 @@ type run struct {
 	// Ends lists the end of each partition of each source.
 	Ends    map[string][]int64 `json:"ends"`
 	EndTime bool               `json:"end_time,omitempty"`
+	Idle    bool               `json:"idle,omitempty"`
 }
 
 // grown returns list with an element at index.
@@ -128,7 +129,7 @@ func encodeAssignment(from *membership.Assignment) assignment {
 		a.Stages[task.Stage][task.Partition] = nodes
 	}
 	if from.Run != nil {
-		a.Run = &run{Ends: map[string][]int64{}, EndTime: from.Run.EndTime}
+		a.Run = &run{Ends: map[string][]int64{}, EndTime: from.Run.EndTime, Idle: from.Run.Idle}
 		for p, end := range from.Run.Ends {
 			a.Run.Ends[p.Topic] = grown(a.Run.Ends[p.Topic], p.Index)
 			a.Run.Ends[p.Topic][p.Index] = end
@@ -156,7 +157,7 @@ func (a assignment) decode() (*membership.Assignment, error) {
 		}
 	}
 	if a.Run != nil {
-		to.Run = &step.Run{Ends: map[record.Partition]int64{}, EndTime: a.Run.EndTime}
+		to.Run = &step.Run{Ends: map[record.Partition]int64{}, EndTime: a.Run.EndTime, Idle: a.Run.Idle}
 		for topic, ends := range a.Run.Ends {
 			for i, end := range ends {
 				to.Run.Ends[record.Partition{Topic: topic, Index: int32(i)}] = end

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -33,18 +34,44 @@ func RedriveGroup(app string) string { return app + "-redrive" }
 // RedriveLedger returns the topic that says how far an app's dead letters have been fed back.
 func RedriveLedger(app string) string { return app + "-redriven" }
 
-// RedriveTopic returns the topic through which a source's dead letters come back, or "" if n takes none. It is named
-// after the input, which stays as it is when stages split, merge or begin to forward.
-func (g *Graph) RedriveTopic(app string, n *Node) string {
+// RedriveTopic returns the topic through which a source's dead letters come back, or "" if n takes none.
+func (p *Plan) RedriveTopic(n *Node) string {
+	return p.Graph.RedriveTopic(p.App, Manifest{Generations: p.generations}, n)
+}
+
+// RedriveTopic is that of a plan which is made from m.
+func (g *Graph) RedriveTopic(app string, m Manifest, n *Node) string {
+	if role := g.redriveRole(n); role != "" {
+		return m.Topic(app, role)
+	}
+	return ""
+}
+
+// RedriveTasks returns how many tasks read each topic through which dead letters come back. After a rescale it may have more partitions.
+func (m Manifest) RedriveTasks(app string) map[string]int {
+	tasks := map[string]int{}
+	for name, e := range m.Shuffles {
+		tasks[m.Topic(app, name+shuffleRedriveRole)] = e.Tasks
+	}
+	for topic, e := range m.Sources {
+		tasks[m.Topic(app, topic+sourceRedriveRole)] = cmp.Or(e.Tasks, e.Partitions)
+	}
+	return tasks
+}
+
+const shuffleRedriveRole, sourceRedriveRole = "-repartition-redrive", "-source-redrive"
+
+// redriveRole is named after the input, which stays as it is when stages split, merge or begin to forward.
+func (g *Graph) redriveRole(n *Node) string {
 	// Such a table would lose the row at its next restore.
 	restoredFromInput := func(s *Store) bool { return s.Source == n && s.Logging == LogSource }
 	switch {
 	case g.DeadLetters == "" || n.Input == nil || slices.ContainsFunc(g.Stores, restoredFromInput):
 		return ""
 	case n.Input.Shuffle != nil:
-		return app + "-" + n.Input.Shuffle.Name + "-repartition-redrive"
+		return n.Input.Shuffle.Name + shuffleRedriveRole
 	}
-	return app + "-" + n.Input.Topic + "-source-redrive"
+	return n.Input.Topic + sourceRedriveRole
 }
 
 // addRedrives gives each feed a twin for its dead letters, with as many partitions.
@@ -53,10 +80,13 @@ func (p *Plan) addRedrives() {
 		return
 	}
 	p.Topics = append(p.Topics, Topic{Name: p.Graph.DeadLetters, Partitions: 1, Config: map[string]string{"retention.ms": "-1"}})
+	if p.Refill.Fills() {
+		return
+	}
 	p.addInternal(RedriveLedger(p.App), 1, "compact", nil)
 	for _, stage := range p.Stages {
 		for _, f := range stage.Feeds {
-			if topic := p.Graph.RedriveTopic(p.App, f.Node); topic != "" && stage.Forward == nil {
+			if topic := p.RedriveTopic(f.Node); topic != "" && stage.Forward == nil {
 				stage.Redrives = append(stage.Redrives, &Feed{Topic: topic, Node: f.Node, Twin: f})
 				p.addInternal(topic, p.Partitions[f.Topic], "delete", nil)
 				p.Topics[len(p.Topics)-1].Grows = true

@@ -33,7 +33,18 @@ func (m Manifest) Added(old Manifest) []string {
 // Clashes says why tasks that follow old cannot run beside tasks that follow m. A stage's name is in its transactional
 // ids, so a part that changes stage would have two writers that do not fence each other.
 func (m Manifest) Clashes(old Manifest) []string {
-	var clashes []string
+	clashes := m.moves(old)
+	for _, topic := range m.DroppedQueues(old) {
+		clashes = append(clashes, fmt.Sprintf("topic %q is no longer read", topic))
+	}
+	for _, role := range m.renewedSince(old) {
+		clashes = append(clashes, fmt.Sprintf("%s is another topic", role))
+	}
+	return clashes
+}
+
+// moves describes the parts that have changed their stage.
+func (m Manifest) moves(old Manifest) (clashes []string) {
 	was, is := old.parts(), m.parts()
 	for _, part := range slices.Sorted(maps.Keys(was)) {
 		if is[part] != "" && is[part] != was[part] {
@@ -45,9 +56,6 @@ func (m Manifest) Clashes(old Manifest) []string {
 			clashes = append(clashes, fmt.Sprintf("repartition %q is written by stage %q in place of %q", name, now, from))
 		}
 	}
-	for _, topic := range m.DroppedQueues(old) {
-		clashes = append(clashes, fmt.Sprintf("topic %q is no longer read", topic))
-	}
 	return clashes
 }
 
@@ -57,7 +65,7 @@ func (m Manifest) DroppedQueues(old Manifest) []string {
 	deadLettersOn := slices.ContainsFunc(slices.Collect(maps.Keys(m.internal())), forRedrive)
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(old.internal())), func(topic string) bool {
 		_, kept := m.IDs[topic]
-		return kept || strings.HasSuffix(topic, "-changelog") || forRedrive(topic) && !deadLettersOn
+		return kept || strings.HasSuffix(topic, changelogRole) || forRedrive(topic) && !deadLettersOn
 	})
 }
 
@@ -66,11 +74,14 @@ func (m Manifest) Queues() []string { return Manifest{}.DroppedQueues(m) }
 
 // RedriveTopics lists the topics through which the job takes dead letters back.
 func (m Manifest) RedriveTopics() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.internal())), func(topic string) bool { return !strings.HasSuffix(topic, "-redrive") })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.internal())), func(topic string) bool { return !IsRedrive(topic) })
 }
 
+// IsRedrive reports whether one of the job's own topics brings dead letters back.
+func IsRedrive(topic string) bool { return strings.HasSuffix(topic, "-redrive") }
+
 func forRedrive(topic string) bool {
-	return strings.HasSuffix(topic, "-redrive") || strings.HasSuffix(topic, RedriveLedger(""))
+	return IsRedrive(topic) || strings.HasSuffix(topic, RedriveLedger(""))
 }
 
 // Vouches reports whether the job can go on with what an internal topic holds. Of those that it has retired,

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/move"
 	"github.com/levada-streams/levada/internal/model/query"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // Graph is what a streams.Topology builds.
@@ -33,7 +35,9 @@ type Graph struct {
 	TrustedSerdes bool
 	// WholeInput says that each store must have had all the records that the job has ever read from the sources above it.
 	WholeInput bool
-	Time       TimeRules
+	// NeedsEveryUpdate reports whether what an operator ends up with depends on the updates that a table's row had on the way.
+	NeedsEveryUpdate func(*Node) bool
+	Time             TimeRules
 }
 
 // TimeRules says how the job treats quiet input and wild timestamps. Zero turns a rule off.
@@ -84,6 +88,9 @@ type Node struct {
 	Hold    int64
 	// TimedIfShuffled is Timed only where the plan has records reach the operator through a repartition or by forwarding.
 	TimedIfShuffled bool
+
+	// NeverBack says that its store does not show what it has emitted, so after a rescale it goes on from the fastest old task's time.
+	NeverBack bool
 
 	// Leap is how far ahead of its partition a record may be, and still make others late for this operator; 0 for no opinion.
 	Leap int64
@@ -145,6 +152,9 @@ type Start struct {
 type Output struct {
 	Topics  []string
 	Shuffle *Shuffle
+	// Rows says that each record replaces the last with its key, and with its window if Window finds one.
+	Rows   bool
+	Window func(*record.Record) (start, end int64, ok bool)
 }
 
 // Shuffle is a repartition topic, with one writer and one reader.
@@ -193,8 +203,10 @@ type Store struct {
 	Segmented bool
 	// Source is the node that reads the topic of a table that is read directly.
 	Source *Node
-	// Ranks is set on a store that must have seen every row of that table.
-	Ranks *Store
+	// MadeOf are the tables of which it must have seen every row.
+	MadeOf []*Store
+	// Emit is set on a table with one row for each key. It returns the function that gives a stored row to some handlers as an update.
+	Emit func(rt Runtime, handlers []any) func(key, row []byte) error
 	// Scattered stores are a processor's, which may keep any key in any task.
 	Scattered bool
 	// Scratch stores are empty at every commit. Kafka and the manifest know nothing of them.
@@ -203,6 +215,8 @@ type Store struct {
 	Answer query.Answerer
 	// Missed, if set, makes the function that one task calls when a join finds no row under a key. That may refuse the key.
 	Missed func(rows kv.Reader) func(key []byte) error
+	// Move returns the rule by which its rows go to another number of tasks, given how it was laid out.
+	Move func(Layout) move.Rule
 	// Expirer is the operator by whose time rows expire after TTL milliseconds; nil if they cannot. A TTL of 0 is none.
 	Expirer *Node
 	TTL     int64

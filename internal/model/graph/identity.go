@@ -74,6 +74,9 @@ func TransactionalID(app string, task TaskID) string { return app + "-@" + task.
 // LaneID returns the transactional id of a lane, which the tasks of a node share.
 func LaneID(app, lane string) string { return app + "-@@" + lane }
 
+// ChangeID returns the transactional id of whoever rescales, restores or rebuilds a job. No lane has that name.
+func ChangeID(app string) string { return LaneID(app, "change") }
+
 // Producers counts the tasks of each stage, under what stands between the job's name and the partition in their transactional ids.
 func (m Manifest) Producers() map[string]int {
 	if m.Format == 0 {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/levada-streams/levada/internal/model/record"
 )
@@ -26,6 +27,15 @@ type Manifest struct {
 	Retired map[string]string `json:"retired,omitempty"`
 	// Unfenced has the last edition's Producers, if they have to be fenced before any of this one's runs.
 	Unfenced map[string]int `json:"unfenced,omitempty"`
+
+	// Generations has that of each role whose topic has been replaced, and Eras counts each stage's rescales.
+	Generations map[string]int `json:"generations,omitempty"`
+	Eras        map[string]int `json:"eras,omitempty"`
+	// Rebuilt has, for each name that has been rebuilt, the Sum of the last Request.
+	Rebuilt map[string]string `json:"rebuilt,omitempty"`
+	// Restored is the checksum of the backup with which the job began, if it did.
+	Restored string  `json:"restored,omitempty"`
+	Change   *Change `json:"change,omitempty"`
 }
 
 // SourceEntry is how a user's topic is read.
@@ -65,6 +75,12 @@ type Facts struct {
 	Misplaced map[string]bool
 	// Empty lists stores and repartitions that are known to hold nothing, by ChangedError.Key.
 	Empty map[string]bool
+	// Tasks overrides, for some stages, the number that is asked for.
+	Tasks map[string]int
+	// Anew is what a rebuild fills again, and so may change freely. It is nil at any other time.
+	Anew *Extent
+	// Refill is set for the two runs that a rebuild makes.
+	Refill *Refill
 }
 
 // Reconcile returns the manifest for running g where old was in force; a new job has the zero one.
@@ -73,12 +89,14 @@ func (g *Graph) Reconcile(old Manifest, facts Facts) (Manifest, error) {
 	m := Manifest{
 		Sources: map[string]SourceEntry{}, Stores: map[string]Entry{}, Shuffles: map[string]Entry{},
 		IDs: map[string]string{}, Format: manifestFormat,
+		Generations: old.Generations, Eras: old.Eras, Rebuilt: old.Rebuilt, Restored: old.Restored, Change: old.Change,
 	}
 	g.noteSinks(&m, old)
 	var errs []error
 	components := g.components()
 	names := stageNames(components, old)
-	tasks := taskCounts(components, old, facts)
+	tasks := taskCounts(components, names, old, facts)
+	old = facts.Anew.forget(old)
 	for _, c := range components {
 		if c.global() {
 			continue
@@ -93,7 +111,7 @@ func (g *Graph) Reconcile(old Manifest, facts Facts) (Manifest, error) {
 			}
 			e, err := g.withMeaning(e, old.Stores[s.Name], s.Meaning, ChangedError{Name: s.Name, Where: s.Where}, facts)
 			if m.Stores[s.Name] = e; s.Logging != LogNothing {
-				errs = append(errs, err, g.checkSeesAll(s, old, facts))
+				errs = append(errs, err)
 			}
 		}
 		// A stage that keeps no state has a fixed number of tasks too, once any of its inputs is forwarded.
@@ -116,19 +134,7 @@ func (g *Graph) Reconcile(old Manifest, facts Facts) (Manifest, error) {
 	}
 	// What no Keep can allow comes first, and alone.
 	unreadable := errors.Join(g.compare("store", old.Stores, m.Stores), g.compare("repartition", old.Shuffles, m.Shuffles))
-	return m, cmp.Or(unreadable, errors.Join(errs...), g.checkNewStores(components, old))
-}
-
-// checkSeesAll refuses a new ranking of a table that has rows already: it would hear only of those that change.
-func (g *Graph) checkSeesAll(s *Store, old Manifest, facts Facts) error {
-	if _, exists := old.Stores[s.Name]; exists || s.Ranks == nil {
-		return nil
-	}
-	refusal := &ChangedError{Name: s.Ranks.Name, Where: s.Where, Change: "a top is added, which would rank only the rows that change from now on"}
-	if _, filled := old.Stores[refusal.Name]; !filled || facts.Empty[refusal.Key()] || slices.Contains(g.Kept, refusal.Name) {
-		return nil
-	}
-	return refusal
+	return m, cmp.Or(unreadable, errors.Join(errs...), g.checkNewStores(old, facts))
 }
 
 // layoutOf returns the layout that a store has, or is to get.
@@ -185,11 +191,17 @@ func (g *Graph) compare(what string, old, now map[string]Entry) error {
 					"need it, retire the name, which leaves its topic as it is", what, name))
 		}
 		if change := old[name].difference(is); kept && change != "" {
-			errs = append(errs, fmt.Errorf("%s %q cannot change its %s; undo that, or run the changed job %s", what, name, change, Anew))
+			way := "fill it again from its input, with --rebuild " + name + " (Config.Rebuild)"
+			if strings.HasPrefix(change, tasksChange) {
+				way = "stop the job, and move its state with the command rescale (App.Rescale)"
+			}
+			errs = append(errs, fmt.Errorf("%s %q cannot change its %s; undo that; or %s; or run the changed job %s", what, name, change, way, Anew))
 		}
 	}
 	return errors.Join(errs...)
 }
+
+const tasksChange = "number of tasks"
 
 func (e Entry) difference(now Entry) string {
 	for _, f := range [][3]any{
@@ -198,7 +210,7 @@ func (e Entry) difference(now Entry) string {
 		{"key format", e.Formats.Key, now.Formats.Key},
 		{"value format", e.Formats.Value, now.Formats.Value},
 		{"backing", e.Log, now.Log},
-		{"number of tasks", e.Tasks, now.Tasks},
+		{tasksChange, e.Tasks, now.Tasks},
 	} {
 		if f[1] != f[2] {
 			return fmt.Sprintf("%v from %v to %v", f[0], f[1], f[2])
@@ -262,7 +274,7 @@ func stageNames(components []*component, old Manifest) map[*component]string {
 
 // taskCounts gives each stage the tasks that were asked for, else those that it had, else
 // as many as the widest topic that it reads, else as the widest one upstream.
-func taskCounts(components []*component, old Manifest, facts Facts) map[*component]int {
+func taskCounts(components []*component, names map[*component]string, old Manifest, facts Facts) map[*component]int {
 	counts := map[*component]int{}
 	for _, c := range components {
 		var had, widest, upstream int
@@ -277,8 +289,8 @@ func taskCounts(components []*component, old Manifest, facts Facts) map[*compone
 				upstream = max(upstream, facts.Partitions[origin.Input.Topic])
 			}
 		}
-		asked, _ := c.askedTasks()                                 // Check has reported any conflict
-		for _, n := range []int{asked, had, widest, upstream, 1} { // constant rows come from no topic
+		asked, _ := c.askedTasks()                                                        // Check has reported any conflict
+		for _, n := range []int{facts.Tasks[names[c]], asked, had, widest, upstream, 1} { // constant rows come from no topic
 			if counts[c] == 0 {
 				counts[c] = n
 			}

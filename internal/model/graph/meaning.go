@@ -57,14 +57,20 @@ type ChangedError struct {
 	Change string
 	// Queue says that Name is a repartition, and not a store.
 	Queue bool
+	// Added is set in place of Change, to the name of new state that would lack the rows of this.
+	Added string
 }
 
 func (e *ChangedError) Error() string {
-	held, way := "has stored", "run the changed job "+Anew
+	if e.Added != "" {
+		return fmt.Sprintf("%s: the new state %q would lack the rows that %q has already, and hear only of those that change; "+
+			"fill it with --rebuild %[2]s (Config.Rebuild); if it is to start empty, say so with --keep %[2]s or Topology.Keep", e.Where, e.Added, e.Name)
+	}
+	held, way := "has stored", "fill it again from its input, with --rebuild "+e.Name+" (Config.Rebuild); or run the changed job "+Anew
 	if e.Queue {
 		held, way = "has in its repartition topic", "first run the last version to the end (--until-end, UntilEnd)"
 	}
-	return fmt.Sprintf("%s: what %q %s would be mixed with data of another meaning: %s; undo that, or %s; "+
+	return fmt.Sprintf("%s: what %q %s would be mixed with data of another meaning: %s; undo that; or %s; "+
 		"if old and new data do mean the same, say so with --keep %[2]s or Topology.Keep", e.Where, e.Name, held, e.Change, way)
 }
 
@@ -209,9 +215,9 @@ func (g *Graph) withMeaning(e, old Entry, now Meaning, refusal ChangedError, fac
 // Key is that of the store or repartition in Facts.Empty.
 func (e *ChangedError) Key() string {
 	if e.Queue {
-		return e.Name + "-repartition"
+		return e.Name + repartitionRole
 	}
-	return e.Name + "-changelog"
+	return e.Name + changelogRole
 }
 
 // CheckKept refuses a name in Kept that is neither the job's nor that of any of its state.
@@ -231,25 +237,4 @@ func (g *Graph) CheckKept(app string) error {
 		}
 	}
 	return nil
-}
-
-// checkNewStores refuses, if the job needs its WholeInput, the stores that would start empty in the middle of a source.
-func (g *Graph) checkNewStores(components []*component, old Manifest) error {
-	begun := func(input *Node) bool {
-		return slices.ContainsFunc(input.Origins(), func(origin *Node) bool { return old.Sources[origin.Input.Topic].Stage != "" })
-	}
-	var names []string
-	var where string
-	for _, c := range components {
-		for _, s := range c.stores {
-			if _, known := old.Stores[s.Name]; g.WholeInput && !known && !s.Scratch && !slices.Contains(g.Kept, s.Name) && slices.ContainsFunc(c.inputs, begun) {
-				names, where = append(names, s.Name), cmp.Or(where, s.Where)
-			}
-		}
-	}
-	if names == nil {
-		return nil
-	}
-	return fmt.Errorf("%s: the new state %s would lack the rows that the job has already read; run the new views %s; "+
-		"if they are to count only the records that follow, say so with --keep %[2]s", where, strings.Join(names, ","), Anew)
 }

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -33,7 +34,11 @@ type Plan struct {
 	// IDs is the manifest's own map, which Identify fills as topics are found or made.
 	IDs map[string]string
 
-	sources map[string]bool
+	// Refill is set in the runs that a rebuild makes.
+	Refill *Refill
+
+	sources     map[string]bool
+	generations map[string]int
 }
 
 // Stage is a part of the graph that runs as Tasks identical tasks.
@@ -53,6 +58,10 @@ type Stage struct {
 	Forward *Channel
 	// Global is set on a stage that fills a global table. Every node runs its one task.
 	Global *Store
+	// Era counts its rescales.
+	Era int
+
+	refill *Refill
 }
 
 // Feed is one topic that a stage reads. Task i reads partition i, if there is one.
@@ -123,7 +132,7 @@ func (p *Plan) Changelog(s *Store) string {
 	case LogSource:
 		return s.Source.Input.Topic
 	default:
-		return p.App + "-" + s.Name + "-changelog"
+		return p.Topic(s.Name + changelogRole)
 	}
 }
 
@@ -137,6 +146,14 @@ func (p *Plan) Specs(stage *Stage, partition int32, dir string) []kv.Spec {
 		}
 	}
 	return specs
+}
+
+// Stage returns the one of that name, or nil.
+func (p *Plan) Stage(name string) *Stage {
+	if i := slices.IndexFunc(p.Stages, func(s *Stage) bool { return s.Name == name }); i >= 0 {
+		return p.Stages[i]
+	}
+	return nil
 }
 
 // StageOf returns the store of that name and the stage that holds it, or nils.
@@ -154,17 +171,19 @@ func (p *Plan) StageOf(name string) (*Store, *Stage) {
 // Plan lays the graph out as a manifest that Reconcile made of it and facts says.
 func (g *Graph) Plan(app string, m Manifest, facts Facts) *Plan {
 	p := &Plan{App: app, Graph: g, Partitions: maps.Clone(facts.Partitions), Channels: map[*Shuffle]*Channel{}, IDs: m.IDs}
-	p.Late, p.Layouts, p.Dropped = LateTopic(app), map[*Store]Layout{}, map[*Store][][]string{}
+	p.Refill, p.generations = facts.Refill, m.Generations
+	p.Late, p.Layouts, p.Dropped = LateTopic(p.Job()), map[*Store]Layout{}, map[*Store][][]string{}
 	for _, s := range g.Stores {
 		p.Layouts[s], p.Dropped[s] = m.Stores[s.Name].Layout, m.Stores[s.Name].Dropped()
 	}
 	stageOf := map[*Node]*Stage{}
 	for _, c := range g.components() {
-		stage := &Stage{Nodes: c.nodes, Stores: c.stores}
+		stage := &Stage{Nodes: c.nodes, Stores: c.stores, refill: p.Refill}
 		for _, n := range c.nodes {
 			stageOf[n] = stage
 		}
 		p.addFeeds(stage, c, m)
+		stage.Era = m.Eras[stage.Name]
 		p.Stages = append(p.Stages, stage)
 	}
 	for s, channel := range p.Channels {
@@ -193,7 +212,7 @@ func (p *Plan) addFeeds(stage *Stage, c *component, m Manifest) {
 		}
 		if s := n.Input.Shuffle; s != nil {
 			stage.Name, stage.Tasks = m.Shuffles[s.Name].Stage, m.Shuffles[s.Name].Tasks
-			feed.Topic = p.App + "-" + s.Name + "-repartition"
+			feed.Topic = p.Topic(s.Name + repartitionRole)
 			feed.Channel = &Channel{Topic: feed.Topic, Name: s.Name, Writer: s.Writer, To: stage, Timeless: s.Timeless}
 			p.Channels[s] = feed.Channel
 			continue
@@ -208,7 +227,7 @@ func (p *Plan) addFeeds(stage *Stage, c *component, m Manifest) {
 		if e.Forwarded {
 			reader := &Stage{Name: readerOf(feed.Topic), Tasks: e.Partitions, Nodes: []*Node{n}}
 			reader.Feeds = []*Feed{{Topic: feed.Topic, Node: n, Original: e.Original, Direct: e.Direct}}
-			feed.Topic = p.App + "-" + feed.Topic + "-forward"
+			feed.Topic = p.Topic(ForwardRole(feed.Topic))
 			feed.Channel = &Channel{Topic: feed.Topic, Name: forwarded, Writer: n, From: reader, To: stage}
 			reader.Forward = feed.Channel
 			p.Stages = append(p.Stages, reader)
@@ -217,7 +236,14 @@ func (p *Plan) addFeeds(stage *Stage, c *component, m Manifest) {
 }
 
 // Timed reports whether one of the stage's operators has a clock.
-func (s *Stage) Timed(n *Node) bool { return n.Timed || n.TimedIfShuffled && s.Shuffled(n) }
+func (s *Stage) Timed(n *Node) bool {
+	return n.Timed || n.TimedIfShuffled && s.Shuffled(n) || s.refill.Seed(n) != nil
+}
+
+// FeedOf returns the feed of one of the stage's sources.
+func (s *Stage) FeedOf(n *Node) *Feed {
+	return s.Feeds[slices.IndexFunc(s.Feeds, func(f *Feed) bool { return f.Node == n })]
+}
 
 // Shuffled reports whether any of an operator's records come through a repartition or by forwarding.
 func (s *Stage) Shuffled(n *Node) bool {
@@ -248,7 +274,11 @@ func (p *Plan) addTopics(stage *Stage) {
 		for _, name := range n.Output.Topics {
 			// Kafka's retention goes by record time, and would delete the results of a replay at once.
 			topic := Topic{Name: name, Partitions: stage.Tasks, Config: map[string]string{"retention.ms": "-1"}}
-			if !slices.ContainsFunc(p.Topics, func(t Topic) bool { return t.Name == name }) {
+			switch diverted := p.Sink(name); {
+			case slices.ContainsFunc(p.Topics, func(t Topic) bool { return t.Name == diverted }):
+			case diverted != name:
+				p.addInternal(diverted, cmp.Or(p.Refill.Sinks[name], stage.Tasks), "delete", nil)
+			default:
 				p.Topics = append(p.Topics, topic)
 			}
 		}

@@ -64,6 +64,8 @@ type Runtime interface {
 	// Now is the wall clock, as of the event being handled.
 	Now() int64
 	Partition() int32
+	// Sender is the Stamp.From of a record that the task makes.
+	Sender() int32
 	// MayHold reports whether a record with this key may be in this task: the task owns the key, or keeps no state.
 	MayHold(key []byte) bool
 	Context() context.Context
@@ -111,7 +113,7 @@ type Stamp struct {
 	PartitionTime int64
 	Headers       []record.Header
 	Extra         *Extra // nearly always nil
-	// From is the source partition, or the task that wrote the record to a shuffle.
+	// From is the source partition, or the Sender of the task that made the record or wrote it to a shuffle.
 	From    int32
 	NullKey bool
 }

@@ -21,7 +21,7 @@ func (m *Manifest) UnmarshalJSON(data []byte) error {
 		return fmt.Errorf("a manifest of format %d was %w", m.Format, kv.ErrNewerFormat)
 	}
 	for name, e := range m.Stores {
-		if m.Format == 0 {
+		if m.Format == 0 && e.Layout == (Layout{}) { // or else it has been read, and written again with a Change
 			m.Stores[name] = e.fromFormat1()
 		}
 	}

@@ -20,6 +20,8 @@ type Closing struct {
 	segments Segments
 	next     int64 // a hint: no open window ends earlier
 	buf      []byte
+
+	inherited inherited // once Open has read it
 }
 
 // NewClosing returns the list in a store that l lays out. It reads nothing yet.
@@ -44,10 +46,21 @@ func (c *Closing) Remove(key []byte, w Window) error {
 	return c.store.Put(c.segments.Of(w.End), c.entry(key, w), nil)
 }
 
-// Closed reports whether Close has got as far as a window.
+// Open reads how far the tasks from before a rescale had got. Closed and ClosedBefore need it.
+func (c *Closing) Open() (err error) {
+	c.inherited, err = readInherited(c.store, closedKey)
+	return err
+}
+
+// Closed reports whether Close has got as far as a window, in this task or before a rescale.
 func (c *Closing) Closed(key []byte, w Window) (bool, error) {
 	last, err := c.store.Get(kv.Metadata, closedKey)
-	return bytes.Compare(c.entry(key, w), last) <= 0, err
+	return bytes.Compare(c.entry(key, w), last) <= 0 || c.ClosedBefore(key, w), err
+}
+
+// ClosedBefore reports whether a window had its turn in a task that had its key before a rescale.
+func (c *Closing) ClosedBefore(key []byte, w Window) bool {
+	return c.inherited != nil && bytes.Compare(c.entry(key, w), c.inherited.of(key)) <= 0
 }
 
 // LastEnd returns the end of the last window that is closed, or record.NoTime.
@@ -62,11 +75,11 @@ func (c *Closing) LastEnd() (int64, error) {
 
 // Pass marks as closed every window that ends at a time or before. None of those may be open.
 func (c *Closing) Pass(end int64) error {
-	all := Window{Start: record.EndOfTime, End: end}
-	if closed, err := c.Closed(nil, all); closed || err != nil {
+	all := c.entry(nil, Window{Start: record.EndOfTime, End: end})
+	if last, err := c.store.Get(kv.Metadata, closedKey); err != nil || bytes.Compare(all, last) <= 0 {
 		return err
 	}
-	return c.store.Put(kv.Metadata, closedKey, c.entry(nil, all))
+	return c.store.Put(kv.Metadata, closedKey, all)
 }
 
 // Close marks as closed, and then visits, each open window that ends at lastEnd or before. Once full reports true it

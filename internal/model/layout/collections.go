@@ -82,11 +82,15 @@ func (c *Collection) Put(key, value []byte) error { return c.store.Put(c.segment
 
 // Scan visits the keys from one to another, which is left out. A nil to is the end.
 func (c *Collection) Scan(from, to []byte, reverse bool, visit func(key, value []byte) bool) error {
+	return c.scan(c.store, from, to, reverse, visit)
+}
+
+func (c *Collection) scan(store kv.Reader, from, to []byte, reverse bool, visit func(key, value []byte) bool) error {
 	r := kv.Range{Segment: c.segment, From: bytes.Clone(c.key(from)), Reverse: reverse}
 	if to == nil {
 		r.To = PrefixEnd(c.prefix)
 	} else {
 		r.To = bytes.Clone(c.key(to))
 	}
-	return c.store.Scan(r, func(key, value []byte) bool { return visit(key[len(c.prefix):], value) })
+	return store.Scan(r, func(key, value []byte) bool { return visit(key[len(c.prefix):], value) })
 }

@@ -3,6 +3,7 @@ package layout
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"fmt"
 
 	"github.com/levada-streams/levada/internal/model/kv"
@@ -53,14 +54,15 @@ type Pairs struct {
 	store    kv.Store
 	bounds   JoinBounds
 	segments Segments
+	task     int32
 	due      int64 // no unmatched record's window is open until before this
 
 	from, to, key, value []byte
 }
 
 // OpenPairs returns the writer of a store, which must have no other.
-func OpenPairs(store kv.Store, b JoinBounds, segments int64) *Pairs {
-	return &Pairs{store: store, bounds: b, segments: Segments(segments)}
+func OpenPairs(store kv.Store, b JoinBounds, segments int64, task int32) *Pairs {
+	return &Pairs{store: store, bounds: b, segments: Segments(segments), task: task}
 }
 
 // Add stores a record. If unmatched is set, Close yields it unless Match has found it by then.
@@ -88,7 +90,7 @@ func (p *Pairs) keyOf(tag byte, until int64, s Side, arrival []byte) []byte {
 }
 
 // Match visits the partners of a record, by time and then by arrival. A value is valid during its visit. settle says
-// that the partners' side may have unmatched records. alone is the arrival of one that has been emitted as such, or nil.
+// that the partners' side may have unmatched records. alone is the name of one that has been emitted as such, or nil.
 //
 // If enough says so before a partner, Match returns that one's place, and a call with it as its start goes on from there.
 func (p *Pairs) Match(
@@ -135,7 +137,7 @@ func (p *Pairs) settle(until int64, s Side, arrival []byte) (alone []byte, err e
 			continue
 		}
 		if tag == aloneTag {
-			alone = arrival
+			alone = resultName(stored, arrival, p.task)
 		}
 		return alone, p.store.Put(segment, key, nil)
 	}
@@ -187,10 +189,22 @@ type Unmatched struct {
 	Arrival []byte
 }
 
-// Remember notes that a record has been emitted alone, for a partner that may come all the same.
-func (p *Pairs) Remember(u Unmatched) error {
-	until := u.Time + p.bounds.Open(u.Side)
-	return p.store.Put(p.segments.Of(until), p.keyOf(aloneTag, until, u.Side, u.Arrival), []byte{})
+// Remember notes that a record has been emitted alone, for a partner that may come all the same. It returns a name that no other
+// such result has, given the graph.Runtime.Sender of the task.
+func (p *Pairs) Remember(u Unmatched, sender int32) (name []byte, err error) {
+	until, stored := u.Time+p.bounds.Open(u.Side), []byte{}
+	if name = resultName(nil, u.Arrival, sender); sender != p.task {
+		stored = name
+	}
+	return name, p.store.Put(p.segments.Of(until), p.keyOf(aloneTag, until, u.Side, u.Arrival), stored)
+}
+
+// resultName returns a copy of the name that is stored or, if none is, the one made of an arrival and a task.
+func resultName(stored, arrival []byte, task int32) []byte {
+	if len(stored) > 0 {
+		return bytes.Clone(stored)
+	}
+	return binary.AppendUvarint(bytes.Clone(arrival), uint64(task))
 }
 
 // Expire drops the partners of the records whose last partner is before a time.

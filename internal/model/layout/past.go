@@ -99,7 +99,7 @@ func (p *Past) AsOf(key []byte, at int64, first bool) (row Row, lost bool, err e
 			row, exists = version, true
 		}
 	}
-	expired, err := p.expired()
+	expired, err := p.expiredOf(key)
 	if lost = exists && at < expired; lost || !first {
 		row = Row{}
 	}
@@ -113,6 +113,16 @@ func (p *Past) expired() (int64, error) {
 	}
 	at, _, err := CutTime(stored)
 	return at, err
+}
+
+// expiredOf is expired for one key, which another task may have had before a rescale.
+func (p *Past) expiredOf(key []byte) (int64, error) {
+	own, err := p.expired()
+	before, failed := readInherited(p.store, expiredKey)
+	if at, _, none := CutTime(before.of(key)); none == nil {
+		own = max(own, at)
+	}
+	return own, cmp.Or(err, failed)
 }
 
 // Expire removes the versions that ended at a time or before, as Queue.Drain does.

@@ -112,7 +112,7 @@ func TestVersionsAnswerAsAFullHistoryDoesAndLeaveOnlyTheLatestRows(t *testing.T)
 
 func TestPairsLevelOffUnderRetention(t *testing.T) {
 	store := emptyJoinStore(t)
-	pairs := layout.OpenPairs(store, layout.JoinBounds{Ahead: [2]int64{10_000, 20_000}}, 60_000)
+	pairs := layout.OpenPairs(store, layout.JoinBounds{Ahead: [2]int64{10_000, 20_000}}, 60_000, 0)
 	var closed int64
 	for second := range int64(1000) {
 		if err := pairs.Add(layout.LeftSide, second*1000, layout.Waiting{Key: []byte("k"), Value: []byte{}}, true); err != nil {

@@ -72,6 +72,8 @@ func (f *fields) next() (field []byte) {
 
 var arrivalKey = []byte("arrival")
 
+const arrivalSize = 8
+
 // NextArrival returns 8 bytes that sort after all that it has returned for this store. They keep
 // records with equal keys and times apart, and in order. The caller owns them.
 func NextArrival(store kv.Store) ([]byte, error) {
@@ -79,7 +81,7 @@ func NextArrival(store kv.Store) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	next := make([]byte, 8)
+	next := make([]byte, arrivalSize)
 	if last != nil {
 		if len(last) != len(next) {
 			return nil, fmt.Errorf("the count of arrivals has %d bytes: %w", len(last), kv.ErrDamaged)

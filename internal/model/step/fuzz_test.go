@@ -3,7 +3,7 @@ package step
 import "testing"
 
 func FuzzOffsetMetadata(f *testing.F) {
-	f.Add(Metadata{Time: new(int64(5)), Taken: []Taken{{Below: 9, At: 4}}, Outlets: map[string]Outlet{"a": {Time: 4}}, Busy: true}.Encode())
+	f.Add(Metadata{Time: new(int64(5)), Taken: []Taken{{Below: 9, At: 4}}, Times: Times{Outlets: map[string]Outlet{"a": {Time: 4}}}, Busy: true}.Encode())
 	f.Add(`{"levada":3}`)
 	f.Add("AgAAAYs=")
 	f.Fuzz(func(t *testing.T, metadata string) {

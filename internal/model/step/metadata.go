@@ -46,11 +46,12 @@ type Metadata struct {
 	// Run identifies the run to the end that has finished with a source partition.
 	Run uint32 `json:"run,omitempty"`
 
-	// Clocks holds the watermarks of the task's operators, and Safe their safe times where those differ.
-	Clocks map[string]int64 `json:"clocks,omitempty"`
-	Safe   map[string]int64 `json:"safe,omitempty"`
-	// Outlets says how far the task has got in each repartition that it writes.
-	Outlets map[string]Outlet `json:"outlets,omitempty"`
+	// Began is the offset at which the job began to read a source partition, or -1 if that is not known. Nil is its very start.
+	Began *int64 `json:"began,omitempty"`
+	// Shift is what has to be added to an offset of a mirrored partition for the origins of its records to go on from the original's.
+	Shift int64 `json:"shift,omitempty"`
+
+	Times
 	// Busy says that the task has output to come even if no more input does.
 	Busy bool `json:"busy,omitempty"`
 

@@ -56,6 +56,8 @@ type Run struct {
 	Ends map[record.Partition]int64
 	// EndTime ends event time there, which closes every window.
 	EndTime bool
+	// Idle has every source partition fall idle there, and not only those that had nothing for the run.
+	Idle bool
 }
 
 // Event is something that happened to a task.

@@ -57,10 +57,13 @@ func appendID[T ~string | ~[]byte](dst []byte, text T) []byte {
 
 func textID[T ~string | ~[]byte](text T) string { return hex.EncodeToString(appendID(nil, text)) }
 
-// shortKey returns a key that is no longer than a hash needs to be. JSON, which most keys are, never starts with 0xff.
+// hashedKey starts a key that stands for a longer one. JSON, which most keys are, never starts with it.
+const hashedKey = 0xff
+
+// shortKey returns a key that is no longer than a hash needs to be.
 func shortKey(key string) string {
 	if len(key) <= 3*idSize {
 		return key
 	}
-	return string(appendID([]byte{0xff}, key))
+	return string(appendID([]byte{hashedKey}, key))
 }

@@ -103,7 +103,7 @@ func (s *sender) post(key string, c Change, time int64) error {
 }
 
 func stampAt(rt graph.Runtime, time int64) graph.Stamp {
-	return graph.Stamp{Time: time, PartitionTime: record.NoTime, From: rt.Partition()}
+	return graph.Stamp{Time: time, PartitionTime: record.NoTime, From: rt.Sender()}
 }
 
 // receiver is the graph.Source of an exchange.

@@ -28,7 +28,7 @@ const (
 
 // Group adds g.
 func (b Builder) Group(name string, g Group, in Flow) Flow {
-	out := b.stateful(name, "groups of changes", func(t *task) operator {
+	out := b.stateful(name, groupKind, func(t *task) operator {
 		if g.By == nil && t.rt.MayHold([]byte{}) {
 			t.rt.OnStart(func() error { return t.leave(nil, nil) })
 		}

@@ -55,7 +55,7 @@ func (b Builder) Join(name string, j Join, lefts, rights Flow) Flow {
 		b.Claim(topic)
 		sides = append(sides, b.exchange(topic, in, j.route(side)))
 	}
-	return b.stateful(name, "join of changes", func(t *task) operator { return &joiner{task: t, Join: j} }, sides...)
+	return b.stateful(name, joinKind, func(t *task) operator { return &joiner{task: t, Join: j} }, sides...)
 }
 
 func (j Join) route(side int) route {

@@ -36,7 +36,7 @@ const MaxOrder = 30_000
 
 // Over adds o.
 func (b Builder) Over(name string, o Over, in Flow) Flow {
-	return b.stateful(name, "ordered changes", func(t *task) operator { return &sorter{task: t, Over: o} }, b.exchange(name, in, by(o.Per)))
+	return b.stateful(name, overKind, func(t *task) operator { return &sorter{task: t, Over: o} }, b.exchange(name, in, by(o.Per)))
 }
 
 // peersSegment has, for Rank, how many rows there are with each sort key. The rows are in kv.Plain.

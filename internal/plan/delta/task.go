@@ -44,12 +44,12 @@ type task struct {
 
 // stateful adds an operator with a store of that name and kind.
 func (b Builder) stateful(name, kind string, open func(*task) operator, inputs ...graph.Outlet) Flow {
-	store := &graph.Store{Name: name, Kind: kind, Formats: formats}
+	store := &graph.Store{Name: name, Kind: kind, Formats: formats, Move: moveRule(kind)}
 	b.AddStore(store)
 	n := &graph.Node{Op: graph.OnChanges, Name: name, Parents: inputs, Stores: []*graph.Store{store}, Timed: true, AnyOrder: true}
 	n.Wire = func(rt graph.Runtime, next func(int) []any) (handlers []any) {
 		t := &task{Builder: b, rt: rt, node: n, store: rt.Store(store), next: fanOut(next(0)), time: record.NoTime}
-		t.chores = layout.NewQueue(t.store, kv.Metadata, []byte("chores"))
+		t.chores = layout.NewQueue(t.store, kv.Metadata, choresPrefix)
 		op, clock := open(t), rt.Clock(n)
 		clock.Advance = func() (bool, error) { return t.doChores(op) }
 		clock.Flush = func() error {

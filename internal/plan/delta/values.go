@@ -16,7 +16,7 @@ func (b Builder) Values(name string, rows int, row func(i int64) (Row, error)) F
 	}
 	b.Add(via.Reader)
 	b.Add(via.Writer)
-	out := b.stateful(name, "values", func(t *task) operator {
+	out := b.stateful(name, valuesKind, func(t *task) operator {
 		if t.rt.Partition() == 0 {
 			t.rt.OnStart(func() error { return t.leave(nil, nil) })
 		}

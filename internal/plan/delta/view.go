@@ -45,7 +45,7 @@ func (b Builder) Place(name string, in Flow, key func(Row) (string, error)) Plac
 
 // numberCopies puts before each row its hash, a dash, the number of the copy and a space.
 func (b Builder) numberCopies(name string, in Flow) Flow {
-	return b.stateful(name, "copies", func(t *task) operator { return copies{t} },
+	return b.stateful(name, copiesKind, func(t *task) operator { return copies{t} },
 		b.exchange(name, in, func(r Row) (string, Row, error) { return textID(r), r, nil }))
 }
 
@@ -95,6 +95,7 @@ func (b Builder) table(name string, in Placed, part func(Change) Change, next fu
 	}
 	b.Add(n)
 	n.Stores = []*graph.Store{b.Table(&t, name, graph.Outlet{Node: n})}
+	n.Stores[0].Move = withRivals(n.Stores[0].Move)
 	return t
 }
 
