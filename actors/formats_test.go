@@ -156,20 +156,26 @@ func TestEveryFrozenJobGoesOnToTheRightResult(t *testing.T) {
 					s.Files = nil
 				}
 				j.restore(s)
-				j.sent, j.rates.sent = 14, 15
-				j.send("b=x")
-				j.rates.send("y=5")
-				n := j.finish(j.everyStore(false), func(c *actors.Config) { c.CloseWindows = true })
+				n := j.finishFrozen(j.everyStore(false))
 				rig.Equal(t, n.Counters()["restored"] > 0, from == "changelogs")
-
-				got := map[string]string{}
-				for _, r := range j.savePartition(record.Partition{Topic: "out"}).Records {
-					got[string(r.Key)] = string(r.Value)
-				}
-				rig.Equal(t, got, frozenResult)
 			})
 		}
 	}
+}
+
+// finishFrozen gives a frozen job the rest of its input, and checks its result.
+func (j frozenJob) finishFrozen(top *streams.Topology) *node {
+	j.t.Helper()
+	j.sent, j.rates.sent = 14, 15
+	j.send("b=x")
+	j.rates.send("y=5")
+	n := j.finish(top, func(c *actors.Config) { c.CloseWindows = true })
+	got := map[string]string{}
+	for _, r := range j.savePartition(record.Partition{Topic: "out"}).Records {
+		got[string(r.Key)] = string(r.Value)
+	}
+	rig.Equal(j.t, got, frozenResult)
+	return n
 }
 
 // The state file's two versions are tested beside it.

@@ -46,13 +46,6 @@ func (j *job) refuses(top *streams.Topology, parts ...string) {
 	wantError(j.t, j.start(top, inFolder(j.t.TempDir())).wait(), parts...)
 }
 
-func (j *job) app(top *streams.Topology) *actors.App {
-	j.t.Helper()
-	app, err := actors.New(top, j.config)
-	rig.Must(j.t, err)
-	return app
-}
-
 func TestAChangelogThatWasCutEndsTheRunUntilTheUserGoesOn(t *testing.T) {
 	t.Parallel()
 	j := newJob(t, 1)

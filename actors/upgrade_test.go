@@ -35,15 +35,7 @@ func (j *job) countingTwice() (*streams.Topology, streams.Table[string, int64]) 
 	return top, streams.Count(in, "m")
 }
 
-func (j *job) edition() int {
-	j.t.Helper()
-	log, err := control.Find(j.Ctx, j.Client, j.config.ID)
-	rig.Must(j.t, err)
-	defer log.Close()
-	current, err := log.Manifest()
-	rig.Must(j.t, err)
-	return current.Number
-}
+func (j *job) edition() int { return j.manifest().Number }
 
 func (n *node) awaitSaying(t *testing.T, text string) {
 	t.Helper()

@@ -283,7 +283,10 @@ func (in *input) fill(t *Task) (err error) {
 	case in.line != nil:
 		err = in.lineUp(t)
 	default:
-		in.first, err = in.nextOfRepartition(t)
+		// A timer that was due when the record was sent fires before it, as it would in the sender's own task.
+		if in.first, err = in.nextOfRepartition(t); in.first != nil {
+			in.senders.hear(&in.first.envelope)
+		}
 	}
 	in.followSenders(t)
 	return err
@@ -331,7 +334,7 @@ func (in *input) leave(t *Task, h *head) (step.Taken, error) {
 
 // followSenders gives a repartition the time of its senders, which has to wait for any records that are in line.
 func (in *input) followSenders(t *Task) {
-	if !in.senders.changed || !in.feed.Channel.Timed {
+	if !in.senders.changed || !in.feed.Channel.Timed || in.senders.holdsOrphans() {
 		return
 	}
 	if e := in.senders.edge(); in.line != nil && len(in.line.waiting) > 0 {

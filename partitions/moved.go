@@ -12,19 +12,21 @@ type Moved struct {
 	Value    []byte
 	Position step.Position
 	Sender   int32
+	// Heard rises with what the record tells its reader of the sender's time.
+	Heard int64
 }
 
 // Move prepares a record for that. done is what its reader has committed, and was and is are the stage that writes it, before and after.
 //
-// The record loses its sender's watermark, which the task that now has that number may not have reached.
+// If that has been rescaled, the record comes from a sender that is gone, whose time says nothing of the tasks that there are now.
 func Move(r *record.Record, done []step.Taken, was, is *graph.Stage) (Moved, error) {
 	var e envelope
 	value, err := e.parse(r.Value, r.Time)
 	if err != nil || e.flags&timeOnly != 0 || taken(done).has(e.position, r.Offset) {
 		return Moved{}, err
 	}
-	if e.flags, e.senderTime = e.flags&hasPosition, record.NoTime; was.Era != is.Era {
-		e.sender = int32(is.Tasks) + e.sender%int32(was.Tasks)
+	if e.flags &= hasPosition | safe; was.Era != is.Era {
+		e.sender, e.senderTime, e.flags = int32(is.Tasks)+e.sender%int32(was.Tasks), record.NoTime, e.flags&hasPosition
 	}
-	return Moved{e.appendTo(nil, r.Time, value), e.position, e.sender}, nil
+	return Moved{e.appendTo(nil, r.Time, value), e.position, e.sender, 2*e.senderTime + int64(e.flags&safe)}, nil
 }

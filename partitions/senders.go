@@ -1,6 +1,8 @@
 package partitions
 
 import (
+	"slices"
+
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/model/step"
@@ -78,6 +80,11 @@ func (s *senders) hear(e *envelope) {
 	if e.flags&safe != 0 && e.senderTime > from.safe {
 		from.safe, s.changed = e.senderTime, s.changed || from.safe <= s.least.safe
 	}
+}
+
+// holdsOrphans reports whether records of senders that are gone still wait. The others' times say nothing about those.
+func (s *senders) holdsOrphans() bool {
+	return slices.ContainsFunc(s.all[s.live:], func(gone *sender) bool { return !gone.held.empty() })
 }
 
 func (s *senders) edge() edge {

@@ -154,10 +154,10 @@ func TestStateFollowsTheCommitAndAnIdleTaskRecommitsWithinAMinute(t *testing.T) 
 	s.wait(31 * time.Millisecond)
 	s.expect(step.Tick{}, "Commit")
 	s.expect(s.committed(), "")
-	s.wait(29973 * time.Millisecond)
+	s.wait(29969 * time.Millisecond)
 	s.expect(step.Tick{}, "Flush")
 	s.expect(step.Flushed{Err: last[step.Flush](s).Run()}, "")
-	s.wait(40*time.Second - 29973*time.Millisecond)
+	s.wait(40*time.Second - 29969*time.Millisecond)
 	s.expect(step.Tick{}, "Commit")
 }
 

@@ -284,8 +284,7 @@ func checkRedrivesUnderChaos(t *testing.T, seed uint64) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			to := l.Route(job.Partitions(l.Redrive))
-			job.Produce(to.Topic, to.Index, e.Record)
+			job.Redrive(l, e.Record)
 			fed, seen = fed+1, e.Seq
 		}
 	}

@@ -1,6 +1,8 @@
 package streams
 
 import (
+	"slices"
+
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/layout"
 )
@@ -13,6 +15,9 @@ const maxTalliedHops = 64
 func mayTally(n *graph.Node, store *graph.Store, w Windows) bool {
 	if w.shape == hopping && w.advance > 0 && w.size/w.advance > maxTalliedHops {
 		return false
+	}
+	if w.shape == sessions && slices.ContainsFunc(n.Children, func(c graph.Inlet) bool { return c.Node.Parents[c.Parent].Port != 0 }) {
+		return false // a record that turns out late may have had them settled
 	}
 	return n.Op == "CountWindows" && w.onlyLast && w.shape != sliding && store.Logging != graph.LogEvery && readsAlone(n)
 }
@@ -39,6 +44,11 @@ func (o *windowing) tallying(add adder) adder {
 	return func(r *arrival) (late bool, err error) {
 		if o.tallies.Take(r.bytes, r.stamp.Time, max(r.closed, o.emitted)) {
 			return false, nil
+		}
+		if o.advance == 0 && o.calendar == nil && o.tallies.Owed(r.closed) { // a session that seems closed may have grown
+			if err := o.tallies.Settle(); err != nil {
+				return false, err
+			}
 		}
 		if late, err := add(r); late || err != nil {
 			return late, err

@@ -34,14 +34,19 @@ func procRestarting(t *testing.T, topology *streams.Topology, test func(*testing
 }
 
 // procUnderChaos runs a topology to the end of time on a history, with crashes and little memory, and returns its output.
-func procUnderChaos(t *testing.T, topology *streams.Topology, random *rand.Rand, partitions int, history []procRecord) (lines []string) {
+func procUnderChaos(t *testing.T, topology *streams.Topology, random *rand.Rand, partitions int, history []procRecord) []string {
+	t.Helper()
+	return procRescaled(t, topology, random, partitions, history, false)
+}
+
+func procRescaled(t *testing.T, topology *streams.Topology, random *rand.Rand, partitions int, history []procRecord, rescales bool) (lines []string) {
 	t.Helper()
 	g, err := graph.Of(topology)
 	if err != nil {
 		t.Fatal(err)
 	}
 	job := memrun.New(g, memrun.Options{
-		Partitions: partitions, Dir: t.TempDir(), Now: 1 << 40, Chaos: random, Rescales: true, CrashEvery: 150, Memory: []int64{4 << 10, 0}[random.IntN(2)],
+		Partitions: partitions, Dir: t.TempDir(), Now: 1 << 40, Chaos: random, Rescales: rescales, CrashEvery: 150, Memory: []int64{4 << 10, 0}[random.IntN(2)],
 	})
 	defer job.Stop()
 	for _, r := range history {
@@ -222,6 +227,12 @@ func TestDurableTimersUnderChaos(t *testing.T) {
 			now = record.EndOfTime
 			fire()
 			procSame(t, procUnderChaos(t, procAlarms(streams.EventTime, 0), random, 1, history), want)
+
+			got := procRescaled(t, procAlarms(streams.EventTime, 0), random, 1, history, true)
+			for _, lines := range [][]string{got, want} { // keys in different tasks have no order
+				slices.SortStableFunc(lines, func(a, b string) int { return cmp.Compare(strings.Split(a, "=")[0], strings.Split(b, "=")[0]) })
+			}
+			procSame(t, got, want)
 		})
 	}
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // moveQueue moves the unread records of a repartition, and returns the latest of their positions. A reader needs each sender's
-// records in order of position, and may get them from several old partitions, so all are sorted.
+// records in order of position and of time, and may get them from several old partitions, so all are sorted.
 func (c *Cut) moveQueue(from, to *graph.Channel, write Write) (latest step.Position, err error) {
 	sorted, err := c.Room.Open()
 	if err != nil {
@@ -27,6 +27,7 @@ func (c *Cut) moveQueue(from, to *graph.Channel, write Write) (latest step.Posit
 		if !begun {
 			done.Next = -1
 		}
+		heard := map[int32]int64{} // a sender that has restarted may say less than before
 		err := c.Read(p, done.Next, func(r *record.Record) error {
 			moved, err := partitions.Move(r, done.Taken, from.From, to.From)
 			if err != nil {
@@ -37,7 +38,8 @@ func (c *Cut) moveQueue(from, to *graph.Channel, write Write) (latest step.Posit
 			if count++; moved.Position.Compare(latest) > 0 {
 				latest = moved.Position
 			}
-			place := layout.AppendTime(layout.AppendTime(nil, moved.Position.Time), moved.Position.Origin)
+			heard[moved.Sender] = max(heard[moved.Sender], moved.Heard)
+			place := layout.AppendTime(layout.AppendTime(layout.AppendTime(nil, moved.Position.Time), moved.Position.Origin), heard[moved.Sender])
 			waiting := layout.Waiting{Key: r.Key, Value: moved.Value, From: moved.Sender, Headers: r.Headers}
 			return sorted.Set(kv.Plain, binary.BigEndian.AppendUint64(place, count), waiting.Append(layout.AppendTime(nil, r.Time)))
 		})

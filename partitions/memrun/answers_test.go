@@ -98,6 +98,7 @@ type way struct {
 	partitions int
 	live       bool
 	batch      bool
+	rescaled   bool
 }
 
 // run returns the last value of each key in the job's output, and the sales that it parked.
@@ -109,7 +110,7 @@ func (w way) run(t *testing.T, r *rand.Rand, j generatedJob, in input, faults me
 		return nil, nil, err
 	}
 	o := memrun.Options{Partitions: w.partitions, Dir: t.TempDir(), Now: 2 * dawn, Faults: faults}
-	if !w.batch {
+	if o.Rescales = w.rescaled; !w.batch {
 		o.Chaos, o.CrashEvery, o.Memory = r, []int{0, 300, 1000}[r.IntN(3)], []int64{16 << 10, 64 << 10, 0}[r.IntN(3)]
 	}
 	job := memrun.New(g, o)
@@ -195,6 +196,7 @@ func disagreement(t *testing.T, r *rand.Rand, faults memrun.Faults) string {
 		{name: "replay", partitions: 2 + r.IntN(4)},
 		{name: "live", partitions: 1 + r.IntN(2), live: true},
 		{name: "live", partitions: 3 + r.IntN(3), live: true},
+		{name: "rescaled", partitions: 1 + r.IntN(4), live: r.IntN(2) == 0, rescaled: true},
 	} {
 		want, wantParked := j.compute(in, w.partitions)
 		got, parked, err := w.run(t, r, j, in, faults)

@@ -194,15 +194,17 @@ func (j *Job) Finish(endTime bool) error {
 }
 
 func (j *Job) finished() bool {
-	var topics []string
+	ends := map[record.Partition]int64{}
 	for _, stage := range j.plan.Stages {
 		for _, f := range slices.Concat(stage.Feeds, stage.Redrives) {
-			if stage.Global == nil {
-				topics = append(topics, f.Topic)
+			for p, end := range j.ends(f.Topic) {
+				if stage.Global == nil && int(p.Index) < stage.Tasks {
+					ends[p] = end
+				}
 			}
 		}
 	}
-	return partitions.Reached(j.plan, j.run, j.offsets, j.ends(topics...))
+	return partitions.Reached(j.plan, j.run, j.offsets, ends)
 }
 
 func (j *Job) ends(topics ...string) map[record.Partition]int64 {

@@ -2,8 +2,10 @@ package memrun
 
 import (
 	"bytes"
+	"cmp"
 	"sort"
 
+	"github.com/levada-streams/levada/internal/model/deadletter"
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/model/step"
 )
@@ -66,6 +68,12 @@ func (j *Job) Produce(topic string, index int32, r record.Record) {
 		}
 	}
 	j.append(record.Partition{Topic: topic, Index: index}, &r)
+}
+
+// Redrive feeds a dead letter back.
+func (j *Job) Redrive(l deadletter.Failure, r record.Record) {
+	partitions := j.Partitions(l.Redrive)
+	j.append(l.Route(min(partitions, cmp.Or(j.layout.Manifest.RedriveTasks(App)[l.Redrive], partitions))), &r)
 }
 
 func (j *Job) append(to record.Partition, r *record.Record) {

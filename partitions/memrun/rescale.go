@@ -3,6 +3,7 @@ package memrun
 import (
 	"errors"
 	"maps"
+	"slices"
 
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/move"
@@ -62,7 +63,12 @@ func (j *Job) rescaleAtRandom() {
 	for _, s := range j.graph.Stores { // those of tests' processors have few keys
 		j.graph.Kept = append(j.graph.Kept, s.Name)
 	}
-	err := j.Rescale(func(s *graph.Stage) int { return []int{s.Tasks, 1, 2, 3, 5}[j.options.Chaos.IntN(5)] })
+	err := j.Rescale(func(s *graph.Stage) int {
+		if slices.ContainsFunc(s.Stores, func(s *graph.Store) bool { return s.Logging == graph.LogSource }) {
+			return s.Tasks
+		}
+		return []int{s.Tasks, 1, 2, 3, 5}[j.options.Chaos.IntN(5)]
+	})
 	if j.graph.Kept = j.graph.Kept[:len(j.graph.Kept)-len(j.graph.Stores)]; !errors.Is(err, move.ErrUnfinished) {
 		j.err = errors.Join(j.err, err)
 	}
@@ -71,7 +77,7 @@ func (j *Job) rescaleAtRandom() {
 // consumed reports whether all that some topics hold has been processed.
 func (j *Job) consumed(topics ...string) bool {
 	for p := range j.ends(topics...) {
-		if offset, begun := j.offsets[p]; !begun || len(j.log(p).from(offset.Next)) > 0 {
+		if offset, begun := j.offsets[p]; !begun && !graph.IsRedrive(p.Topic) || len(j.log(p).from(offset.Next)) > 0 {
 			return false
 		}
 	}

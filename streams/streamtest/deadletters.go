@@ -38,8 +38,7 @@ func (d *Driver) Redrive() (fed int) {
 	d.tb.Helper()
 	for _, e := range d.job.Read(d.deadLetters.topic, d.deadLetters.redriven) {
 		if l := d.parse(e); l.Final == "" {
-			to := l.Route(d.job.Partitions(l.Redrive))
-			d.job.Produce(to.Topic, to.Index, e.Record)
+			d.job.Redrive(l, e.Record)
 			fed++
 		}
 		d.deadLetters.redriven = e.Seq
