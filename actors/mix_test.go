@@ -112,7 +112,8 @@ func TestRebuildsRescalesRestoresAndCopiesMixWithKills(t *testing.T) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(seed, 20))
-			m := &mix{shop: newShop(t, 1+random.IntN(3)), random: random, bulk: newJob(t, 1)}
+			m := &mix{shop: newShop(t, 1+random.IntN(3)), random: random}
+			m.bulk = newJobOn(t, m.config.Brokers, 1)
 			m.bulk.send(repeat(manyKeys/2, 1)...)
 			m.sell(50, 40)
 			m.finish(m.topology())
