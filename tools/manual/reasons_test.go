@@ -46,7 +46,7 @@ func TestTheReasonsForWaitingAreThoseOfTheCode(t *testing.T) {
 
 	var code strings.Builder
 	given := map[string][]string{}
-	for path, text := range sources(t, "actors/internal/*/*.go", "partitions/*.go", "partitions/supervisor/*.go") {
+	for path, text := range sources(t, "actors/internal/*/*.go", "internal/kafka/control/changes.go", "partitions/*.go", "partitions/supervisor/*.go") {
 		if !strings.HasSuffix(path, "_test.go") {
 			code.WriteString(text)
 			collectPhrases(t, path, text, given)

@@ -133,7 +133,7 @@ func (r *rebuilding) sayPlan(state *graph.Change) {
 		r.say("to go without: what is no longer in %s", strings.Join(state.Cut, ", "))
 	}
 	for _, topic := range r.supply.Sinks {
-		r.say("to write to %s: %s", topic, r.sinkOf(topic).describe())
+		r.say("to write to %s: %s", topic, r.sinkOf(topic).gets())
 	}
 }
 

@@ -46,7 +46,7 @@ func (r *rebuilding) sinkOf(topic string) sink {
 	return s
 }
 
-func (s sink) describe() string {
+func (s sink) gets() string {
 	if s.keyed {
 		return "each row that differs, and a tombstone for each that is gone"
 	}

@@ -24,7 +24,7 @@ const (
 )
 
 // ErrBusy is wrapped by the error that says what another operator is doing.
-var ErrBusy = errors.New("is under way")
+var ErrBusy = errors.New("of this job is under way")
 
 var errTakenOver = errors.New("this process was silent for so long that another has taken its work over")
 
@@ -64,7 +64,7 @@ func busyWith(operator Entry) error {
 	if err := operator.Decode(&work); err != nil {
 		return err
 	}
-	return fmt.Errorf("a %s of this job %w", work, ErrBusy)
+	return fmt.Errorf("a %s %w", work, ErrBusy)
 }
 
 func (l *Log) remove(ctx context.Context, entries []Entry) error {
