@@ -56,13 +56,18 @@ func (r *rig) awaitOutput(ctx context.Context, j job) error {
 // shuffles names the topics through which a job passes records to itself.
 func (r *rig) shuffles(j job) ([]string, error) { return r.ownTopics(j, "-repartition", "-forward") }
 
-// awaitDrained returns when the job has committed its input up to ends, and then
-// all that this put in its shuffles. No workload has one shuffle after another.
+// awaitDrained returns when the job has committed its input up to ends, and then all that this put in its shuffles.
 func (r *rig) awaitDrained(ctx context.Context, j job, ends map[record.Partition]int64, shuffles []string) error {
-	if err := r.awaitCommits(ctx, j.ID, ends); err != nil || len(shuffles) == 0 {
-		return err
+	err := r.awaitCommits(ctx, j.ID, ends)
+	for i := 0; i < len(shuffles) && err == nil; i++ { // Each may feed the next.
+		err = r.awaitShuffled(ctx, j, shuffles)
 	}
-	ends = map[record.Partition]int64{}
+	return err
+}
+
+// awaitShuffled returns when the job has committed what its shuffles hold now.
+func (r *rig) awaitShuffled(ctx context.Context, j job, shuffles []string) error {
+	ends := map[record.Partition]int64{}
 	err := poll(ctx, func() (bool, error) {
 		spans, err := r.client.Spans(ctx, j.partitionsOf(shuffles...)...)
 		for p, span := range spans {

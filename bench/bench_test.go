@@ -42,28 +42,29 @@ func TestEveryWorkloadGivesTheRightOutput(t *testing.T) {
 		size        size
 		alone, both string // what it prints without and with Kafka Streams
 	}{
-		"assignment": {size{Records: 400, Repeats: 1}, `No change +A node joins .*\n.*\nTasks moved +0 +0 +50 `, ""},
-		"async":      {size{Records: 2000, Repeats: 1}, `Records +2000 +10 +200.00\nRecords a second +[1-9]\d* +[1-9]`, ""},
-		"count":      {small, `Peak memory, MB +[1-9]\d*\n`, `Peak memory, MB +[1-9]\d*( +[1-9]\d* +[\d.]+){2}\n`},
-		"failover":   {size{WarmUp: 2000, Repeats: 1, Period: 100 * time.Millisecond}, `(?s)\nkill -9 +[1-9].*\nA node leaves +\d`, ""},
-		"saturated":  {size{WarmUp: 200, Period: 300 * time.Millisecond}, `Tasks moved +\d+\n`, ""},
-		"flights":    {size{Records: 4000}, `Counted +4000\nDropped as late +0\n`, `Counted +4000 +[1-9]\d* +[\d.]+\nDropped as late +0 +\d`},
-		"groups":     {small, `(?s)distinct of 2000 +distinct of 200 .*median of 2000 .*top of 200 `, ""},
-		"growth":     {small, `(?s)Records written +6000 +6000 +1.00\n.*Records written +3000 +3000 +1.00\n`, ""},
-		"idle":       {size{WarmUp: 200, Repeats: 1, Period: 300 * time.Millisecond}, `(?s)10 records a second\n.*Written, MB a day +[1-9]`, ""},
-		"retention":  {size{Records: 2000, Repeats: leastRounds}, `(?s)Windows, 1 h: Disk, MB( +[\d.]+){4}\n.*Join, 1 h: Disk, MB( +[\d.]+){4}\n`, ""},
-		"latency":    {size{WarmUp: 200, Repeats: 1, Period: 50 * time.Millisecond}, `(?s)default commit.*p99, ms +[1-9].*of 10 ms.*p99, ms +[1-9]`, ""},
-		"memory":     {size{Records: 500}, `(?s)\nzstd batches( +[\d.]+){4}\n.*100 range queries: own memory, over the budget +[\d.]+ +at most 2`, ""},
-		"nexmark":    {}, // It has a test of its own.
-		"restore":    {size{Records: 2000, Repeats: 1}, `Changelog records replayed +20\d\d\n`, ""},
-		"sql":        {size{Records: 20_000, WarmUp: leastSQLWarmUp, Repeats: 1}, `(?s)SQL +Pipeline file +Ratio\nKeyed sum.*Windowed count`, ""},
-		"sum":        {small, `Peak memory over budget +0.[1-9]`, ""},
-		"tenfold":    {size{Records: 40_000, WarmUp: 200, Repeats: 1}, `longer run over shorter +\d`, ""}, // CPU is counted in ticks of 10 ms
-		"uniform":    {small, `of 2000 equally likely keys`, ""},
-		"wide":       {small, `Records a CPU-second +[1-9]`, ""},
-		"peer":       {size{Records: 300_000, Repeats: 1}, `(?s)from a peer.*Changelog records replayed +[1-9]`, ""},
-		"placement":  {small, `Records forwarded +6000 +0 +-\n`, ""},
-		"queries":    {size{Records: 500, Repeats: 1}, `(?s)Bare bbolt.*Bare HTTP +Ratio\nRouted, µs +\d`, ""},
+		"assignment":  {size{Records: 400, Repeats: 1}, `No change +A node joins .*\n.*\nTasks moved +0 +0 +50 `, ""},
+		"async":       {size{Records: 2000, Repeats: 1}, `Records +2000 +10 +200.00\nRecords a second +[1-9]\d* +[1-9]`, ""},
+		"count":       {small, `Peak memory, MB +[1-9]\d*\n`, `Peak memory, MB +[1-9]\d*( +[1-9]\d* +[\d.]+){2}\n`},
+		"failover":    {size{WarmUp: 2000, Repeats: 1, Period: 100 * time.Millisecond}, `(?s)\nkill -9 +[1-9].*\nA node leaves +\d`, ""},
+		"saturated":   {size{WarmUp: 200, Period: 300 * time.Millisecond}, `Tasks moved +\d+\n`, ""},
+		"flights":     {size{Records: 4000}, `Counted +4000\nDropped as late +0\n`, `Counted +4000 +[1-9]\d* +[\d.]+\nDropped as late +0 +\d`},
+		"groups":      {small, `(?s)distinct of 2000 +distinct of 200 .*median of 2000 .*top of 200 `, ""},
+		"growth":      {small, `(?s)Records written +6000 +6000 +1.00\n.*Records written +3000 +3000 +1.00\n.*at most 1.15`, ""},
+		"idle":        {size{WarmUp: 200, Repeats: 1, Period: 300 * time.Millisecond}, `(?s)10 records a second\n.*Written, MB a day +[1-9]`, ""},
+		"retention":   {size{Records: 2000, Repeats: leastRounds}, `(?s)Windows, 1 h: Disk, MB( +[\d.]+){4}\n.*Join, 1 h: Disk, MB( +[\d.]+){4}\n`, ""},
+		"latency":     {size{WarmUp: 200, Repeats: 1, Period: 50 * time.Millisecond}, `(?s)default commit.*p99, ms +[1-9].*of 10 ms.*p99, ms +[1-9]`, ""},
+		"memory":      {size{Records: 500}, `(?s)\nzstd batches( +[\d.]+){4}\n.*100 range queries: own memory, over the budget +[\d.]+ +at most 2`, ""},
+		"nexmark":     {}, // It has a test of its own.
+		"nexmark-sql": {}, // So has this.
+		"restore":     {size{Records: 2000, Repeats: 1}, `Changelog records replayed +20\d\d\n`, ""},
+		"sql":         {size{Records: 20_000, WarmUp: leastSQLWarmUp, Repeats: 1}, `(?s)SQL +Pipeline file +Ratio\nKeyed sum.*Windowed count`, ""},
+		"sum":         {small, `Peak memory over budget +0.[1-9]`, ""},
+		"tenfold":     {size{Records: 40_000, WarmUp: 200, Repeats: 1}, `longer run over shorter +\d`, ""}, // CPU is counted in ticks of 10 ms
+		"uniform":     {small, `of 2000 equally likely keys`, ""},
+		"wide":        {small, `Records a CPU-second +[1-9]`, ""},
+		"peer":        {size{Records: 300_000, Repeats: 1}, `(?s)from a peer.*Changelog records replayed +[1-9]`, ""},
+		"placement":   {small, `Records forwarded +6000 +0 +-\n`, ""},
+		"queries":     {size{Records: 500, Repeats: 1}, `(?s)Bare bbolt.*Bare HTTP +Ratio\nRouted, µs +\d`, ""},
 	}
 	for _, name := range benchmarkNames() {
 		c, listed := cases[name]

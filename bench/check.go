@@ -57,10 +57,16 @@ func checkLatest(ctx context.Context, r *rig, j job, n int) error {
 
 func (r *rig) checkBy(ctx context.Context, j job, n int, take func(histories, int32, *record.Record)) error {
 	want, got := histories{}, histories{}
-	for rec := range j.expect(j.generate(n)) {
-		want.add(record.Place(rec.Key, j.partitions), rec)
+	checked := func(rec *record.Record) *record.Record {
+		if j.untimed {
+			return &record.Record{Key: rec.Key, Value: rec.Value}
+		}
+		return rec
 	}
-	if err := r.readOutput(ctx, j, func(p int32, rec *record.Record) { take(got, p, rec) }); err != nil {
+	for rec := range j.expect(j.generate(n)) {
+		want.add(record.Place(rec.Key, j.partitions), checked(rec))
+	}
+	if err := r.readOutput(ctx, j, func(p int32, rec *record.Record) { take(got, p, checked(rec)) }); err != nil {
 		return err
 	}
 	if err := compare(got, want); err != nil {

@@ -17,12 +17,12 @@ var failover = benchmark{
 
 	run: func(ctx context.Context, s session, ws []workload) error {
 		table := stallTable{longest: map[[2]string][]float64{}}
-		if s.engine != "kafka-streams" {
+		if s.runs(levadaFlag) {
 			if err := s.disturb(ctx, &table, levadaName, ws[0], s.levada(ws[0]), slices.Repeat(upsets, s.Repeats)); err != nil {
 				return err
 			}
 		}
-		for i := 0; i < len(streamsFailovers) && s.engine != "levada"; i++ {
+		for i := 0; i < len(streamsFailovers) && s.runs(streamsFlag); i++ {
 			way := streamsFailovers[i]
 			w := ws[0]
 			w.streamsSettings = list(way.settings)

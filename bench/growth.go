@@ -33,6 +33,11 @@ var growth = benchmark{
 	},
 }
 
+// joinGrowth is the CPU of a joined record with ten hours of state, over that with one.
+func joinGrowth(tables []table) float64 {
+	return median(tables, eachRow.label, joinName(10*time.Hour)) / median(tables, eachRow.label, joinName(time.Hour))
+}
+
 var growthRows = []row{
 	eachRow,
 	{"Changelog, offsets held", 0, func(m measurement) float64 { return float64(m.changelog) }},

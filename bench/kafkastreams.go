@@ -6,9 +6,7 @@ import (
 	_ "embed"
 	"fmt"
 	"maps"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -47,7 +45,13 @@ const memoryStores = "dsl.store.suppliers.class=org.apache.kafka.streams.state.B
 
 // kafkaStreams compiles a workload's Java, and returns the engine on RocksDB and on memory stores.
 func (s session) kafkaStreams(ctx context.Context, w workload) (onRocksDB, inMemory engine, err error) {
-	classPath, err := s.compile(ctx, w)
+	jars, err := apachekafka.ClassPath(ctx)
+	if err != nil {
+		return engine{}, engine{}, err
+	}
+	sources := map[string]string{"Runner.java": runnerSource, "Job.java": w.java}
+	maps.Copy(sources, w.javaSources)
+	classPath, err := s.compile(ctx, jars, sources)
 	variant := func(name string, heap int, stores ...string) engine {
 		jvm := strings.Fields(cmp.Or(s.jvm, fmt.Sprintf("-XX:+UseParallelGC -Xms%dm -Xmx%[1]dm", heap)))
 		settings := slices.Concat(streamsSettings, stores, w.streamsSettings, list(s.properties))
@@ -68,36 +72,4 @@ func (s session) kafkaStreams(ctx context.Context, w workload) (onRocksDB, inMem
 		}}
 	}
 	return variant(streamsName, cmp.Or(w.rocksHeap, rocksHeap)), variant(streamsMemoryName, cmp.Or(w.memoryHeap, memoryHeap), memoryStores), err
-}
-
-// compile puts a workload's classes in a folder of their own, and returns the class path that runs them.
-// Workloads with the same sources share one.
-func (r *rig) compile(ctx context.Context, w workload) (string, error) {
-	sources := map[string]string{"Runner.java": runnerSource, "Job.java": w.java}
-	maps.Copy(sources, w.javaSources)
-	if classPath, done := r.compiled[fmt.Sprint(sources)]; done {
-		return classPath, nil
-	}
-	jars, err := apachekafka.ClassPath(ctx)
-	if err != nil {
-		return "", err
-	}
-	dir, err := os.MkdirTemp(r.dir, "java-")
-	if err != nil {
-		return "", err
-	}
-	javac := exec.CommandContext(ctx, "javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", jars, "-d", dir)
-	for name, source := range sources {
-		path := filepath.Join(dir, name)
-		if err := os.WriteFile(path, []byte(source), 0o600); err != nil {
-			return "", err
-		}
-		javac.Args = append(javac.Args, path)
-	}
-	if out, err := javac.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("compiling the Kafka Streams job: %w\n%s", err, out)
-	}
-	classPath := jars + string(os.PathListSeparator) + dir
-	r.compiled[fmt.Sprint(sources)] = classPath
-	return classPath, nil
 }

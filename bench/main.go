@@ -1,5 +1,5 @@
 // Bench measures what jobs cost on Levada, and some of them on Kafka Streams
-// too, against one broker, and checks every output. It needs Linux, for /proc.
+// and Flink too, against one broker, and checks every output. It needs Linux, for /proc.
 // docs/benchmark-method.md has the method.
 //
 //	go run ./bench
@@ -29,6 +29,7 @@ type options struct {
 	memory          int64
 	compression     string
 	jvm, properties string
+	flinkConfig     string
 	only            []string // the jobs to run, of a workload that has several; none means all
 	json, chart     string
 	brokers         []string
@@ -42,7 +43,7 @@ func main() {
 	flag.IntVar(&o.WarmUp, "warm-up", 0, "records that each process handles before it is measured (default: by workload)")
 	flag.IntVar(&o.Repeats, "repeats", 0, "runs of each job, whose median is reported; for retention, the rounds (default: by workload)")
 	flag.DurationVar(&o.Period, "period", 0, "how long latency, idle, failover and saturated watch each state (default: by workload)")
-	flag.StringVar(&o.engine, "engine", "both", "levada, kafka-streams or both")
+	flag.StringVar(&o.engine, "engine", "all", "all, or a `list` of levada, kafka-streams and flink; both stands for the first two")
 	flag.BoolVar(&o.embedded, "embedded", false, "run Levada alone on the embedded broker, as happens without Java")
 	flag.Func("brokers", "run on your own cluster, at `host:port,...`", func(s string) error {
 		if o.brokers = list(s); len(o.brokers) == 0 {
@@ -53,8 +54,9 @@ func main() {
 	flag.Int64Var(&o.memory, "memory", 0, "Levada's memory budget, in `MB` (default: its own)")
 	flag.StringVar(&o.compression, "compression", "", "the `codec` with which Levada writes (default: its own)")
 	flag.StringVar(&o.profile, "cpuprofile", "", "write a CPU profile of Levada's last run to this `file`")
-	flag.StringVar(&o.jvm, "jvm", "", "`flags` for Kafka Streams' JVM (default: the throughput collector, on a heap that fits the job)")
+	flag.StringVar(&o.jvm, "jvm", "", "`flags` for the JVMs of Kafka Streams and Flink (default: the throughput collector, on a heap that fits the job)")
 	flag.StringVar(&o.properties, "streams-config", "", "more settings for Kafka Streams, as `name=value,...`")
+	flag.StringVar(&o.flinkConfig, "flink-config", "", "more settings for Flink, as `name=value,...`")
 	flag.Func("queries", "the Nexmark queries to run, as `q0,q1,...` (default: all)", func(s string) error { o.only = list(s); return nil })
 	flag.StringVar(&o.json, "json", "", "save every run's figures, the settings and the machine to this `file`")
 	flag.StringVar(&o.chart, "chart", "", "draw the figures in this SVG `file`")
@@ -82,32 +84,34 @@ func (o options) names() []string {
 }
 
 func (o options) validate() error {
-	names := o.names()
+	names, engines, known := o.names(), o.chosenEngines(), options{engine: "all"}
 	switch {
 	case runtime.GOOS != "linux":
 		return errors.New("it reads CPU time and memory from /proc, so it needs Linux")
 	case len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return benchmarks[name] == nil }):
 		return fmt.Errorf("-workload is all, or a list of %s; not %q", strings.Join(benchmarkNames(), ", "), o.workload)
-	case !slices.Contains([]string{"levada", "kafka-streams", "both"}, o.engine):
-		return fmt.Errorf("-engine is levada, kafka-streams or both, not %q", o.engine)
+	case len(engines) == 0 || slices.ContainsFunc(engines, func(e string) bool { return !known.runs(e) }):
+		return fmt.Errorf("-engine is all, both, or a list of levada, kafka-streams and flink; not %q", o.engine)
 	case o.Records < 0 || o.WarmUp < 0 || o.Repeats < 0 || o.Period < 0 || o.memory < 0:
 		return errors.New("-records, -warm-up, -repeats, -period and -memory cannot be negative")
 	case o.embedded && len(o.brokers) > 0:
 		return errors.New("-embedded does not go with -brokers")
-	case len(o.only) > 0 && !slices.Contains(names, "nexmark"):
-		return errors.New("-queries needs -workload nexmark")
+	case len(o.only) > 0 && !slices.ContainsFunc(names, isNexmark):
+		return errors.New("-queries needs -workload nexmark or nexmark-sql")
 	}
 	for i, name := range names {
 		if slices.Contains(names[:i], name) {
 			return fmt.Errorf("-workload names %s twice; use -repeats", name)
 		}
-		if o.engine == "kafka-streams" && !benchmarks[name].hasJava() {
-			return fmt.Errorf("-workload %s runs on Levada only", name)
+		if on := benchmarks[name].runsOn(); !slices.ContainsFunc(on, o.runs) {
+			return fmt.Errorf("-workload %s runs on %s only", name, strings.Join(on, " and "))
 		}
 	}
-	for _, setting := range list(o.properties) {
-		if !strings.Contains(setting, "=") {
-			return fmt.Errorf("-streams-config takes name=value, not %q", setting)
+	for name, settings := range map[string]string{"-streams-config": o.properties, "-flink-config": o.flinkConfig} {
+		for _, setting := range list(settings) {
+			if !strings.Contains(setting, "=") {
+				return fmt.Errorf("%s takes name=value, not %q", name, setting)
+			}
 		}
 	}
 	return nil
@@ -126,10 +130,10 @@ func (o *options) settle(progress io.Writer) error {
 		}
 	}
 	if alone {
-		if o.engine == "kafka-streams" {
-			return errors.New("running Kafka Streams needs Apache Kafka, a JDK 17 or later, and Maven")
+		if !o.runs(levadaFlag) {
+			return errors.New("running Kafka Streams or Flink needs Apache Kafka, a JDK 17 or later, and Maven")
 		}
-		o.engine, o.embedded = "levada", len(o.brokers) == 0
+		o.engine, o.embedded = levadaFlag, len(o.brokers) == 0
 	}
 	return nil
 }

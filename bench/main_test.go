@@ -18,12 +18,15 @@ func TestWrongOptionsAreRefused(t *testing.T) {
 		t.Error(err)
 	}
 	for want, o := range map[string]options{
-		`not "count,summ"`:  {workload: "count,summ", engine: "both"},
-		"count twice":       {workload: "count,sum,count", engine: "both"},
-		"async runs on":     {workload: "count,async", engine: "kafka-streams"},
-		"-queries needs":    {workload: "count", engine: "both", only: []string{"q0"}},
-		"-embedded does":    {workload: "count", engine: "both", embedded: true, brokers: []string{"unused"}},
-		`value, not "acks"`: {workload: "count", engine: "both", properties: "a=b,acks"},
+		`not "count,summ"`:       {workload: "count,summ", engine: "both"},
+		"count twice":            {workload: "count,sum,count", engine: "both"},
+		"async runs on":          {workload: "count,async", engine: "kafka-streams"},
+		"and kafka-streams only": {workload: "sum,count", engine: "flink"},
+		`not "levada,flnk"`:      {workload: "sum", engine: "levada,flnk"},
+		"-flink-config takes":    {workload: "sum", engine: "flink", flinkConfig: "rocksdb"},
+		"-queries needs":         {workload: "count", engine: "both", only: []string{"q0"}},
+		"-embedded does":         {workload: "count", engine: "both", embedded: true, brokers: []string{"unused"}},
+		`value, not "acks"`:      {workload: "count", engine: "both", properties: "a=b,acks"},
 	} {
 		if err := o.validate(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

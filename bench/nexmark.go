@@ -12,40 +12,50 @@ import (
 )
 
 // auctionSite sets Levada beside Kafka Streams on Nexmark's queries. docs/nexmark.md has the method.
-var auctionSite = benchmark{
-	size: size{Records: 1_000_000, WarmUp: 500_000, Repeats: 3},
-	workloads: func(s size) (ws []workload) {
-		for _, q := range nexmark.Queries {
-			ws = append(ws, nexmarkWorkload(q, s.WarmUp+s.Records))
-		}
-		return ws
-	},
+var auctionSite = nexmarkBenchmark("Nexmark", nexmarkWorkload, raceQuery)
 
-	run: func(ctx context.Context, s session, ws []workload) error {
-		if err := s.checkNexmarkOptions(ws); err != nil {
-			return err
-		}
-		// One rehearsal warms the broker. One for each job would start every JVM twice.
-		half := s.WarmUp / 4
-		rehearsal := nexmarkWorkload(nexmark.Queries[0], 2*half)
-		if _, err := s.trial(ctx, rehearsal, s.levada(rehearsal), half, half); err != nil {
-			return fmt.Errorf("rehearsing: %w", err)
-		}
-		var lines []queryLine
-		for i, w := range ws {
-			if len(s.only) > 0 && !slices.Contains(s.only, w.name) {
-				continue
+// nexmarkBenchmark has a workload for each query, and reports the races of those that the options ask for.
+func nexmarkBenchmark(title string, workloadOf func(q nexmark.Query, total int) workload,
+	race func(context.Context, session, nexmark.Query) ([]column, error),
+) benchmark {
+	return benchmark{
+		size: size{Records: 1_000_000, WarmUp: 500_000, Repeats: 3},
+		workloads: func(s size) (ws []workload) {
+			for _, q := range nexmark.Queries {
+				ws = append(ws, workloadOf(q, s.WarmUp+s.Records))
 			}
-			columns, err := s.raceQuery(ctx, w)
-			if err != nil {
-				return fmt.Errorf("%s: %w", w.name, err)
+			return ws
+		},
+
+		run: func(ctx context.Context, s session, ws []workload) error {
+			if err := s.checkNexmarkOptions(ws); err != nil {
+				return err
 			}
-			lines = append(lines, queryLine{w.name + " " + nexmark.Queries[i].About, columns})
-		}
-		s.raceHeading("Nexmark: 8 partitions, JSON values, exactly once")
-		return reportQueries(s.out, lines)
-	},
+			// One rehearsal warms the broker. One for each job would start every JVM twice.
+			half := s.WarmUp / 4
+			rehearsal := workloadOf(nexmark.Queries[0], 2*half)
+			if _, err := s.trial(ctx, rehearsal, s.levada(rehearsal), half, half); err != nil {
+				return fmt.Errorf("rehearsing: %w", err)
+			}
+			var lines []queryLine
+			for _, q := range nexmark.Queries {
+				if len(s.only) > 0 && !slices.Contains(s.only, q.Name) {
+					continue
+				}
+				fmt.Fprintln(s.progress, q.Name)
+				columns, err := race(ctx, s, q)
+				if err != nil {
+					return fmt.Errorf("%s: %w", q.Name, err)
+				}
+				lines = append(lines, queryLine{q.Name + " " + q.About, columns})
+			}
+			s.raceHeading(title + ": 8 partitions, JSON values, exactly once")
+			return reportQueries(s.out, lines)
+		},
+	}
 }
+
+func isNexmark(workload string) bool { return strings.HasPrefix(workload, "nexmark") }
 
 func (o options) checkNexmarkOptions(ws []workload) error {
 	var names []string
@@ -67,15 +77,12 @@ func (o options) checkNexmarkOptions(ws []workload) error {
 }
 
 // raceQuery gives the engines their trials in turn.
-func (s session) raceQuery(ctx context.Context, w workload) ([]column, error) {
-	entrants, err := s.onEachEngine(ctx, w)
+func raceQuery(ctx context.Context, s session, q nexmark.Query) ([]column, error) {
+	entrants, err := s.onEachEngine(ctx, nexmarkWorkload(q, s.WarmUp+s.Records))
 	if err != nil {
 		return nil, err
 	}
-	fmt.Fprintln(s.progress, w.name)
-	columns, err := s.takeTurns(entrants, rateRow, func(e entrant) (measurement, error) {
-		return s.trial(ctx, w, e.engine, s.WarmUp, s.Records)
-	})
+	columns, err := s.measureEach(ctx, entrants)
 	if err != nil {
 		return nil, err
 	}

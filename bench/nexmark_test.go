@@ -32,6 +32,20 @@ func TestNexmarkGivesTheRightOutput(t *testing.T) {
 	}
 }
 
+func TestNexmarkInSQLGivesTheRightOutput(t *testing.T) {
+	if runtime.GOOS != "linux" || kafkatest.Real() {
+		t.Skip("it runs on the embedded broker, and the benchmark needs /proc")
+	}
+	o := options{workload: "nexmark-sql", size: size{Records: 2000, WarmUp: nexmark.LeastWarmUp, Repeats: 1}, engine: "all", embedded: true}
+	var out strings.Builder
+	if err := run(t.Context(), o, &out, io.Discard); err != nil {
+		t.Fatal(err)
+	}
+	if !regexp.MustCompile(`CPU-second\n +Levada\n(q\d+ [a-z ]+ [1-9]\d*\n){10}Geometric mean +[1-9]\d*\n`).MatchString(out.String()) {
+		t.Errorf("it printed:\n%s", &out)
+	}
+}
+
 func TestNexmarkRefusesWhatItCannotRun(t *testing.T) {
 	enough := size{Records: nexmark.LeastRecords, WarmUp: nexmark.LeastWarmUp}
 	for want, o := range map[string]options{

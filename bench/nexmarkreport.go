@@ -12,16 +12,18 @@ type queryLine struct {
 	columns []column
 }
 
-// withBest adds Kafka Streams' runs on whichever store gave it the higher rate.
+const bestStore = "Its best store"
+
+// withBest adds Kafka Streams' runs on whichever store gave it the higher rate, if it ran on both.
 func (l queryLine) withBest() queryLine {
-	i := slices.IndexFunc(l.columns, func(c column) bool { return c.title == streamsName })
+	i := slices.IndexFunc(l.columns, func(c column) bool { return c.title == streamsMemoryName })
 	if i < 0 {
 		return l
 	}
-	if rateRow.cell(l.columns[i+1]).Median > rateRow.cell(l.columns[i]).Median {
-		i++
+	if rateRow.cell(l.columns[i-1]).Median >= rateRow.cell(l.columns[i]).Median {
+		i--
 	}
-	return queryLine{l.label, append(slices.Clone(l.columns), column{"Its best store", l.columns[i].runs})}
+	return queryLine{l.label, append(slices.Clone(l.columns), column{bestStore, l.columns[i].runs})}
 }
 
 // reportQueries prints and records a table for each cost, with a line for each query.

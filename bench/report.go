@@ -26,21 +26,22 @@ func counterRow(label, counter string) row {
 }
 
 var (
-	rateRow     = row{"Records a CPU-second", 0, measurement.perCPUSecond}
-	eachRow     = row{"CPU a record, µs", 2, func(m measurement) float64 { return 1e6 / m.perCPUSecond() }}
-	wallRow     = row{"Wall time, s", 2, func(m measurement) float64 { return m.wall.Seconds() }}
-	memoryRow   = row{"Peak memory, MB", 0, func(m measurement) float64 { return float64(m.peakMemory.all) / 1e6 }}
-	budgetRow   = row{"Peak memory over budget", 2, func(m measurement) float64 { return float64(m.peakMemory.all) / float64(m.budget) }}
-	unmappedRow = row{"Peak memory less mapped files, MB", 0, func(m measurement) float64 { return float64(m.peakMemory.unmapped) / 1e6 }}
-	brokerRow   = row{"Broker CPU, s", 2, func(m measurement) float64 { return m.broker.cpu }}
-	writtenRow  = row{"Written to the broker, MB", 1, func(m measurement) float64 { return m.broker.written / 1e6 }}
-	diskRow     = row{"State on disk, MB", 1, func(m measurement) float64 { return float64(m.disk) / 1e6 }}
+	rateRow      = row{"Records a CPU-second", 0, measurement.perCPUSecond}
+	eachRow      = row{"CPU a record, µs", 2, func(m measurement) float64 { return 1e6 / m.perCPUSecond() }}
+	wallRow      = row{"Wall time, s", 2, func(m measurement) float64 { return m.wall.Seconds() }}
+	memoryRow    = row{"Peak memory, MB", 0, func(m measurement) float64 { return float64(m.peakMemory.all) / 1e6 }}
+	budgetRow    = row{"Peak memory over budget", 2, func(m measurement) float64 { return float64(m.peakMemory.all) / float64(m.budget) }}
+	unmappedRow  = row{"Peak memory less mapped files, MB", 0, func(m measurement) float64 { return float64(m.peakMemory.unmapped) / 1e6 }}
+	ownBudgetRow = row{"Peak memory less mapped files, over budget", 2, func(m measurement) float64 { return float64(m.peakMemory.unmapped) / float64(m.budget) }}
+	brokerRow    = row{"Broker CPU, s", 2, func(m measurement) float64 { return m.broker.cpu }}
+	writtenRow   = row{"Written to the broker, MB", 1, func(m measurement) float64 { return m.broker.written / 1e6 }}
+	diskRow      = row{"State on disk, MB", 1, func(m measurement) float64 { return float64(m.disk) / 1e6 }}
 
 	engineCoresRow = row{"Engine CPU, cores", 3, func(m measurement) float64 { return m.cpu.Seconds() / m.wall.Seconds() }}
 	brokerCoresRow = row{"Broker CPU, cores", 3, func(m measurement) float64 { return m.broker.cpu / m.wall.Seconds() }}
 
 	costRows = []row{
-		rateRow, wallRow, memoryRow, budgetRow, unmappedRow, brokerRow, writtenRow,
+		rateRow, wallRow, memoryRow, budgetRow, unmappedRow, ownBudgetRow, brokerRow, writtenRow,
 		{"First committed output, s", 2, func(m measurement) float64 { return m.firstOutput.Seconds() }},
 	}
 )

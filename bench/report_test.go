@@ -68,25 +68,41 @@ func TestTheSummarySetsRatiosBesideTargets(t *testing.T) {
 	costs := table{Columns: []string{levadaName, streamsName}}
 	costs.addSingles("Geometric mean", 2, 3, 4)
 	r.record(costs)
+	r.workload, r.title = "nexmark-sql", rateRow.label
+	rates = table{Columns: []string{levadaName, streamsName, flinkName}}
+	rates.addSingles("a", 0, 300, 300, 200)
+	rates.addSingles("Geometric mean", 0, 600, 120, 100)
+	r.record(rates)
+	r.workload = "growth"
+	costs = table{Columns: []string{"Join, 10 h", "Join, 1 h"}}
+	costs.addSingles(eachRow.label, 2, 5.5, 5)
+	r.record(costs)
 	r.judge("count", true)
 	r.judge("sum", false)
 	r.judge("nexmark", true)
+	r.judge("nexmark-sql", true)
+	r.judge("growth", true)
 	out.Reset()
 	if err := r.summarize(); err != nil {
 		t.Fatal(err)
 	}
 	const want = `
 Summary Levada Target Verdict
-count Records a CPU-second, over RocksDB's 8.00 at least 8 met
+count Records a CPU-second, over RocksDB's 8.00 at least 10 missed
 count Records a CPU-second, over the memory stores' 2.00 - -
 count Peak memory, over RocksDB's 0.12 at most 0.25 met
 count Peak memory, over the budget 2.00 at most 1.25 missed
-sum Records a CPU-second, over RocksDB's - at least 3 not measured
+sum Records a CPU-second, over RocksDB's - at least 8 not measured
+sum Records a CPU-second, over Flink's - at least 8 not measured
 sum Peak memory, over the budget - at most 1.25 not measured
-nexmark Geometric mean of the rates, over RocksDB's 7.00 at least 6 met
+nexmark Geometric mean of the rates, over RocksDB's 7.00 at least 4.5 met
 nexmark The worst query's rate, over the better store's 1.60 at least 2 missed
 nexmark The worst query's peak memory, over the budget 1.50 at most 1.25 missed
-nexmark Geometric mean of the broker's CPU, over RocksDB's 0.75 at most 1 met`
+nexmark Geometric mean of the broker's CPU, over RocksDB's 0.75 at most 1 met
+nexmark-sql Geometric mean of the rates, over RocksDB's 5.00 at least 6 missed
+nexmark-sql Geometric mean of the rates, over Flink's 6.00 at least 5 met
+nexmark-sql The worst query's rate, over Flink's 1.50 at least 2 missed
+growth CPU of a joined record, with ten times the state over one 1.10 at most 1.15 met`
 	if got := squeezed(out); got != want {
 		t.Errorf("got%s\nwant%s", got, want)
 	}

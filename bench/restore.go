@@ -47,7 +47,7 @@ var restore = benchmark{
 			columns = append(columns, column{e.title, runs})
 		}
 		s.heading("Restoring a keyed count to an empty disk: 8 partitions", fmt.Sprintf("%d keys; median (range) of %d", s.Records, s.Repeats))
-		return report(s.out, []row{restoreRow, wallRow, replayedRow, memoryRow, budgetRow, unmappedRow, brokerRow, writtenRow}, columns)
+		return report(s.out, []row{restoreRow, wallRow, replayedRow, memoryRow, budgetRow, unmappedRow, ownBudgetRow, brokerRow, writtenRow}, columns)
 	},
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"slices"
 	"strings"
 )
 
@@ -32,7 +31,7 @@ func (s session) run(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return errors.Join(failures, context.Cause(ctx))
 		}
-		if s.out.judge(name, err == nil && (name != "nexmark" || len(s.only) == 0)); err != nil {
+		if s.out.judge(name, err == nil && (!isNexmark(name) || len(s.only) == 0)); err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", name, err))
 			cause, _, _ := strings.Cut(err.Error(), "\n") // The rest follows at the end.
 			fmt.Fprintf(s.progress, "%s has failed: %s\n", name, cause)
@@ -56,34 +55,6 @@ type entrant struct {
 	engine   engine
 }
 
-// onEachEngine enters a workload on those that the options ask for of Levada,
-// Kafka Streams on RocksDB, and Kafka Streams on its memory stores, in that order.
-func (s session) onEachEngine(ctx context.Context, w workload) ([]entrant, error) {
-	var engines []engine
-	if s.engine != "kafka-streams" {
-		engines = append(engines, s.levada(w))
-	}
-	if s.engine != "levada" {
-		onRocksDB, inMemory, err := s.kafkaStreams(ctx, w)
-		if err != nil {
-			return nil, err
-		}
-		if engines = append(engines, onRocksDB); !w.stateless {
-			engines = append(engines, inMemory)
-		}
-	}
-	var entrants []entrant
-	for _, e := range engines {
-		entrants = append(entrants, entrant{e.name, w, e})
-	}
-	return entrants, nil
-}
-
-// onDisk leaves out Kafka Streams' memory stores.
-func onDisk(entrants []entrant) []entrant {
-	return slices.DeleteFunc(entrants, func(e entrant) bool { return e.engine.name == streamsMemoryName })
-}
-
 func (s session) onLevada(ws []workload) []entrant {
 	var entrants []entrant
 	for _, w := range ws {
@@ -101,6 +72,11 @@ func (s session) race(ctx context.Context, entrants []entrant) ([]column, error)
 			return nil, fmt.Errorf("%s: %w", e.title, err)
 		}
 	}
+	return s.measureEach(ctx, entrants)
+}
+
+// measureEach is race without the rehearsal.
+func (s session) measureEach(ctx context.Context, entrants []entrant) ([]column, error) {
 	return s.takeTurns(entrants, rateRow, func(e entrant) (measurement, error) {
 		return s.trial(ctx, e.workload, e.engine, s.WarmUp, s.Records)
 	})

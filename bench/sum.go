@@ -8,7 +8,7 @@ import (
 	"github.com/levada-streams/levada/internal/model/record"
 )
 
-// sum sets a pipeline file beside Java that is written for the one job.
+// sum sets a pipeline file beside Java that is written for the one job, and beside Flink SQL.
 var sum = duel("Sum of a JSON field by key, from a pipeline file: 8 partitions, 100,000 keys, 100-byte values",
 	size{Records: 3_000_000, WarmUp: 1_500_000, Repeats: 3}, jsonSum)
 
@@ -69,6 +69,16 @@ class Job {
         }
     }
 }`,
+
+	// Mini-batches would merge updates, of which every one is to be written.
+	flink: `
+CREATE TABLE clicks (id STRING, cents BIGINT)
+WITH ('topic' = '${JOB}-clicks', 'key.format' = 'raw', 'key.fields' = 'id', 'value.fields-include' = 'EXCEPT_KEY', ${SOURCE});
+
+CREATE TABLE totals (id STRING, total BIGINT, PRIMARY KEY (id) NOT ENFORCED)
+WITH ('connector' = 'upsert-kafka', 'key.format' = 'raw', 'value.fields-include' = 'EXCEPT_KEY', ${SINK});
+
+INSERT INTO totals SELECT id, SUM(cents) FROM clicks GROUP BY id;`,
 
 	expect: func(input iter.Seq2[string, *record.Record]) iter.Seq[*record.Record] {
 		return func(yield func(*record.Record) bool) {

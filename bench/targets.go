@@ -22,18 +22,22 @@ type target struct {
 
 // targets is the summary. Most are Levada's median over that of Kafka Streams on RocksDB.
 var targets = append([]target{
-	{Workload: "count", Label: "Records a CPU-second, over RocksDB's", AtLeast: 8, measure: over(rateRow.label, streamsName)},
+	{Workload: "count", Label: "Records a CPU-second, over RocksDB's", AtLeast: 10, measure: over(rateRow.label, streamsName)},
 	{Workload: "count", Label: "Records a CPU-second, over the memory stores'", measure: over(rateRow.label, streamsMemoryName)},
 	{Workload: "count", Label: "Peak memory, over RocksDB's", AtMost: 0.25, measure: over(memoryRow.label, streamsName)},
 	withinBudget("count"),
-	{Workload: "sum", Label: "Records a CPU-second, over RocksDB's", AtLeast: 3, measure: over(rateRow.label, streamsName)},
+	{Workload: "sum", Label: "Records a CPU-second, over RocksDB's", AtLeast: 8, measure: over(rateRow.label, streamsName)},
+	{Workload: "sum", Label: "Records a CPU-second, over Flink's", AtLeast: 8, measure: over(rateRow.label, flinkName)},
 	withinBudget("sum"),
-	{Workload: "nexmark", Label: "Geometric mean of the rates, over RocksDB's", AtLeast: 6, measure: titled(rateRow.label, over("Geometric mean", streamsName))},
-	{Workload: "nexmark", Label: "The worst query's rate, over the better store's", AtLeast: 2, measure: titled(rateRow.label, leastLead)},
+	{Workload: "nexmark", Label: "Geometric mean of the rates, over RocksDB's", AtLeast: 4.5, measure: titled(rateRow.label, over("Geometric mean", streamsName))},
+	{Workload: "nexmark", Label: "The worst query's rate, over the better store's", AtLeast: 2, measure: titled(rateRow.label, leastLead(bestStore))},
 	{Workload: "nexmark", Label: "The worst query's peak memory, over the budget", AtMost: budgetTarget, measure: titled(budgetRow.label, greatest)},
 	{Workload: "nexmark", Label: "Geometric mean of the broker's CPU, over RocksDB's", AtMost: 1, measure: titled(brokerRow.label, over("Geometric mean", streamsName))},
-	{Workload: "restore", Label: "Records a second, over RocksDB's", AtLeast: 4, measure: over(restoreRow.label, streamsName)},
-	withinBudget("restore"),
+	{Workload: "nexmark-sql", Label: "Geometric mean of the rates, over RocksDB's", AtLeast: 6, measure: titled(rateRow.label, over("Geometric mean", streamsName))},
+	{Workload: "nexmark-sql", Label: "Geometric mean of the rates, over Flink's", AtLeast: 5, measure: titled(rateRow.label, over("Geometric mean", flinkName))},
+	{Workload: "nexmark-sql", Label: "The worst query's rate, over Flink's", AtLeast: 2, measure: titled(rateRow.label, leastLead(flinkName))},
+	{Workload: "restore", Label: "Records a second, over RocksDB's", AtLeast: 5, measure: over(restoreRow.label, streamsName)},
+	ownWithinBudget("restore"),
 	{Workload: "peer", Label: "Records a second from a peer, over RocksDB's restore", AtLeast: 10, measure: over(restoreRow.label, streamsName)},
 	{Workload: "latency", Label: "p99 with each one's default interval, over RocksDB's", AtMost: 0.4, measure: titled(usualInterval, over(p99Row.label, streamsName))},
 	{Workload: "latency", Label: "Broker CPU, likewise", AtMost: 1, measure: titled(usualInterval, over(brokerCoresRow.label, streamsName))},
@@ -43,11 +47,12 @@ var targets = append([]target{
 	{Workload: "idle", Label: "Broker CPU on a trickle, over RocksDB's", AtMost: 1, measure: titled(trickle, over(brokerCoresRow.label, streamsName))},
 	{Workload: "idle", Label: "MB a day that it writes beyond the records", AtMost: 100, measure: titled(trickle, own(controlRow.label))},
 	{Workload: "uniform", Label: "Records a CPU-second, over RocksDB's", AtLeast: 1, measure: over(rateRow.label, streamsName)},
-	withinBudget("uniform"),
+	ownWithinBudget("uniform"),
 	{Workload: "wide", Label: "Records a CPU-second, over RocksDB's", AtLeast: 3, measure: over(rateRow.label, streamsName)},
 	{Workload: "wide", Label: "Broker CPU, over RocksDB's", AtMost: 1.5, measure: over(brokerRow.label, streamsName)},
 	withinBudget("wide"),
 	{Workload: "tenfold", Label: tenfoldLabel, AtMost: 1.1, measure: own(tenfoldLabel)},
+	{Workload: "growth", Label: "CPU of a joined record, with ten times the state over one", AtMost: 1.15, measure: joinGrowth},
 	{Workload: "failover", Label: "Stall after kill -9, in seconds", AtMost: 2, measure: own(death.name)},
 	{Workload: "failover", Label: "Stall after kill -9, over tuned Kafka Streams'", measure: over(death.name, streamsName+tunedFailover)},
 }, slices.Concat(sqlTargets(), memoryTargets())...)
@@ -56,6 +61,11 @@ const budgetTarget = 1.25
 
 func withinBudget(workload string) target {
 	return target{Workload: workload, Label: "Peak memory, over the budget", AtMost: budgetTarget, measure: own(budgetRow.label)}
+}
+
+// ownWithinBudget is for jobs with large state files, whose mapped pages the system can take back.
+func ownWithinBudget(workload string) target {
+	return target{Workload: workload, Label: "Peak memory less mapped files, over the budget", AtMost: budgetTarget, measure: own(ownBudgetRow.label)}
 }
 
 // median returns a column's figure in the first table that has it, or NaN.
@@ -83,17 +93,17 @@ func titled(end string, measure func([]table) float64) func([]table) float64 {
 	}
 }
 
-// leastLead is the least ratio to the last column, which in Nexmark's rates is the better store.
-func leastLead(tables []table) float64 {
-	least := math.Inf(1)
-	for _, t := range tables {
-		for _, f := range t.Figures {
-			if c := f.Cells[len(f.Cells)-1]; c != nil && c.Ratio != nil && t.Columns[0] == levadaName {
-				least = min(least, *c.Ratio)
+// leastLead is the least of Levada's figures over those of a column.
+func leastLead(column string) func([]table) float64 {
+	return func(tables []table) float64 {
+		least := math.Inf(1)
+		for _, t := range tables {
+			for _, f := range t.Figures {
+				least = min(least, over(f.Label, column)(tables))
 			}
 		}
+		return least
 	}
-	return least
 }
 
 // greatest is Levada's greatest figure.

@@ -77,7 +77,7 @@ func windowedCount(keep time.Duration, t tempo) workload {
 // Every record is stored, and every payment gives one result however long the while is.
 func streamJoin(within time.Duration, t tempo) workload {
 	return workload{
-		name:       fmt.Sprintf("Join, %g h", within.Hours()),
+		name:       joinName(within),
 		inputs:     []string{"orders", "payments"},
 		partitions: 8,
 		generate:   t.retime(ordersAndPayments),
@@ -131,3 +131,5 @@ func ordersAndPayments(n int) iter.Seq2[string, *record.Record] {
 		}
 	}
 }
+
+func joinName(within time.Duration) string { return fmt.Sprintf("Join, %g h", within.Hours()) }

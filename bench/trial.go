@@ -47,7 +47,13 @@ func (r *rig) trial(ctx context.Context, w workload, e engine, warmUp, records i
 	if err != nil {
 		return m, err
 	}
-	if err := r.measure(j, c, g, func() error { return r.awaitDrained(c.alive, j, ends, shuffles) }, &m); err != nil {
+	await := func() error {
+		if err := r.awaitDrained(c.alive, j, ends, shuffles); err != nil || e.settle == nil {
+			return err
+		}
+		return e.settle(c.alive, j)
+	}
+	if err := r.measure(j, c, g, await, &m); err != nil {
 		return m, fmt.Errorf("measuring: %w", err)
 	}
 

@@ -14,32 +14,33 @@ import (
 
 // benchmarks lists what -workload can name. Each has a file of its own.
 var benchmarks = map[string]*benchmark{
-	"assignment": &assignment,
-	"async":      &async,
-	"count":      &count,
-	"failover":   &failover,
-	"flights":    &flights,
-	"groups":     &groups,
-	"growth":     &growth,
-	"idle":       &idle,
-	"latency":    &latency,
-	"memory":     &memory,
-	"nexmark":    &auctionSite,
-	"peer":       &fromPeer,
-	"placement":  &placement,
-	"queries":    &queries,
-	"restore":    &restore,
-	"retention":  &retention,
-	"saturated":  &saturated,
-	"sql":        &inSQL,
-	"sum":        &sum,
-	"tenfold":    &tenfold,
-	"uniform":    &uniform,
-	"wide":       &wide,
+	"assignment":  &assignment,
+	"async":       &async,
+	"count":       &count,
+	"failover":    &failover,
+	"flights":     &flights,
+	"groups":      &groups,
+	"growth":      &growth,
+	"idle":        &idle,
+	"latency":     &latency,
+	"memory":      &memory,
+	"nexmark":     &auctionSite,
+	"nexmark-sql": &auctionSiteInSQL,
+	"peer":        &fromPeer,
+	"placement":   &placement,
+	"queries":     &queries,
+	"restore":     &restore,
+	"retention":   &retention,
+	"saturated":   &saturated,
+	"sql":         &inSQL,
+	"sum":         &sum,
+	"tenfold":     &tenfold,
+	"uniform":     &uniform,
+	"wide":        &wide,
 }
 
 // headline is what "all" stands for.
-const headline = "count,sum,nexmark,restore,latency,idle,uniform,wide,tenfold,failover"
+const headline = "count,sum,nexmark,nexmark-sql,restore,latency,idle,uniform,wide,tenfold,failover"
 
 func benchmarkNames() []string { return slices.Sorted(maps.Keys(benchmarks)) }
 
@@ -69,8 +70,6 @@ func duel(about string, usual size, w workload) benchmark {
 func just(w workload) func(size) []workload {
 	return func(size) []workload { return []workload{w} }
 }
-
-func (b *benchmark) hasJava() bool { return b.workloads(b.size)[0].java != "" }
 
 // size says how much a benchmark does. Each uses only some of the fields.
 type size struct {
@@ -110,7 +109,7 @@ type workload struct {
 	commitInterval time.Duration
 
 	// java is the source of a class Job, with a static method
-	// build(StreamsBuilder builder, String id). Empty means Levada only.
+	// build(StreamsBuilder builder, String id). Empty leaves Kafka Streams out.
 	java string
 	// javaSources are more files to compile with it, by name, such as "Events.java".
 	javaSources map[string]string
@@ -121,6 +120,15 @@ type workload struct {
 	// A stateless job has no stores, so Kafka Streams runs it only one way.
 	stateless bool
 
+	// flink is a script of Flink SQL, with the variables of flink.Expand. Empty leaves Flink out.
+	flink string
+	// flinkSources are the Java files of its functions, by name.
+	flinkSources map[string]string
+	// closesWindows says that the last results come of the watermark, and not of a record.
+	closesWindows bool
+
+	// untimed leaves the timestamps of the output unchecked.
+	untimed bool
 	// expect yields the right output. Order matters only within a key.
 	expect func(input iter.Seq2[string, *record.Record]) iter.Seq[*record.Record]
 

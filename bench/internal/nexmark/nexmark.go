@@ -1,5 +1,5 @@
 // Package nexmark has the Nexmark benchmark's auction site and ten of its queries, each written
-// for Levada, for Kafka Streams and as a plain computation. docs/nexmark.md has the method.
+// for Levada, for Kafka Streams, for Flink and as a plain computation. docs/nexmark.md has the method.
 package nexmark
 
 import (
@@ -46,11 +46,12 @@ type Query struct {
 	Stateless   bool
 	// Updates says that the output is a table, so only a key's last record is its result.
 	Updates bool
+	// Closes says that the input ends with records that close every window.
+	Closes bool
 	// Settings are what Kafka Streams needs for this query, each as name=value.
 	Settings []string
 
 	byPerson bool // auctions are keyed by their seller, and bids by their bidder
-	closes   bool // the input ends with records that close every window
 	levada   func(job)
 	plain    func(in iter.Seq[event], out results)
 }
@@ -68,19 +69,19 @@ var Queries = []Query{
 	{Name: "q3", About: "local sellers", Inputs: []string{people, auctions}, levada: job.q3, plain: plainQ3},
 	{
 		Name: "q5", About: "hottest auction", Inputs: []string{bids}, Updates: true, Settings: []string{cache},
-		closes: true, levada: job.q5, plain: plainQ5,
+		Closes: true, levada: job.q5, plain: plainQ5,
 	},
 	{
 		Name: "q7", About: "highest bid", Inputs: []string{bids}, Updates: true, Settings: []string{cache},
-		closes: true, levada: job.q7, plain: plainQ7,
+		Closes: true, levada: job.q7, plain: plainQ7,
 	},
 	{
 		Name: "q8", About: "new sellers", Inputs: []string{people, auctions}, Settings: []string{cache, awaitBoth},
-		byPerson: true, closes: true, levada: job.q8, plain: plainQ8,
+		byPerson: true, Closes: true, levada: job.q8, plain: plainQ8,
 	},
 	{
 		Name: "q11", About: "bids a session", Inputs: []string{bids}, Settings: []string{cache},
-		byPerson: true, closes: true, levada: job.q11, plain: plainQ11,
+		byPerson: true, Closes: true, levada: job.q11, plain: plainQ11,
 	},
 	{Name: "q13", About: "side table", Inputs: []string{bids, side}, levada: job.q13, plain: plainQ13},
 	{
@@ -137,10 +138,15 @@ func (q Query) Input(n, total int) iter.Seq2[string, *record.Record] {
 
 // Output yields the right output of a run of total records. A record is valid until the next.
 func (q Query) Output(total int) iter.Seq[*record.Record] {
+	return q.output(total, func(key, value any) (any, any) { return key, value })
+}
+
+func (q Query) output(total int, shape func(key, value any) (any, any)) iter.Seq[*record.Record] {
 	return func(yield func(*record.Record) bool) {
 		var c codec
 		wanted := true
 		q.plain(first(total-len(q.closers()), q.events), func(key any, time int64, value any) {
+			key, value = shape(key, value)
 			wanted = wanted && yield(c.encode(event{key: key, time: time, value: value}))
 		})
 	}
@@ -149,7 +155,7 @@ func (q Query) Output(total int) iter.Seq[*record.Record] {
 // closers returns a record for each partition of each input. Their keys are negative, and their own windows
 // never close. They count as new sellers, since Kafka Streams' time moves only with what passes a filter.
 func (q Query) closers() (all []event) {
-	if !q.closes {
+	if !q.Closes {
 		return nil
 	}
 	values := map[string]any{people: person{Name: "The end"}, auctions: auction{}, bids: bid{}}

@@ -138,12 +138,19 @@ func plainQ13(in iter.Seq[event], out results) {
 	}
 }
 
+// auctionDay is the key of q17.
+type auctionDay struct {
+	Auction int64 `json:"auction"`
+	Day     int64 `json:"day"`
+}
+
+func (d auctionDay) String() string { return fmt.Sprintf("%d/%d", d.Auction, d.Day) }
+
 func plainQ17(in iter.Seq[event], out results) {
-	type group struct{ auction, day int64 }
-	prices, last := map[group][]int64{}, map[group]int64{}
+	prices, last := map[auctionDay][]int64{}, map[auctionDay]int64{}
 	for e := range in {
 		b := e.value.(*bid)
-		g := group{b.Auction, startOf(e.time, day)}
+		g := auctionDay{b.Auction, startOf(e.time, day)}
 		prices[g], last[g] = append(prices[g], b.Price), e.time
 	}
 	for g, all := range prices {
@@ -154,7 +161,7 @@ func plainQ17(in iter.Seq[event], out results) {
 		for _, price := range all {
 			sum += price
 		}
-		out(fmt.Sprintf("%d/%d", g.auction, g.day), last[g], statistics{
+		out(g, last[g], statistics{
 			Bids: n, Low: int64(low), Middle: int64(notHigh - low), High: n - int64(notHigh), Min: all[0], Max: all[n-1], Sum: sum, Average: sum / n,
 		})
 	}

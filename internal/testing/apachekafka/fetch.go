@@ -27,18 +27,24 @@ var pom []byte
 func ClassPath(ctx context.Context) (string, error) { return classPathOf(ctx, Version) }
 
 func classPathOf(ctx context.Context, version string) (string, error) {
+	return Jars(ctx, "kafka", version, pom)
+}
+
+// Jars returns a Java class path with the dependencies of a POM, in which the property <name>.version is the version.
+// The first call downloads them to the user's cache folder.
+func Jars(ctx context.Context, name, version string, pom []byte) (string, error) {
 	if _, err := exec.LookPath("java"); err != nil {
-		return "", fmt.Errorf("running Apache Kafka needs Java 17 or later: %w", err)
+		return "", fmt.Errorf("running %s needs Java 17 or later: %w", name, err)
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
-		return "", fmt.Errorf("finding a folder for Apache Kafka: %w", err)
+		return "", fmt.Errorf("finding a folder for %s: %w", name, err)
 	}
 	sum := sha256.Sum256(pom)
-	jars := filepath.Join(cache, "levada", fmt.Sprintf("kafka-%s-%x", version, sum[:4]))
+	jars := filepath.Join(cache, "levada", fmt.Sprintf("%s-%s-%x", name, version, sum[:4]))
 	if !exists(jars) {
-		if err := fetch(ctx, version, jars); err != nil {
-			return "", fmt.Errorf("fetching Apache Kafka %s with Maven: %w", version, err)
+		if err := fetch(ctx, pom, name+".version="+version, jars); err != nil {
+			return "", fmt.Errorf("fetching %s %s with Maven: %w", name, version, err)
 		}
 	}
 	return filepath.Join(jars, "*"), nil
@@ -46,7 +52,7 @@ func classPathOf(ctx context.Context, version string) (string, error) {
 
 // fetch works in a folder and a Maven repository of its own and ends with a
 // rename, so processes may race or be killed and jars is still whole or absent.
-func fetch(ctx context.Context, version, jars string) error {
+func fetch(ctx context.Context, pom []byte, property, jars string) error {
 	if err := os.MkdirAll(filepath.Dir(jars), 0o750); err != nil {
 		return err
 	}
@@ -60,7 +66,7 @@ func fetch(ctx context.Context, version, jars string) error {
 	}
 	mvn := exec.CommandContext(ctx, "mvn", "--batch-mode", "--quiet",
 		"org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies",
-		"-Dkafka.version="+version,
+		"-D"+property,
 		"-Dmaven.repo.local="+filepath.Join(work, "repository"),
 		"-DoutputDirectory="+filepath.Join(work, "jars"),
 		"-DexcludeArtifactIds=log4j-slf4j-impl,slf4j-log4j12,slf4j-reload4j") // slf4j-simple does the logging.
