@@ -56,6 +56,14 @@ func (r *rig) awaitOutput(ctx context.Context, j job) error {
 // shuffles names the topics through which a job passes records to itself.
 func (r *rig) shuffles(j job) ([]string, error) { return r.ownTopics(j, "-repartition", "-forward") }
 
+// awaitEngine returns when an engine has committed all the results of its input up to ends.
+func (r *rig) awaitEngine(ctx context.Context, e engine, j job, ends map[record.Partition]int64, shuffles []string) error {
+	if e.await != nil {
+		return e.await(ctx, j, ends)
+	}
+	return r.awaitDrained(ctx, j, ends, shuffles)
+}
+
 // awaitDrained returns when the job has committed its input up to ends, and then all that this put in its shuffles.
 func (r *rig) awaitDrained(ctx context.Context, j job, ends map[record.Partition]int64, shuffles []string) error {
 	err := r.awaitCommits(ctx, j.ID, ends)

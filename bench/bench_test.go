@@ -45,6 +45,8 @@ func TestEveryWorkloadGivesTheRightOutput(t *testing.T) {
 		"assignment":  {size{Records: 400, Repeats: 1}, `No change +A node joins .*\n.*\nTasks moved +0 +0 +50 `, ""},
 		"async":       {size{Records: 2000, Repeats: 1}, `Records +2000 +10 +200.00\nRecords a second +[1-9]\d* +[1-9]`, ""},
 		"count":       {small, `Peak memory, MB +[1-9]\d*\n`, `Peak memory, MB +[1-9]\d*( +[1-9]\d* +[\d.]+){2}\n`},
+		"cores":       {small, `Two cores +One core +Ratio\nRecords a second +[1-9]`, ""},
+		"csv":         {small, `Records a CPU-second +[1-9]`, ""},
 		"failover":    {size{WarmUp: 2000, Repeats: 1, Period: 100 * time.Millisecond}, `(?s)\nkill -9 +[1-9].*\nA node leaves +\d`, ""},
 		"saturated":   {size{WarmUp: 200, Period: 300 * time.Millisecond}, `Tasks moved +\d+\n`, ""},
 		"flights":     {size{Records: 4000}, `Counted +4000\nDropped as late +0\n`, `Counted +4000 +[1-9]\d* +[\d.]+\nDropped as late +0 +\d`},

@@ -7,8 +7,11 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/levada-streams/levada/bench/internal/flink"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 const flinkName = "Flink " + flink.Version
@@ -41,12 +44,20 @@ func (s session) onFlink(ctx context.Context, w workload) (entrant, error) {
 		}, settings)...)
 	}
 	w.untimed = true // Flink stamps a result with the clock, unless the query spends a column on it.
-	return entrant{flinkName, w, engine{name: flinkName, command: command, settle: s.awaitFlinksOutput}}, err
+	return entrant{flinkName, w, engine{name: flinkName, command: command, await: s.awaitFlink}}, err
 }
 
-// awaitFlinksOutput returns when Flink has committed all the results of the input whose offsets it has committed.
-// It does those two things apart, once a checkpoint is complete.
-func (r *rig) awaitFlinksOutput(ctx context.Context, j job) error {
+// awaitFlink returns when Flink has committed its offsets up to ends, and the results of those records.
+// It does the two things apart, once a checkpoint is complete.
+func (r *rig) awaitFlink(ctx context.Context, j job, ends map[record.Partition]int64) error {
+	waiting, stop := context.WithCancelCause(ctx)
+	var nudging sync.WaitGroup
+	nudging.Go(func() { stop(r.nudge(waiting, j)) })
+	err := r.awaitCommits(waiting, j.ID, ends)
+	stop(nil)
+	if nudging.Wait(); err != nil {
+		return err
+	}
 	// Watermarks are sent by a timer, so the last windows may close only after the checkpoint that has the last record.
 	due := flink.LastCheckpoint(j.Dir) + 1
 	return poll(ctx, func() (bool, error) {
@@ -61,4 +72,27 @@ func (r *rig) awaitFlinksOutput(ctx context.Context, j job) error {
 		}
 		return true, err
 	})
+}
+
+// nudge aborts a transaction on each input every so often, until ctx ends. Flink's source commits offsets only
+// between two polls, and a poll that finds nothing lasts 10 s. Flink would be charged for idling that long.
+func (r *rig) nudge(ctx context.Context, j job) error {
+	var firsts []record.Partition
+	for _, input := range j.inputs {
+		firsts = append(firsts, j.partitionsOf(input)[0])
+	}
+	g, err := r.shutGate(j.ID+"-nudge", firsts)
+	if err != nil {
+		return err
+	}
+	defer g.close()
+	for err == nil {
+		if err = g.open(); err == nil {
+			err = pause(ctx, 250*time.Millisecond)
+		}
+		if err == nil {
+			err = g.shut()
+		}
+	}
+	return err
 }

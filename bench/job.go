@@ -20,8 +20,8 @@ type engine struct {
 	name    string
 	command func(job) *exec.Cmd
 	budget  int64 // of memory, in bytes; only Levada has one
-	// settle, if set, waits for output that the engine commits later than the offsets of its input.
-	settle func(context.Context, job) error
+	// await, if set, replaces awaitDrained, for an engine that does not commit its offsets with its output.
+	await func(ctx context.Context, j job, ends map[record.Partition]int64) error
 }
 
 // A job is one run of a workload, on topics and in a folder of its own.

@@ -53,6 +53,8 @@ var targets = append([]target{
 	withinBudget("wide"),
 	{Workload: "tenfold", Label: tenfoldLabel, AtMost: 1.1, measure: own(tenfoldLabel)},
 	{Workload: "growth", Label: "CPU of a joined record, with ten times the state over one", AtMost: 1.15, measure: joinGrowth},
+	{Workload: "csv", Label: "CPU, over DuckDB's", AtMost: 3, measure: over(processRow.label, duckDBName)},
+	{Workload: "cores", Label: "Records a second on two cores, over one", AtLeast: 1.8, measure: secondCoreGain},
 	{Workload: "failover", Label: "Stall after kill -9, in seconds", AtMost: 2, measure: own(death.name)},
 	{Workload: "failover", Label: "Stall after kill -9, over tuned Kafka Streams'", measure: over(death.name, streamsName+tunedFailover)},
 }, slices.Concat(sqlTargets(), memoryTargets())...)

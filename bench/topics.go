@@ -65,7 +65,10 @@ func (r *rig) load(ctx context.Context, j job, from, to int) (map[record.Partiti
 // A gate is an open transaction on the inputs. Read-committed consumers see
 // nothing that is written after it until it ends, and then all of it at once,
 // so an engine meets a backlog and is not paced by the loader.
-type gate struct{ producer sarama.SyncProducer }
+type gate struct {
+	producer sarama.SyncProducer
+	inputs   []record.Partition
+}
 
 func (r *rig) shutGate(id string, inputs []record.Partition) (gate, error) {
 	config := sarama.NewConfig()
@@ -81,17 +84,22 @@ func (r *rig) shutGate(id string, inputs []record.Partition) (gate, error) {
 	if err != nil {
 		return gate{}, fmt.Errorf("holding the input back: %w", err)
 	}
-	var messages []*sarama.ProducerMessage
-	for _, p := range inputs {
-		messages = append(messages, &sarama.ProducerMessage{Topic: p.Topic, Partition: p.Index})
-	}
-	if err = producer.BeginTxn(); err == nil {
-		err = producer.SendMessages(messages)
-	}
-	if err != nil {
+	g := gate{producer, inputs}
+	if err := g.shut(); err != nil {
 		return gate{}, errors.Join(fmt.Errorf("holding the input back: %w", err), producer.Close())
 	}
-	return gate{producer}, nil
+	return g, nil
+}
+
+func (g gate) shut() error {
+	var messages []*sarama.ProducerMessage
+	for _, p := range g.inputs {
+		messages = append(messages, &sarama.ProducerMessage{Topic: p.Topic, Partition: p.Index})
+	}
+	if err := g.producer.BeginTxn(); err != nil {
+		return err
+	}
+	return g.producer.SendMessages(messages)
 }
 
 // open aborts the transaction, so the gate's own records are never seen.

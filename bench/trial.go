@@ -47,13 +47,7 @@ func (r *rig) trial(ctx context.Context, w workload, e engine, warmUp, records i
 	if err != nil {
 		return m, err
 	}
-	await := func() error {
-		if err := r.awaitDrained(c.alive, j, ends, shuffles); err != nil || e.settle == nil {
-			return err
-		}
-		return e.settle(c.alive, j)
-	}
-	if err := r.measure(j, c, g, await, &m); err != nil {
+	if err := r.measure(j, c, g, func() error { return r.awaitEngine(c.alive, e, j, ends, shuffles) }, &m); err != nil {
 		return m, fmt.Errorf("measuring: %w", err)
 	}
 
@@ -79,7 +73,7 @@ func (r *rig) catchUp(ctx context.Context, j job, e engine, n int) (c *child, sh
 	}
 	c.firstOutput = time.Since(start)
 	if shuffles, err = r.shuffles(j); err == nil {
-		err = r.awaitDrained(c.alive, j, ends, shuffles)
+		err = r.awaitEngine(c.alive, e, j, ends, shuffles)
 	}
 	if err != nil {
 		return nil, nil, c.finish(fmt.Errorf("catching up: %w", err))

@@ -16,7 +16,9 @@ import (
 var benchmarks = map[string]*benchmark{
 	"assignment":  &assignment,
 	"async":       &async,
+	"cores":       &cores,
 	"count":       &count,
+	"csv":         &onCSV,
 	"failover":    &failover,
 	"flights":     &flights,
 	"groups":      &groups,
