@@ -77,7 +77,7 @@ func TestEveryWorkloadGivesTheRightOutput(t *testing.T) {
 		if kafkatest.Real() {
 			want = c.both
 		}
-		if want == "" {
+		if want == "" || name == "cores" && runtime.NumCPU() < 2 {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os/exec"
 	"strconv"
-	"strings"
 )
 
 const twoCores, oneCore = "Two cores", "One core"
@@ -84,9 +83,12 @@ func (r *rig) confineBroker(cores string) error {
 	if r.brokerPID == 0 {
 		return nil
 	}
-	out, err := exec.Command("taskset", "--all-tasks", "--cpu-list", "--pid", cores, strconv.Itoa(r.brokerPID)).CombinedOutput()
-	if err != nil {
-		return fmt.Errorf("moving the broker to cores %s with taskset: %w\n%s", cores, err, strings.TrimSpace(string(out)))
+	var out []byte
+	var err error
+	for range 3 { // It fails if a thread ends meanwhile.
+		if out, err = exec.Command("taskset", "--all-tasks", "--cpu-list", "--pid", cores, strconv.Itoa(r.brokerPID)).CombinedOutput(); err == nil {
+			return nil
+		}
 	}
-	return nil
+	return fmt.Errorf("moving the broker to cores %s with taskset: %w\n%s", cores, err, out)
 }
