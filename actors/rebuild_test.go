@@ -215,3 +215,79 @@ func TestARebuildThatIsKilledGoesOnOrIsGivenUp(t *testing.T) {
 	}
 	s.check()
 }
+
+// The rows that a table has now do not say which updates it had on the way.
+func TestASinkOfATablesUpdatesIsRebuiltFromAllOfThem(t *testing.T) {
+	t.Parallel()
+	j := newJob(t, 2)
+	reaching := func(limit int64) *streams.Topology {
+		top := streams.NewTopology()
+		streams.Count(streams.ReadStream(top, j.in), "n").Updates().Filter(func(_ string, n int64) bool { return n <= limit }).To(j.out)
+		return top
+	}
+	j.send(repeat(4, 3)...)
+	j.finish(reaching(1))
+	j.finish(reaching(2), rebuilding(j.out.Name))
+	rig.Equal(t, j.output(), counted(4, 2))
+}
+
+func TestAGenerationLeavesAJobOfItsNameAlone(t *testing.T) {
+	t.Parallel()
+	j := newJob(t, 1)
+	top, _ := j.counting()
+	j.send(repeat(2, 2)...)
+	j.finish(top)
+	other := newJobOn(t, j.config.Brokers, 1)
+	other.send(repeat(3, 1)...)
+	for _, change := range []func(){
+		func() { j.finish(top, rebuilding("n")) },
+		func() {
+			top, _ = j.counting()
+			top.Configure("n", streams.StoreOptions{Tasks: 2})
+			rig.Must(t, j.app(top).Rescale(j.Ctx, actors.StateOptions{}))
+		},
+	} {
+		other.config.ID = fmt.Sprintf("%s-g%d", j.config.ID, j.edition()+1)
+		other.out.Name = other.config.ID + "-out"
+		its, _ := other.counting()
+		other.finish(its)
+		change()
+		other.finish(its)
+		rig.Equal(t, other.output(), counted(3, 1))
+	}
+	j.send(repeat(2, 1)...)
+	j.finish(top)
+	rig.Equal(t, j.output(), counted(2, 3))
+}
+
+func TestARebuildJoinsEachRecordToTheRowOfItsTime(t *testing.T) {
+	t.Parallel()
+	for name, options := range map[string]streams.StoreOptions{"changelog": {}, "source": {Changelog: streams.RestoreFromSource}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			j := newJob(t, 2)
+			rates := j.beside(2, "cleanup.policy", "compact")
+			times := func(factor int64) *streams.Topology {
+				top := streams.NewTopology()
+				joined := streams.Join(streams.ReadStream(top, j.in), streams.ReadTable(top, "rates", rates.in), "j", rowNumber)
+				joined.Reduce("n", func(a, b int64) (int64, error) { return a + b*factor, nil }).To(j.out)
+				top.Configure("rates", options)
+				return top
+			}
+			sell := func(rate ...string) {
+				rates.sent = j.sent
+				rates.send(rate...)
+				j.sent = rates.sent
+				j.send("a=x", "b=x")
+			}
+			sell("a=1", "b=2")
+			sell("a=3")
+			j.finish(times(1))
+			sell("b=4")
+			j.finish(times(10), rebuilding("n"))
+			sell("a=5")
+			j.finish(times(10))
+			rig.Equal(t, j.output(), map[string][]int64{"a": {1, 4, 61, 111}, "b": {2, 4, 62, 102}})
+		})
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/levada-streams/levada/internal/files/rows"
+	"github.com/levada-streams/levada/internal/files/sorted"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 )
 
@@ -33,8 +34,8 @@ type csvPrinter struct {
 
 	columns []column // as they were met
 	index   map[column]int
-	order   []int  // of the columns in the header, once that is printed
-	waiting sorter // with no keys, so that it keeps their order
+	order   []int        // of the columns in the header, once that is printed
+	waiting sorted.Items // with no keys, so that it keeps their order
 
 	cells []cell
 	row   packed // the index and the text of each cell
@@ -44,7 +45,7 @@ type csvPrinter struct {
 func newCSV(ctx context.Context, w io.Writer, s shape, onTerminal bool) *csvPrinter {
 	p := &csvPrinter{
 		ctx: ctx, out: lines{w: w}, endless: s.endless, onTerminal: onTerminal,
-		index: map[column]int{}, waiting: sorter{limit: sortMemory},
+		index: map[column]int{}, waiting: sorted.Items{Limit: sortMemory},
 	}
 	for _, c := range s.columns {
 		p.add(c)
@@ -75,7 +76,7 @@ func (p *csvPrinter) print(row []cell) error {
 		p.put(cell{otherColumn, jsonval.Value(appendObject(nil, others))})
 	}
 	if p.order == nil {
-		return p.waiting.add(nil, p.row)
+		return p.waiting.Add(nil, p.row)
 	}
 	return p.writeRow(p.row)
 }
@@ -198,11 +199,11 @@ func (p *csvPrinter) writeRow(row packed) error {
 // release prints the header, and the rows that waited for it.
 func (p *csvPrinter) release() error {
 	p.appendHeader()
-	return p.waiting.drain("printing", func(_, row []byte) error { return cmp.Or(p.ctx.Err(), p.writeRow(row)) })
+	return drainSorted(&p.waiting, "printing", func(_, row []byte) error { return cmp.Or(p.ctx.Err(), p.writeRow(row)) })
 }
 
 func (p *csvPrinter) flush() error {
-	if p.order == nil && p.endless && p.waiting.items > 0 {
+	if p.order == nil && p.endless && p.waiting.Len() > 0 {
 		for _, c := range []column{deletedColumn, otherColumn} {
 			if _, known := p.index[c]; !known {
 				p.add(c)
@@ -216,7 +217,7 @@ func (p *csvPrinter) flush() error {
 }
 
 func (p *csvPrinter) close() (err error) {
-	defer p.waiting.close()
+	defer p.waiting.Close()
 	if p.order == nil {
 		err = p.release()
 	}

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/levada-streams/levada/internal/files/sorted"
 	"github.com/levada-streams/levada/internal/model/record"
 )
 
@@ -160,8 +161,8 @@ func TestSortingOnDiskEqualsAStableSort(t *testing.T) {
 	const seed = 7
 	random := rand.New(rand.NewPCG(seed, 0))
 	fields := [][]byte{nil, {}, []byte("x")}
-	s := timeSorter{sorter: sorter{limit: 2 << 10}}
-	defer s.close()
+	s := timeSorter{Items: sorted.Items{Limit: 2 << 10}}
+	defer s.Close()
 	var want, got []row
 	for line := range 1000 {
 		r := row{Record: record.Record{Time: random.Int64N(50), Key: fields[random.IntN(3)], Value: fields[random.IntN(3)]}, Line: line}
@@ -170,8 +171,8 @@ func TestSortingOnDiskEqualsAStableSort(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if len(s.ends) < 10 {
-		t.Fatalf("only %d runs went to disk", len(s.ends))
+	if s.Runs() < 10 {
+		t.Fatalf("only %d runs went to disk", s.Runs())
 	}
 	if err := s.drain(func(r row) error {
 		r.Key, r.Value = bytes.Clone(r.Key), bytes.Clone(r.Value)

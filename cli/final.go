@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/levada-streams/levada/internal/files/sorted"
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/model/record"
@@ -28,8 +29,8 @@ func (f *finalRows) window(r *record.Record, value jsonval.Value) (start, end in
 // printFinal prints the records that have no key, and then the last of each row that has not been deleted.
 // Sorting brings a row's records together, so that memory does not grow with the keys.
 func (p *printer) printFinal(ctx context.Context, client *kafka.Client, topic string, show showFunc, isTable bool) error {
-	f := finalRows{topic: topic, isTable: isTable, order: sorter{limit: sortMemory}}
-	defer f.order.close()
+	f := finalRows{topic: topic, isTable: isTable, order: sorted.Items{Limit: sortMemory}}
+	defer f.order.Close()
 	err := readTopic(ctx, client, topic, func(at record.Partition, r *record.Record) error {
 		shown, err := show.record(at, r)
 		if err != nil {
@@ -49,7 +50,7 @@ func (p *printer) printFinal(ctx context.Context, client *kafka.Client, topic st
 type finalRows struct {
 	topic   string
 	isTable bool // it is known to have one row for each key
-	order   sorter
+	order   sorted.Items
 	id      []byte
 	data    packed
 }
@@ -71,7 +72,7 @@ func (f *finalRows) add(r *record.Record, s shownRecord) error {
 	}
 	f.data = f.data[:0].withNumber(int64(s.at.Index)).withNumber(s.offset).withNumber(s.time).
 		withBytes([]byte(s.key)).withBytes([]byte(s.value)).withBytes([]byte(s.deadLetter))
-	return f.order.add(f.id, f.data)
+	return f.order.Add(f.id, f.data)
 }
 
 // unpack leaves the value of a tombstone empty.
@@ -102,7 +103,7 @@ func (f *finalRows) each(ctx context.Context, visit func(shownRecord) error) err
 		}
 		return visit(last)
 	}
-	err := f.order.drain("printing the last of each key", func(next, data []byte) error {
+	err := drainSorted(&f.order, "printing the last of each key", func(next, data []byte) error {
 		r := f.unpack(data)
 		if !bytes.Equal(next, id) {
 			if err := cmp.Or(ctx.Err(), finish()); err != nil {
@@ -114,12 +115,15 @@ func (f *finalRows) each(ctx context.Context, visit func(shownRecord) error) err
 			}
 			id, deleted = append(id[:0], next...), nil
 		}
+		if len(lasts) == 0 && r.value == "" {
+			deleted = new(r)
+		} else if r.value != "" {
+			deleted = nil // the key has had a row with no window, which is what its tombstones are for
+		}
 		if n := len(lasts); n > 0 && lasts[n-1].at == r.at {
 			lasts = lasts[:n-1]
 		}
-		if lasts = append(lasts, r); r.value == "" {
-			deleted = new(r)
-		}
+		lasts = append(lasts, r)
 		return nil
 	})
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/levada-streams/levada/cli/internal/datafile"
 	"github.com/levada-streams/levada/internal/files/rows"
+	"github.com/levada-streams/levada/internal/files/sorted"
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/model/record"
 )
@@ -26,7 +27,7 @@ type row struct {
 
 // timeSorter puts rows in order of time.
 type timeSorter struct {
-	sorter
+	sorted.Items
 	key  []byte
 	data packed
 }
@@ -34,11 +35,11 @@ type timeSorter struct {
 func (s *timeSorter) add(r row) error {
 	s.key = appendOrdered(s.key[:0], r.Time)
 	s.data = s.data[:0].withNumber(r.Time).withNumber(int64(r.File)).withNumber(int64(r.Line)).withBytes(r.Key).withBytes(r.Value)
-	return s.sorter.add(s.key, s.data)
+	return s.Add(s.key, s.data)
 }
 
 func (s *timeSorter) drain(visit func(row) error) error {
-	return s.sorter.drain("loading in order of time", func(_, data []byte) error {
+	return drainSorted(&s.Items, "loading in order of time", func(_, data []byte) error {
 		var r row
 		p := packed(data)
 		r.Time, r.File, r.Line, r.Key, r.Value = p.number(), int(p.number()), int(p.number()), p.bytes(), p.bytes()
@@ -69,8 +70,8 @@ type loader struct {
 func (l *loader) load(ctx context.Context) error {
 	add := func(r row) error { return l.add(ctx, r) }
 	keep := add
-	order := timeSorter{sorter: sorter{limit: sortMemory}}
-	defer order.close()
+	order := timeSorter{Items: sorted.Items{Limit: sortMemory}}
+	defer order.Close()
 	if l.sortByTime {
 		keep = order.add
 	}

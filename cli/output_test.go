@@ -15,6 +15,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/levada-streams/levada/devbroker"
+	"github.com/levada-streams/levada/internal/files/sorted"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/model/record"
 )
@@ -38,7 +39,7 @@ func must(t *testing.T, err error) {
 func TestCSVHasOneHeaderAndNoFormula(t *testing.T) {
 	var out strings.Builder
 	p := newCSV(t.Context(), &out, shape{columns: []column{topicColumn, keyColumn}}, false)
-	p.waiting.limit = 100
+	p.waiting.Limit = 100
 	printAll(t, p, [3]string{`"a"`, `"=1+1"`, `{"n":-2.50,"s":"-2"}`}, [3]string{`"a"`, `"k"`, `null`}, [3]string{`"a"`, `null`, `"\tx"`})
 	printAll(t, p,
 		[3]string{`"b"`, `"7"`, `{"s":" @x","key":true,"+h":{"a":["b"]},"window_start":1000}`},
@@ -124,8 +125,8 @@ func TestFinalRowsEqualAMap(t *testing.T) {
 	const seed = 3
 	random := rand.New(rand.NewPCG(seed, 0))
 	keys := []string{"", "a", "a\x00", "a\x00\x00b", "a b", "long key of 1", "long key of 2"}
-	f := finalRows{order: sorter{limit: 2 << 10}}
-	defer f.order.close()
+	f := finalRows{order: sorted.Items{Limit: 2 << 10}}
+	defer f.order.Close()
 	last := map[[2]int]string{}
 	for offset := range 2000 {
 		key, window := random.IntN(len(keys)), random.IntN(20)
@@ -141,13 +142,13 @@ func TestFinalRowsEqualAMap(t *testing.T) {
 		want = append(want, last[id])
 	}
 	must(t, f.each(t.Context(), func(r shownRecord) error { got = append(got, string(r.value)); return nil }))
-	if !slices.Equal(got, want) || len(f.order.ends) < 10 {
-		t.Errorf("seed %d, with %d runs on disk:\n got %v\nwant %v", seed, len(f.order.ends), got, want)
+	if !slices.Equal(got, want) || f.order.Runs() < 10 {
+		t.Errorf("seed %d, with %d runs on disk:\n got %v\nwant %v", seed, f.order.Runs(), got, want)
 	}
 }
 
 func TestFinalRowsAcrossPartitionsAndWithABareTombstone(t *testing.T) {
-	f := finalRows{topic: "t", order: sorter{limit: sortMemory}}
+	f := finalRows{topic: "t", order: sorted.Items{Limit: sortMemory}}
 	for _, r := range []struct {
 		partition  int32
 		time       int64

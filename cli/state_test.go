@@ -19,7 +19,7 @@ type stateJob struct {
 
 func newStateJob(t *testing.T) stateJob {
 	app := strings.ReplaceAll(kafkatest.Name(t), "-", "_")
-	return stateJob{t, app, t.TempDir(), []string{"APP=" + app, "LEVADA_BROKERS=" + strings.Join(kafkatest.Brokers(t), ",")}}
+	return stateJob{t, app, t.TempDir(), []string{"APP=" + app, "IN=" + app + "-in", "LEVADA_BROKERS=" + strings.Join(kafkatest.Brokers(t), ",")}}
 }
 
 func (j stateJob) call(args ...string) call { return call{args: args, env: j.env} }

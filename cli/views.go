@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/levada-streams/levada/actors"
+	"github.com/levada-streams/levada/internal/files/sorted"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/plan"
@@ -16,8 +17,8 @@ import (
 
 // printAnswer prints the rows of a query in its order, which it finds on disk if they are many.
 func (r *fileRun) printAnswer(ctx context.Context, app *actors.App, job *plan.Job, a *sqlcompiler.Answer) error {
-	out, order := r.output.plainRows(ctx, distinctNames(a.Columns)...), sorter{limit: sortMemory}
-	defer order.close()
+	out, order := r.output.plainRows(ctx, distinctNames(a.Columns)...), sorted.Items{Limit: sortMemory}
+	defer order.Close()
 	show := func(row jsonval.Value) error {
 		values, err := a.Values(row)
 		if err := cmp.Or(err, ctx.Err()); err != nil {
@@ -29,7 +30,7 @@ func (r *fileRun) printAnswer(ctx context.Context, app *actors.App, job *plan.Jo
 	if a.Ordered() {
 		take = func(row jsonval.Value) error {
 			place, err := a.Place(row)
-			return cmp.Or(err, order.add(place, []byte(row)))
+			return cmp.Or(err, order.Add(place, []byte(row)))
 		}
 	}
 	var err error
@@ -39,7 +40,7 @@ func (r *fileRun) printAnswer(ctx context.Context, app *actors.App, job *plan.Jo
 		err = readTopic(ctx, r.client, a.Topic, func(_ record.Partition, r *record.Record) error { return take(jsonval.Value(r.Value)) })
 	}
 	if err == nil && a.Ordered() {
-		err = order.drain("printing in order", func(_, row []byte) error { return show(jsonval.Value(row)) })
+		err = drainSorted(&order, "printing in order", func(_, row []byte) error { return show(jsonval.Value(row)) })
 	}
 	if err != nil {
 		return err

@@ -16,14 +16,16 @@ func (p *Plan) describeRows(g *graph.Graph) {
 			continue
 		}
 		var shapes []Shape
+		namesWindows := false
 		for _, n := range p.Nodes {
 			if w, ok := n.Op.(Write); ok && w.Topic == sink.Output.Topics[0] {
-				shapes = append(shapes, n.in().Shape)
+				shapes, namesWindows = append(shapes, n.in().Shape), namesWindows || n.in().Shape != IsStream
 			} else if to, ok := n.Op.(Publish); ok && to.Topic == sink.Output.Topics[0] {
 				shapes = append(shapes, to.shapeOfRecords(n.in().Shape))
 			}
 		}
-		if sink.Output.Rows = len(shapes) > 0 && !slices.Contains(shapes, IsStream); slices.Contains(shapes, IsWindowed) {
+		sink.Output.Rows, sink.Output.Windowed = len(shapes) > 0 && !slices.Contains(shapes, IsStream), slices.Contains(shapes, IsWindowed)
+		if namesWindows {
 			sink.Output.Window = windowIn(sink.Output.Topics[0])
 		}
 	}

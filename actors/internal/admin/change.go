@@ -55,6 +55,24 @@ func (c *change) switched() bool { return c.state() != nil && c.state().Switched
 // nextGeneration is that which begin would give.
 func (c *change) nextGeneration() int { return c.current.Number + 1 }
 
+// skipTakenGenerations amends the manifest until the next generation does not have the name of another job, whose topics it would delete.
+func (c *change) skipTakenGenerations(ctx context.Context, kind string) error {
+	for !c.DryRun {
+		theirs, err := partitionsOf(ctx, c.Client, control.TopicOf(graph.GenerationID(c.ID, c.nextGeneration())))
+		if len(theirs) == 0 || err != nil {
+			return err
+		}
+		state := c.state()
+		if state == nil && kind == graph.Restore { // or a node would take the empty manifest for a job's
+			state = &graph.Change{Kind: kind}
+		}
+		if err := c.amend(ctx, c.current.Manifest, state); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (c *change) amend(ctx context.Context, m graph.Manifest, state *graph.Change) error {
 	m.Change = state
 	won, err := c.Control.Amend(ctx, c.current, m)

@@ -33,6 +33,9 @@ func (r *rebuilding) plan(ctx context.Context, request graph.Request) (*graph.Ch
 	if _, err := r.Sources(ctx); err != nil {
 		return nil, err
 	}
+	if err := r.skipTakenGenerations(ctx, graph.Rebuild); err != nil {
+		return nil, err
+	}
 	offsets, err := offsetsOf(ctx, r.Job, slices.Collect(maps.Keys(r.current.Manifest.Sources))...)
 	if err != nil {
 		return nil, err

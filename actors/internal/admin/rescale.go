@@ -31,6 +31,9 @@ func (o *Operator) Rescale(ctx context.Context) error {
 }
 
 func (c *change) rescale(ctx context.Context) error {
+	if err := c.skipTakenGenerations(ctx, graph.Rescale); err != nil {
+		return err
+	}
 	generation := c.nextGeneration()
 	was, next, err := c.planRescale(ctx, generation)
 	if err != nil {

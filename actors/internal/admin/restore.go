@@ -143,6 +143,9 @@ func (o *Operator) restore(ctx context.Context, b *backup.Backup, offsets cut.Of
 	} else if len(c.current.Manifest.Sources) > 0 {
 		return errOvertaken
 	}
+	if err := c.skipTakenGenerations(ctx, graph.Restore); err != nil {
+		return err
+	}
 	l, err := o.planRestore(ctx, b, c.current)
 	if err != nil {
 		return err

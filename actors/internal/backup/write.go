@@ -27,16 +27,25 @@ func Write(path string, fill func(Add) (Index, error)) (err error) {
 		return err
 	}
 	partial := path + ".partial"
-	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
+	if err := os.Remove(partial); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
+	}
+	file, name := createUnnamed(filepath.Dir(path))
+	if file == nil {
+		if file, err = os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+			return err
+		}
 	}
 	buffered := bufio.NewWriter(file)
 	if err = write(buffered, fill); err == nil {
 		err = errors.Join(buffered.Flush(), file.Sync())
 	}
+	if err == nil && name != nil {
+		err = name(partial)
+	}
 	if err = errors.Join(err, file.Close()); err != nil {
-		return errors.Join(err, os.Remove(partial))
+		_ = os.Remove(partial) // it may have no name
+		return err
 	}
 	if err := os.Rename(partial, path); err != nil {
 		return err

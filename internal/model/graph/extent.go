@@ -17,14 +17,14 @@ type Request struct {
 	// Names are those of steps, stores, views or sinks.
 	Names []string  `json:"names"`
 	Since time.Time `json:"since,omitzero"`
-	// Sum tells it from a request with other words, or for another version of the job.
+	// Sum has a hash of the job's version, a dash, and one of the request's words.
 	Sum string `json:"sum"`
 }
 
 // Request makes one. A name may end with @ and any label, which only changes the Sum.
 func (g *Graph) Request(names []string, since time.Time) Request {
 	r, hash := Request{Since: since}, sha256.New()
-	fmt.Fprintln(hash, slices.Sorted(slices.Values(names)), since.UnixMilli(), g.steps(), g.sinks())
+	fmt.Fprintln(hash, g.steps(), g.sinks())
 	for _, s := range g.Stores {
 		fmt.Fprintln(hash, s.Kind, s.Window, s.Formats, s.Terms, s.Meaning.Sum(), s.TTL, s.Layout)
 	}
@@ -32,7 +32,8 @@ func (g *Graph) Request(names []string, since time.Time) Request {
 		name, _, _ := strings.Cut(labelled, "@")
 		r.Names = append(r.Names, name)
 	}
-	r.Sum = fmt.Sprintf("%x", hash.Sum(nil)[:8])
+	words := sha256.Sum256(fmt.Append(nil, slices.Sorted(slices.Values(names)), since.UnixMilli()))
+	r.Sum = fmt.Sprintf("%x-%x", hash.Sum(nil)[:8], words[:8])
 	return r
 }
 
@@ -41,11 +42,13 @@ func (m Manifest) Done(r Request) bool {
 	return !slices.ContainsFunc(r.Names, func(name string) bool { return m.Rebuilt[name] != r.Sum })
 }
 
-// WithDone returns a copy of m in which a request is Done.
+// WithDone returns a copy of m in which a request is Done, and none that was made for another version.
 func (m Manifest) WithDone(r Request) Manifest {
 	if m = m.Clone(); m.Rebuilt == nil {
 		m.Rebuilt = map[string]string{}
 	}
+	version, _, _ := strings.Cut(r.Sum, "-")
+	maps.DeleteFunc(m.Rebuilt, func(_, sum string) bool { return !strings.HasPrefix(sum, version) })
 	for _, name := range r.Names {
 		m.Rebuilt[name] = r.Sum
 	}
@@ -186,10 +189,10 @@ func (e *Extent) list() {
 	}
 }
 
-// outdates reports whether a name in a manifest is that of state which a named step had, and no longer has.
+// outdates reports whether a name in a manifest is that of state which a named step had, whether or not it still has that.
 func (e *Extent) outdates(name string) bool {
-	return !slices.ContainsFunc(e.graph.Nodes, func(n *Node) bool { return slices.Contains(n.names(), name) }) &&
-		slices.ContainsFunc(e.steps, func(step string) bool { return strings.HasPrefix(name, step+"-") })
+	return !slices.ContainsFunc(e.graph.Nodes, func(n *Node) bool { return !e.Has(n) && slices.Contains(n.names(), name) }) &&
+		slices.ContainsFunc(e.steps, func(step string) bool { return name == step || strings.HasPrefix(name, step+"-") })
 }
 
 // shuffles lists the repartitions that are in the extent, or that old had for it.

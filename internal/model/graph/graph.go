@@ -153,8 +153,10 @@ type Output struct {
 	Topics  []string
 	Shuffle *Shuffle
 	// Rows says that each record replaces the last with its key, and with its window if Window finds one.
-	Rows   bool
-	Window func(*record.Record) (start, end int64, ok bool)
+	Rows bool
+	// Windowed says that some are the results of windows. Otherwise Window is for the records of an earlier version.
+	Windowed bool
+	Window   func(*record.Record) (start, end int64, ok bool)
 }
 
 // Shuffle is a repartition topic, with one writer and one reader.

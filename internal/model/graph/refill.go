@@ -38,7 +38,9 @@ func (e *Extent) Supply(short []string) *Supply {
 }
 
 func (s *Supply) supply(n *Node, short []string) {
-	needsAll := s.graph.NeedsEveryUpdate
+	needsAll := func(n *Node) bool {
+		return s.graph.NeedsEveryUpdate(n) || n.Output != nil && n.Output.Shuffle == nil && !n.Output.Rows
+	}
 	for _, p := range n.Parents {
 		s.need(p, s.Has(n) && !needsAll(n) && !n.Downstream(needsAll))
 	}
