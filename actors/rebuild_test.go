@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/actors"
+	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/testing/rig"
 	"github.com/levada-streams/levada/streams"
 )
@@ -288,6 +289,28 @@ func TestARebuildJoinsEachRecordToTheRowOfItsTime(t *testing.T) {
 			sell("a=5")
 			j.finish(times(10))
 			rig.Equal(t, j.output(), map[string][]int64{"a": {1, 4, 61, 111}, "b": {2, 4, 62, 102}})
+		})
+	}
+}
+
+func TestARebuildReadsATopicThatHasGrown(t *testing.T) {
+	t.Parallel()
+	for name, seen := range map[string]bool{"before the last run": true, "since": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newShop(t, 2)
+			s.sell(45, 20)
+			s.finish(s.topology())
+			rig.Must(t, s.AddPartitions(s.Ctx, s.in.Name, 3))
+			s.input = kafka.PartitionsOf(s.in.Name, 3)
+			if s.sell(30, 20); seen {
+				s.finish(s.topology())
+			}
+			s.sell(30, 20)
+			s.factor, s.tenth = 7, 3
+			s.finish(s.topology(), rebuilding("totals", "tens"))
+			s.sell(30, 20)
+			s.check()
 		})
 	}
 }

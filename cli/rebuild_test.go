@@ -75,3 +75,28 @@ func TestARebuildIsDueAgainWhenAnEarlierVersionComesBack(t *testing.T) {
 	j.run(versionOf(t, text, 1), "--rebuild", "x").exits(t, 0).says("rebuilt")
 	equal(t, j.rows(), first)
 }
+
+// The join takes back rows of any age, so a sum below it must have had the same input.
+func TestAViewIsNotRebuiltFromOtherInputThanAJoinAboveItHas(t *testing.T) {
+	t.Parallel()
+	j := newStateJob(t)
+	text := strings.Replace(withView("SELECT city AS k, sum(cents * [[1|2]]) AS total FROM located GROUP BY city"), "CREATE MATERIALIZED", `
+CREATE TABLE shops (shop text PRIMARY KEY, city text) WITH (topic = '${APP}-shops');
+CREATE VIEW located AS SELECT city, cents FROM sales JOIN shops USING (shop);
+CREATE MATERIALIZED`, 1)
+	move := func(city string) {
+		j.call("produce", j.app+"-shops", "--key", "value.shop").reading("shop,city\ns0,"+city+"\n").exits(t, 0)
+	}
+	move("faro")
+	j.sellFrom(0)
+	j.run(versionOf(t, text, 1)).exits(t, 0)
+
+	const since = "--since=1772442600000"
+	j.run(versionOf(t, text, 2), "--rebuild", "x", since).exits(t, exitFailed).says("--rebuild x,located")
+	j.run(versionOf(t, text, 2), "--rebuild", "x,located", since).exits(t, 0)
+	j.run(versionOf(t, text, 1), "--rebuild", "x").exits(t, exitFailed).says("--rebuild x,located")
+	j.run(versionOf(t, text, 1), "--rebuild", "x", since).exits(t, 0)
+	move("braga")
+	j.run(versionOf(t, text, 1)).exits(t, 0)
+	equal(t, j.rows(), []string{`"{\"k\":\"braga\"}"={"k":"braga","total":33}`})
+}

@@ -61,14 +61,21 @@ func (r *rebuilding) plan(ctx context.Context, request graph.Request) (*graph.Ch
 		}
 	}
 	r.supply, state.Short = extent.Supply(short), short
+	skips := map[string]string{}
 	for _, one := range reaches {
-		if state.Ends[one.source.Input.Topic] = one.ends; r.supply.Replays(one.source) {
-			if err := r.replay(ctx, one, state); err != nil {
-				return nil, err
-			}
+		topic, began := one.source.Input.Topic, slices.Clone(one.starts)
+		if state.Ends[topic] = one.ends; !r.supply.Replays(one.source) {
+			continue
+		}
+		if err := r.replay(ctx, one, state); err != nil {
+			return nil, err
+		}
+		if slices.Contains(state.Cut, topic) || !slices.Equal(began, state.Starts[topic]) {
+			skips[topic] = fmt.Sprint(topic, state.Starts[topic])
 		}
 	}
-	return state, nil
+	state.Partial = r.supply.PartialStores(skips)
+	return state, r.supply.CheckPartial(request, r.current.Manifest, skips)
 }
 
 func (r *rebuilding) reachOf(ctx context.Context, n *graph.Node, offsets cut.Offsets, noFurther bool) (reach, error) {

@@ -53,7 +53,7 @@ func (r *rebuilding) switchOver(ctx context.Context, filler *deploy.Job) error {
 			}
 		}
 	}
-	return r.switchTo(ctx, next.Manifest.WithDone(*r.state().Request), offsets)
+	return r.switchTo(ctx, next.Manifest.WithDone(*r.state().Request).WithPartial(r.supply.Stores, r.state().Partial), offsets)
 }
 
 // sourceOffsets gives a source that only the extent reads the offsets at which that is.

@@ -85,6 +85,8 @@ type Change struct {
 	Ends   map[string][]int64 `json:"ends,omitempty"`
 	// Cut lists those among them that do not reach back as far as the job has read.
 	Cut []string `json:"cut,omitempty"`
+	// Partial is for the manifest's, at the switch.
+	Partial map[string]string `json:"partial,omitempty"`
 	// EndTime says that the job's time had been ended, and stays so.
 	EndTime bool `json:"end_time,omitempty"`
 	// Published says that the sinks have been corrected.

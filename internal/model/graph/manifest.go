@@ -33,6 +33,8 @@ type Manifest struct {
 	Eras        map[string]int `json:"eras,omitempty"`
 	// Rebuilt has, for each name that has been rebuilt, the Sum of the last Request.
 	Rebuilt map[string]string `json:"rebuilt,omitempty"`
+	// Partial has the stores that were last rebuilt from less than the job has read, and from where.
+	Partial map[string]string `json:"partial,omitempty"`
 	// Restored is the checksum of the backup with which the job began, if it did.
 	Restored string  `json:"restored,omitempty"`
 	Change   *Change `json:"change,omitempty"`
@@ -89,7 +91,7 @@ func (g *Graph) Reconcile(old Manifest, facts Facts) (Manifest, error) {
 	m := Manifest{
 		Sources: map[string]SourceEntry{}, Stores: map[string]Entry{}, Shuffles: map[string]Entry{},
 		IDs: map[string]string{}, Format: manifestFormat,
-		Generations: old.Generations, Eras: old.Eras, Rebuilt: old.Rebuilt, Restored: old.Restored, Change: old.Change,
+		Generations: old.Generations, Eras: old.Eras, Rebuilt: old.Rebuilt, Partial: old.Partial, Restored: old.Restored, Change: old.Change,
 	}
 	g.noteSinks(&m, old)
 	var errs []error
