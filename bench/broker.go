@@ -1,12 +1,9 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -63,14 +60,8 @@ func (r *rig) brokerCPU() (float64, error) {
 		return math.NaN(), nil
 	}
 	cpu, err := cpuTime(r.brokerPID)
-	names, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/comm", r.brokerPID)) // The pattern is valid.
-	for _, path := range names {
-		if name, _ := os.ReadFile(path); bytes.Contains(name, []byte(" CompilerThre")) { // A thread may have ended.
-			spent, failed := cpuTimeIn(filepath.Dir(path))
-			cpu, err = cpu-spent, errors.Join(err, failed)
-		}
-	}
-	return cpu.Seconds(), err
+	compiling, failed := compilerTime(r.brokerPID)
+	return (cpu - compiling).Seconds(), errors.Join(err, failed)
 }
 
 // logSizes returns the bytes of each partition's largest replica.

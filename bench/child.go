@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -98,6 +99,21 @@ func (c *child) finish(failure error) error {
 
 // cpuTime returns the user and system time of all of a process's threads so far.
 func cpuTime(pid int) (time.Duration, error) { return cpuTimeIn(fmt.Sprint("/proc/", pid)) }
+
+// compilerTime returns the part of cpuTime that a JVM's compiler has spent. The JVM must have keepCompilers among its flags.
+func compilerTime(pid int) (cpu time.Duration, err error) {
+	names, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/comm", pid)) // The pattern is valid.
+	for _, path := range names {
+		if name, _ := os.ReadFile(path); bytes.Contains(name, []byte(" CompilerThre")) { // A thread may have ended.
+			spent, failed := cpuTimeIn(filepath.Dir(path))
+			cpu, err = cpu+spent, errors.Join(err, failed)
+		}
+	}
+	return cpu, err
+}
+
+// keepCompilers stops a JVM from ending idle compiler threads, whose times would go with them.
+const keepCompilers = "-XX:-UseDynamicNumberOfCompilerThreads"
 
 // cpuTimeIn takes the folder of a process or of a thread.
 func cpuTimeIn(dir string) (time.Duration, error) {

@@ -33,6 +33,7 @@ func (s session) onFlink(ctx context.Context, w workload) (entrant, error) {
 		s.out.note(setup{Job: w.name, Engine: flinkName, JVM: jvm, Settings: slices.Concat(settings, flink.SourceOptions, flink.SinkOptions)})
 		brokers := strings.Join(j.Brokers, ",")
 		return exec.Command("java", slices.Concat(jvm, []string{
+			keepCompilers,
 			"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 			"-Dcounters=" + j.countersFile(),
 			"-Djob=" + j.ID,
@@ -44,7 +45,7 @@ func (s session) onFlink(ctx context.Context, w workload) (entrant, error) {
 		}, settings)...)
 	}
 	w.untimed = true // Flink stamps a result with the clock, unless the query spends a column on it.
-	return entrant{flinkName, w, engine{name: flinkName, command: command, await: s.awaitFlink}}, err
+	return entrant{flinkName, w, engine{name: flinkName, command: command, compilesLate: true, await: s.awaitFlink}}, err
 }
 
 // awaitFlink returns when Flink has committed its offsets up to ends, and the results of those records.

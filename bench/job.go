@@ -20,6 +20,8 @@ type engine struct {
 	name    string
 	command func(job) *exec.Cmd
 	budget  int64 // of memory, in bytes; only Levada has one
+	// compilesLate says that its JVM still compiles after the warm-up. It is not charged for that.
+	compilesLate bool
 	// await, if set, replaces awaitDrained, for an engine that does not commit its offsets with its output.
 	await func(ctx context.Context, j job, ends map[record.Partition]int64) error
 }

@@ -56,7 +56,7 @@ func newRig(ctx context.Context, embedded bool, brokers ...string) (_ *rig, err 
 		r.broker, r.brokerName, r.brokerPID = b, "the embedded broker", os.Getpid()
 	default:
 		b, err := apachekafka.Start(ctx, apachekafka.Options{
-			JVM: []string{"-Xms1g", "-Xmx1g", "-XX:-UseDynamicNumberOfCompilerThreads"},
+			JVM: []string{"-Xms1g", "-Xmx1g", keepCompilers},
 			// Deleted topics leave the disk before the next trial, not during it.
 			Properties: map[string]string{"log.segment.delete.delay.ms": "100"},
 		})

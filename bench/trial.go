@@ -47,14 +47,33 @@ func (r *rig) trial(ctx context.Context, w workload, e engine, warmUp, records i
 	if err != nil {
 		return m, err
 	}
-	if err := r.measure(j, c, g, func() error { return r.awaitEngine(c.alive, e, j, ends, shuffles) }, &m); err != nil {
+	await := func() error { return r.awaitEngine(c.alive, e, j, ends, shuffles) }
+	var compiling time.Duration
+	if e.compilesLate {
+		await = timingCompiler(c.process.PID(), await, &compiling)
+	}
+	if err := r.measure(j, c, g, await, &m); err != nil {
 		return m, fmt.Errorf("measuring: %w", err)
 	}
+	m.cpu -= compiling
 
 	if err := errors.Join(r.inspect(ctx, j, &m), r.verify(ctx, j, warmUp+records)); err != nil {
 		return m, fmt.Errorf("%w\nthe engine counted %v", err, m.counters)
 	}
 	return m, r.remove(ctx, j)
+}
+
+// timingCompiler returns a function that runs during, and notes what a JVM's compiler spends meanwhile.
+func timingCompiler(pid int, during func() error, spent *time.Duration) func() error {
+	return func() error {
+		before, err := compilerTime(pid)
+		if err := errors.Join(err, during()); err != nil {
+			return err
+		}
+		after, err := compilerTime(pid)
+		*spent = after - before
+		return err
+	}
 }
 
 // catchUp loads a job's first n records, starts an engine, and returns once that has committed
