@@ -28,7 +28,7 @@ func ClassPath(ctx context.Context) (string, error) {
 	return apachekafka.Jars(ctx, "flink", Version, pom)
 }
 
-// Settings, each name=value, tune Flink for the CPU of a record, and keep its servers on loopback.
+// Settings tune Flink for the CPU of a record, and keep its servers on loopback. Each is name=value.
 var Settings = []string{
 	"execution.checkpointing.mode=EXACTLY_ONCE",
 	"execution.checkpointing.interval=1s",
