@@ -55,7 +55,7 @@ func (c *channel) send(t *Task, r *record.Record, s *graph.Stamp) error {
 
 // outlet returns what the channel's readers need to know of the task now.
 func (c *channel) outlet() step.Outlet {
-	o := step.Outlet{Time: record.NoTime, Position: c.position}
+	o := step.Outlet{Time: record.NoTime, Position: c.position, Furthest: c.committed.Furthest}
 	if e := c.clock.out; c.plan.Timed {
 		o.Time, o.Lag, o.Idle, o.Dormant = e.time, e.time-e.safe, e.idle, e.dormant
 	}

@@ -130,7 +130,7 @@ func (c *clock) reached() (time int64) {
 	for _, in := range c.inputs {
 		if in.senders != nil {
 			for _, from := range in.senders.all {
-				time = max(time, from.position.Time)
+				time = max(time, from.position.Time, from.last.outlet.Furthest)
 			}
 		}
 	}

@@ -220,6 +220,8 @@ func TestTTLOfAVersionedTableEqualsABatchComputationUnderChaos(t *testing.T) {
 			return want
 		}
 		const end = records + disorder
+		c.send("left", "last", "x", end-1) // or all rows may have expired by then
+		versions[end-1] = map[string]string{"last": "x"}
 		for partition := range int32(3) {
 			c.Produce("left", partition, record.Record{Key: []byte("end"), Time: end})
 		}

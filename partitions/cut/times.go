@@ -109,6 +109,7 @@ func mergeOutlets(all []step.Times, name string, moved step.Position) step.Outle
 		if !known {
 			o.Time = record.NoTime
 		}
+		merged.Furthest = max(merged.Furthest, o.Furthest, o.Position.Time)
 		if merged.Time, safe = min(merged.Time, o.Time), min(safe, o.Time-o.Lag); i == 0 || o.Compare(merged.Position) < 0 {
 			merged.Position = o.Position
 		}

@@ -89,6 +89,8 @@ type Outlet struct {
 	Idle    bool  `json:"idle,omitempty"`
 	Dormant bool  `json:"dormant,omitempty"`
 	Position
+	// Furthest is the time of the latest position among the tasks that a rescale has replaced with this one, which goes on from the earliest.
+	Furthest int64 `json:"furthest,omitempty"`
 }
 
 // Leaps is what a source partition remembers of records that were far ahead of it.
