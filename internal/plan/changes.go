@@ -72,7 +72,7 @@ func (f *flow) asChanges(b delta.Builder, e Expr) delta.Flow {
 		if f.Shape == IsStream {
 			scope.Time, scope.Headers = s.Time, s.Headers
 		}
-		return e.Eval(&scope)
+		return e.Eval(scope)
 	})
 }
 
@@ -82,7 +82,7 @@ func onRow(e Expr) func(delta.Row) (delta.Row, error) {
 	if e == nil {
 		return nil
 	}
-	return func(r delta.Row) (delta.Row, error) { return e.Eval(&expression.Scope{Value: r}) }
+	return func(r delta.Row) (delta.Row, error) { return e.Eval(expression.Scope{Value: r}) }
 }
 
 func onPair(e Expr) func(left, right delta.Row) (delta.Row, error) {
@@ -90,7 +90,7 @@ func onPair(e Expr) func(left, right delta.Row) (delta.Row, error) {
 		return nil
 	}
 	return func(left, right delta.Row) (delta.Row, error) {
-		return e.Eval(&expression.Scope{Left: left, Right: right})
+		return e.Eval(expression.Scope{Left: left, Right: right})
 	}
 }
 

@@ -104,19 +104,19 @@ func (fields Fields) single(folded aggregate.Fields, s *expression.Scope) (aggre
 // input is empty for a record that does not count. Where goes first, so that it can guard the other expressions.
 func (f *Field) input(s *expression.Scope) (in aggregate.Input, err error) {
 	if f.Where != nil {
-		if counts, err := f.Where.Test(s); !counts {
+		if counts, err := f.Where.Test(*s); !counts {
 			return in, err
 		}
 	}
 	if in.Time = s.Time; f.Function == aggregate.Count {
-		holds, err := f.Of.Test(s)
+		holds, err := f.Of.Test(*s)
 		if holds {
 			in.Value = jsonval.True
 		}
 		return in, err
 	}
-	if in.Value, err = f.Of.Eval(s); err == nil && f.By != nil {
-		in.By, err = f.By.Eval(s)
+	if in.Value, err = f.Of.Eval(*s); err == nil && f.By != nil {
+		in.By, err = f.By.Eval(*s)
 	}
 	if err == nil && f.Order != nil {
 		var place []byte

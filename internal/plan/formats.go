@@ -105,7 +105,7 @@ func keyOf(e Expr, s *expression.Scope) (Key, error) {
 	if own, ok := e.(*expression.Expression); ok && own.String() == "key" && !s.JSONKey {
 		return Key{Value: s.Key, OK: s.HasKey}, nil // its bytes may not be UTF-8
 	}
-	v, err := e.Eval(s)
+	v, err := e.Eval(*s)
 	if err != nil || v == jsonval.Null {
 		return Key{}, err
 	}

@@ -52,7 +52,7 @@ func (g GroupChanges) lower(l *lowering, n *Node, in []*flow) flow {
 	return flow{delta: b.Group(n.Store.Name, delta.Group{
 		By: keyOfRow(g.By), Fields: g.folding(), Input: g.input,
 		Value: func(group string, fields delta.Row) (delta.Row, error) {
-			return g.Value.Eval(&expression.Scope{Key: group, HasKey: g.By != nil, JSONKey: true, Value: fields})
+			return g.Value.Eval(expression.Scope{Key: group, HasKey: g.By != nil, JSONKey: true, Value: fields})
 		},
 	}, in[0].asChanges(b, nil))}
 }
@@ -62,6 +62,6 @@ func (g GroupChanges) input(r delta.Row, i int) (in aggregate.Input, distinct st
 	if in, err = f.input(&scope); f.Distinct == nil || in.Value == "" || err != nil {
 		return in, "", err
 	}
-	text, err := f.Distinct.Eval(&scope)
+	text, err := f.Distinct.Eval(scope)
 	return in, string(text), err
 }

@@ -65,7 +65,7 @@ func (j Join) result(left, right jsonval.Value) (jsonval.Value, error) {
 	if j.Value == nil {
 		return `{"left":` + nullIfMissing(left) + `,"right":` + nullIfMissing(right) + `}`, nil
 	}
-	return j.Value.Eval(&expression.Scope{Left: left, Right: right})
+	return j.Value.Eval(expression.Scope{Left: left, Right: right})
 }
 
 func nullIfMissing(v jsonval.Value) jsonval.Value {

@@ -84,7 +84,7 @@ func (j JoinChanges) key(side func(JoinKey) Expr) func(delta.Row) (string, bool,
 	return func(r delta.Row) (key string, ok bool, err error) {
 		scope := expression.Scope{Value: r}
 		for _, k := range j.Keys {
-			part, err := side(k).Eval(&scope)
+			part, err := side(k).Eval(scope)
 			if err != nil || part == jsonval.Null && !k.NullsMatch {
 				return "", false, err
 			}

@@ -75,7 +75,7 @@ func (g Lag) lower(_ *lowering, n *Node, in []*flow) flow {
 func (g Lag) pick(s *expression.Scope) (string, error) {
 	var text []byte
 	for _, f := range g.Fields {
-		value, err := f.Of.Eval(s)
+		value, err := f.Of.Eval(*s)
 		if err != nil {
 			return "", fmt.Errorf("field %s: %w", f.Name, err)
 		}

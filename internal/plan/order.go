@@ -38,7 +38,7 @@ func (o order) text(show func(Expr) string) string {
 func (o order) appendKey(dst []byte, scope *expression.Scope) ([]byte, error) {
 	const first, between, last = 1, 2, 3
 	for _, s := range o {
-		v, err := s.By.Eval(scope)
+		v, err := s.By.Eval(*scope)
 		switch start := len(dst) + 1; {
 		case err != nil:
 		case v == jsonval.Null && s.NullsFirst:

@@ -137,7 +137,7 @@ type counted struct {
 	runs *atomic.Int64
 }
 
-func (c counted) Eval(s *expression.Scope) (jsonval.Value, error) {
+func (c counted) Eval(s expression.Scope) (jsonval.Value, error) {
 	c.runs.Add(1)
 	return c.Expr.Eval(s)
 }

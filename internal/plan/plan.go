@@ -102,9 +102,9 @@ func (s Shape) String() string {
 
 // Expr is an expression of either language. One that is absent, or that has a mistake, is nil.
 type Expr interface {
-	Eval(*expression.Scope) (jsonval.Value, error)
+	Eval(expression.Scope) (jsonval.Value, error)
 	// Test runs a condition. Null is not true.
-	Test(*expression.Scope) (bool, error)
+	Test(expression.Scope) (bool, error)
 	// Trace returns how its result is made, given how its variables are.
 	Trace(Variables) expression.Term
 	// Type returns what its result can be, given what its variables can.

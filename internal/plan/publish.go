@@ -53,7 +53,7 @@ func (p Publish) lower(l *lowering, n *Node, inputs []*flow) flow {
 			err = fmt.Errorf("the key of the row %s is null, so no later record could replace it: use KEY ENCODE JSON", u.row.Brief())
 		}
 		if value.Value = u.row; p.Value != nil && err == nil {
-			value.Value, err = p.Value.Eval(&expression.Scope{Value: u.row})
+			value.Value, err = p.Value.Eval(expression.Scope{Value: u.row})
 		}
 		value.OK = !u.deleted && value.Value != jsonval.Null
 		return key, value, err

@@ -28,7 +28,7 @@ func (s *Source) rowMaker(topic string, read unwrap) unwrap {
 			err = s.decodeKey(&scope)
 		}
 		if err == nil {
-			value.Value, err = s.Row.Eval(&scope)
+			value.Value, err = s.Row.Eval(scope)
 		}
 		return key, value, err
 	}
@@ -55,5 +55,5 @@ func (s *Source) rowOfFile(value jsonval.Value) (jsonval.Value, error) {
 	if s.Row == nil || value == jsonval.Null {
 		return value, nil
 	}
-	return s.Row.Eval(&expression.Scope{Value: value})
+	return s.Row.Eval(expression.Scope{Value: value})
 }

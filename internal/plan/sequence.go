@@ -92,7 +92,7 @@ func (q Sequence) lower(_ *lowering, n *Node, in []*flow) flow {
 func (q Sequence) test(scope *expression.Scope) (string, error) {
 	passed := make([]byte, len(q.Steps))
 	for i, s := range q.Steps {
-		passes, err := s.Test.Test(scope)
+		passes, err := s.Test.Test(*scope)
 		if err != nil {
 			return "", fmt.Errorf("%s: %w", s.label(), err)
 		}

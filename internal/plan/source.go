@@ -150,12 +150,23 @@ func (s *Source) findKey(scope *expression.Scope) error {
 // DoubtedTimeError comes with a record whose time has been read, but probably in the wrong unit.
 type DoubtedTimeError struct{ error }
 
+// TypedTime is a source's Time that need not go by way of text.
+type TypedTime interface {
+	// Millis reports false for anything but a valid time, and leaves it to Eval to say what is wrong.
+	Millis(expression.Scope) (ms int64, usual bool)
+}
+
 // findTime gives record.NoTime for a tombstone whose time would be in its value.
 func (s *Source) findTime(scope *expression.Scope) (int64, error) {
 	if scope.Value == jsonval.Null && s.Time.Reads(expression.Value) {
 		return record.NoTime, nil
 	}
-	v, err := s.Time.Eval(scope)
+	if typed, ok := s.Time.(TypedTime); ok {
+		if ms, usual := typed.Millis(*scope); usual {
+			return ms, nil
+		}
+	}
+	v, err := s.Time.Eval(*scope)
 	if err != nil {
 		return 0, fmt.Errorf("time: %w", err)
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/streams"
 )
@@ -86,7 +85,7 @@ func (j *Job) StandingError(ctx context.Context, host streams.Host) error {
 			if err != nil {
 				return err
 			}
-			return fmt.Errorf("%s: %s", n.Where, jsonval.NewField("error").Of(row.Value).Text())
+			return fmt.Errorf("%s: %s", n.Where, row.Value.Field("error").Text())
 		}
 	}
 	return nil

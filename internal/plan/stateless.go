@@ -26,7 +26,7 @@ func (f Filter) lower(l *lowering, n *Node, inputs []*flow) flow {
 	in := inputs[0]
 	if in.Shape == IsChanges {
 		return flow{delta: l.builder(n).Map(in.delta, func(r delta.Row) (delta.Row, error) {
-			if kept, err := f.Keep.Test(&expression.Scope{Value: r}); !kept {
+			if kept, err := f.Keep.Test(expression.Scope{Value: r}); !kept {
 				return "", err
 			}
 			return r, nil
@@ -34,12 +34,11 @@ func (f Filter) lower(l *lowering, n *Node, inputs []*flow) flow {
 	}
 	if in.Shape == IsStream {
 		return flow{stream: in.stream.FilterRecords(func(r event) (bool, error) {
-			scope := in.scope(r)
-			return f.Keep.Test(&scope)
+			return f.Keep.Test(in.scope(r))
 		})}
 	}
 	// Table.Filter cannot fail, so the test runs in a map.
-	return in.mapRows(nil, func(scope *expression.Scope) (jsonval.Value, error) {
+	return in.mapRows(nil, func(scope expression.Scope) (jsonval.Value, error) {
 		if kept, err := f.Keep.Test(scope); !kept {
 			return jsonval.Null, err
 		}
@@ -71,14 +70,13 @@ func (p Project) lower(l *lowering, n *Node, inputs []*flow) flow {
 
 func (f *flow) mapRecords(e Expr) stream {
 	return streams.MapRecords(f.stream, func(r event) (jsonval.Value, error) {
-		scope := f.scope(r)
-		return e.Eval(&scope)
+		return e.Eval(f.scope(r))
 	})
 }
 
 // mapRows gives each row of a table, windowed or not, the value that eval returns. Null deletes it.
 // e, if not nil, is the expression that eval runs.
-func (f *flow) mapRows(e Expr, eval func(*expression.Scope) (jsonval.Value, error)) flow {
+func (f *flow) mapRows(e Expr, eval func(expression.Scope) (jsonval.Value, error)) flow {
 	if f.Shape == IsWindowed {
 		return flow{windows: withoutNulls(evalRows(f, f.windows, eval), e)}
 	}
@@ -86,11 +84,10 @@ func (f *flow) mapRows(e Expr, eval func(*expression.Scope) (jsonval.Value, erro
 }
 
 func evalRows[K rowKey](
-	in *flow, rows streams.Table[K, jsonval.Value], eval func(*expression.Scope) (jsonval.Value, error),
+	in *flow, rows streams.Table[K, jsonval.Value], eval func(expression.Scope) (jsonval.Value, error),
 ) streams.Table[K, jsonval.Value] {
 	return streams.MapTable(rows, func(key K, value jsonval.Value) (jsonval.Value, error) {
-		scope := in.rowScope(plainKey(key), value)
-		return eval(&scope)
+		return eval(in.rowScope(plainKey(key), value))
 	})
 }
 

@@ -66,7 +66,7 @@ type contender struct {
 func topRows[K rowKey](t Top, name string, in *flow, rows streams.Table[K, jsonval.Value]) streams.Table[K, jsonval.Value] {
 	contenders := streams.MapTable(rows, func(key K, value jsonval.Value) (c contender, err error) {
 		scope := in.rowScope(plainKey(key), value)
-		by, err := t.By.Eval(&scope)
+		by, err := t.By.Eval(scope)
 		if err != nil || by == jsonval.Null {
 			return c, err
 		}

@@ -26,5 +26,5 @@ func (v Values) derive(n *Node) Rows {
 }
 
 func (v Values) lower(l *lowering, n *Node, _ []*flow) flow {
-	return flow{delta: l.builder(n).Values(n.Store.Name, len(v.Rows), func(i int64) (delta.Row, error) { return v.Rows[i].Eval(&expression.Scope{}) })}
+	return flow{delta: l.builder(n).Values(n.Store.Name, len(v.Rows), func(i int64) (delta.Row, error) { return v.Rows[i].Eval(expression.Scope{}) })}
 }

@@ -124,12 +124,12 @@ func (a *Answer) Ordered() bool { return a.order != nil }
 
 // Place returns, if the answer is Ordered, bytes by which a row sorts.
 func (a *Answer) Place(row jsonval.Value) ([]byte, error) {
-	place, err := a.order.Eval(&expression.Scope{Value: row})
+	place, err := a.order.Eval(expression.Scope{Value: row})
 	return []byte(place.Text()), err
 }
 
 // Values returns those of a row's columns, as PostgreSQL's to_jsonb spells them.
 func (a *Answer) Values(row jsonval.Value) ([]jsonval.Value, error) {
-	values, err := a.values.Eval(&expression.Scope{Value: row})
+	values, err := a.values.Eval(expression.Scope{Value: row})
 	return slices.Collect(values.Elements()), err
 }

@@ -109,7 +109,7 @@ func (s *source) included(include syntax.Include) query.Column {
 			s.mistake(include.What.Pos, "the key of a change event is made of the row's own columns, so it needs no INCLUDE")
 		}
 	case "timestamp":
-		c.Place.Variable, c.Type = expression.Time, scalar.Timestamptz
+		c.Place.Variable, c.Type, s.timestamp = expression.Time, scalar.Timestamptz, c.Name
 	default:
 		if c.Place = (scalar.Place{Variable: expression.Headers, Field: include.Header}); include.Header == "" {
 			s.mistake(include.What.Pos, "say which header, as in INCLUDE HEADER 'trace-id' AS trace")

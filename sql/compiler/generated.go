@@ -107,7 +107,7 @@ type completion struct {
 	check     *scalar.Program // may be nil
 }
 
-func (c completion) Eval(s *expression.Scope) (jsonval.Value, error) {
+func (c completion) Eval(s expression.Scope) (jsonval.Value, error) {
 	if c.Reads(expression.Key) && !utf8.ValidString(s.Key) {
 		return "", errors.New("the key is not text in UTF-8: say what it is with KEY ENCODE")
 	}
@@ -117,11 +117,10 @@ func (c completion) Eval(s *expression.Scope) (jsonval.Value, error) {
 		}
 	}
 	fields, err := c.Expr.Eval(s)
-	row := s.Value
-	for name, value := range fields.Members() {
-		row = row.With(name, value)
+	if err != nil || fields == "{}" {
+		return s.Value, err
 	}
-	return row, err
+	return s.Value.WithAll(fields), nil
 }
 
 func (c completion) Trace(in plan.Variables) expression.Term {

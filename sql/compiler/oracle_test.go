@@ -308,7 +308,7 @@ func normalized(rows []jsonval.Value, q sqlgen.Query) (sorted []jsonval.Value) {
 	for _, row := range rows {
 		var values []string
 		for i, kind := range q.Kinds {
-			v := jsonval.NewField(fmt.Sprint("c", i)).Of(row)
+			v := row.Field(fmt.Sprint("c", i))
 			if kind != sqlgen.Money && kind != sqlgen.Whole {
 				v, _ = v.Canonical()
 			}

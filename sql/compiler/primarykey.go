@@ -73,12 +73,12 @@ type deletedKey struct {
 
 func (k deletedKey) Reads(v expression.Variable) bool { return v == expression.Key && !k.refuses }
 
-func (k deletedKey) Eval(s *expression.Scope) (jsonval.Value, error) {
-	row, err := k.deletedRow(s)
+func (k deletedKey) Eval(s expression.Scope) (jsonval.Value, error) {
+	row, err := k.deletedRow(&s)
 	if err != nil {
 		return "", err
 	}
-	return k.Expr.Eval(&expression.Scope{Value: row})
+	return k.Expr.Eval(expression.Scope{Value: row})
 }
 
 // deletedRow returns the key's columns, from an object that has them by name, or from a plain key for the only one.

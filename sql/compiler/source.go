@@ -18,6 +18,8 @@ type source struct {
 	*syntax.Source
 	scan     *plan.Scan
 	relation *query.Relation
+	// timestamp is the column of INCLUDE TIMESTAMP, if there is one.
+	timestamp string
 }
 
 func (c *compiler) addSource(statement *syntax.Source) {

@@ -164,7 +164,7 @@ func TestWhatIsRefusedFailsAndTypesAreTheRealOnes(t *testing.T) {
 			}
 			for range 6 {
 				scope := Scope{Key: "7", HasKey: true, Headers: order.Headers, Value: jsonval.Value(typedRecord(r))}
-				v, err := e.Eval(&scope)
+				v, err := e.Eval(scope)
 				switch {
 				case err != nil || v == jsonval.Null || v == "[]" || v == "{}" || v == `""`:
 					sound = false

@@ -184,8 +184,8 @@ type machine struct {
 var machines = sync.Pool{New: func() any { return &machine{vm: vm.VM{MemoryBudget: MaxElements}} }}
 
 // Eval runs the expression.
-func (e *Expression) Eval(s *Scope) (jsonval.Value, error) {
-	v, err := e.eval(s)
+func (e *Expression) Eval(s Scope) (jsonval.Value, error) {
+	v, err := e.eval(&s)
 	if err != nil {
 		return "", fmt.Errorf("`%.200s`: %w", e.text, err)
 	}
@@ -221,7 +221,7 @@ func (e *Expression) eval(s *Scope) (jsonval.Value, error) {
 }
 
 // Test runs a condition. Null is not true, as in SQL.
-func (e *Expression) Test(s *Scope) (bool, error) {
+func (e *Expression) Test(s Scope) (bool, error) {
 	v, err := e.Eval(s)
 	if err == nil && v != jsonval.True && v != jsonval.False && v != jsonval.Null {
 		err = fmt.Errorf("`%.200s` gives %s, but a condition must give true or false", e.text, v.Brief())

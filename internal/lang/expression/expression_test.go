@@ -82,7 +82,7 @@ func TestResults(t *testing.T) {
 			t.Error(err)
 			continue
 		}
-		if got, err := e.Eval(&order); got != want || err != nil {
+		if got, err := e.Eval(order); got != want || err != nil {
 			t.Errorf("%s = %s, %v; want %s", text, got, err, want)
 		}
 	}
@@ -118,7 +118,7 @@ func TestRecordErrors(t *testing.T) {
 			t.Error(err)
 			continue
 		}
-		if got, err := e.Eval(&order); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+		if got, err := e.Eval(order); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%s = %.60s, %v; want one line with %q", text, got, err, want)
 		}
 	}
@@ -154,7 +154,7 @@ func TestConcurrentRunsKeepTheirOwnRecords(t *testing.T) {
 	for task := range 4 {
 		tasks.Go(func() {
 			for n := task; n < 2000; n += 4 {
-				got, err := e.Eval(&Scope{Value: jsonval.Value(fmt.Sprintf(`{"n":%d}`, n))})
+				got, err := e.Eval(Scope{Value: jsonval.Value(fmt.Sprintf(`{"n":%d}`, n))})
 				if want := fmt.Sprintf("[%d,%d]", n, 2*n); string(got) != want {
 					t.Errorf("got %s, %v; want %s", got, err, want)
 					return

@@ -21,11 +21,11 @@ func FuzzExpression(f *testing.F) {
 		if e.shortcut != nil {
 			sameWithoutShortcut(t, e, &order)
 		}
-		first, err := e.Eval(&order)
+		first, err := e.Eval(order)
 		if err != nil {
 			return
 		}
-		if second, err := e.Eval(&order); err != nil || second != first || !json.Valid([]byte(first)) {
+		if second, err := e.Eval(order); err != nil || second != first || !json.Valid([]byte(first)) {
 			t.Errorf("%s gave %.200s, and then %.200s, error %v", text, first, second, err)
 		}
 	})

@@ -9,8 +9,6 @@ import (
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/conf"
-
-	"github.com/levada-streams/levada/internal/lang/jsonval"
 )
 
 // rewriter replaces parts of a checked tree with calls to this package's functions.
@@ -150,7 +148,7 @@ func (r *rewriter) identifier(node *ast.Node, name string) {
 func (r *rewriter) member(node *ast.Node, n *ast.MemberNode) {
 	l := r.lookups[n.Node]
 	if name, ok := n.Property.(*ast.StringNode); ok && l != nil && name.Value != "" && !n.Method {
-		l.steps = append(l.steps, lookupStep{name.Value, jsonval.NewField(name.Value), n.Optional})
+		l.steps = append(l.steps, lookupStep{name.Value, n.Optional})
 		*node = n.Node
 	}
 }

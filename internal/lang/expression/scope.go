@@ -91,7 +91,6 @@ type lookup struct {
 
 type lookupStep struct {
 	name     string
-	field    jsonval.Field
 	optional bool
 }
 
@@ -100,7 +99,7 @@ func (l *lookup) find(s *Scope) (jsonval.Value, error) {
 	for i, step := range l.steps {
 		switch {
 		case v.Kind() == jsonval.KindObject:
-			v = step.field.Of(v)
+			v = v.Field(step.name)
 		case v != jsonval.Null:
 			return "", fmt.Errorf("%s is %s, which has no field %s", l.upTo(i), v.Brief(), step.name)
 		case step.optional:

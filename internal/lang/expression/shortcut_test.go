@@ -14,8 +14,8 @@ func sameWithoutShortcut(t *testing.T, e *Expression, s *Scope) {
 	t.Helper()
 	long := *e
 	long.shortcut = nil
-	got, err := e.Eval(s)
-	if want, errWant := long.Eval(s); got != want || fmt.Sprint(err) != fmt.Sprint(errWant) {
+	got, err := e.Eval(*s)
+	if want, errWant := long.Eval(*s); got != want || fmt.Sprint(err) != fmt.Sprint(errWant) {
 		t.Fatalf("%s gives %.200s, %v; the machine gives %.200s, %v", e, got, err, want, errWant)
 	}
 }
@@ -85,7 +85,7 @@ func TestShortcutsKeepTheLimits(t *testing.T) {
 		if err != nil || e.shortcut == nil {
 			t.Fatalf("%.40s has no shortcut: %v", c.text, err)
 		}
-		if _, err := e.Eval(c.scope); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := e.Eval(*c.scope); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.40s: got %v, want %q", c.text, err, c.want)
 		}
 	}
@@ -97,7 +97,7 @@ func TestAConditionOnFieldsAllocatesNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	allocations := testing.AllocsPerRun(10, func() {
-		if holds, err := e.Test(&Scope{Value: `{"to":{"city":"Faro"},"price":0.1,"n":3}`}); !holds || err != nil {
+		if holds, err := e.Test(Scope{Value: `{"to":{"city":"Faro"},"price":0.1,"n":3}`}); !holds || err != nil {
 			t.Errorf("got %t, %v", holds, err)
 		}
 	})

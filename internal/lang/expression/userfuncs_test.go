@@ -64,7 +64,7 @@ func evalOwn(t *testing.T, text string) (jsonval.Value, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return e.Eval(&Scope{Time: 1772442000000, Value: `{"s":"<é>","price":19.99,"round":5.0,"id":9007199254740993,` +
+	return e.Eval(Scope{Time: 1772442000000, Value: `{"s":"<é>","price":19.99,"round":5.0,"id":9007199254740993,` +
 		`"long":1.0000000000000000001,"b":{"cents":1e2,"item":"tea"},"at":"2026-03-02T09:00:00+01:00"}`})
 }
 

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/levada-streams/levada/internal/lang/decimal"
 )
@@ -160,12 +159,11 @@ func Quote(text string) Value { return Value(AppendQuote(make([]byte, 0, 64), te
 // AppendQuote adds text as a JSON string. Bytes that are not UTF-8 become U+FFFD.
 func AppendQuote(dst []byte, text string) []byte {
 	const hex = "0123456789abcdef"
-	plain := 0
-	for plain < len(text) && ' ' <= text[plain] && text[plain] < utf8.RuneSelf && text[plain] != '"' && text[plain] != '\\' {
-		plain++
-	}
+	plain := plainEnd(text, 0)
 	dst = append(append(dst, '"'), text[:plain]...)
-	text = strings.ToValidUTF8(text[plain:], "\uFFFD")
+	if text = text[plain:]; text != "" {
+		text = strings.ToValidUTF8(text, "\uFFFD")
+	}
 	for i := range len(text) {
 		switch c := text[i]; {
 		case c == '"' || c == '\\':

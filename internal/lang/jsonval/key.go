@@ -21,6 +21,9 @@ func (v Value) Key() (string, error) {
 // Canonical spells v so that equal values have equal text: no space, plain decimals,
 // the fewest escapes, and fields in order of name.
 func (v Value) Canonical() (Value, error) {
+	if v.IsInteger(18) {
+		return v, nil
+	}
 	text, err := v.appendCanonical(make([]byte, 0, 64))
 	return Value(text), err
 }

@@ -50,6 +50,9 @@ func Parse(data []byte) (Value, error) { return ParseText(string(data)) }
 
 // ParseText checks that text is one JSON value.
 func ParseText(text string) (Value, error) {
+	if isFlat(text) {
+		return Value(text), nil
+	}
 	if tooDeep(text) { // first, as gjson recurses without a bound
 		return "", errTooDeep
 	}
@@ -99,6 +102,20 @@ func (v Value) Kind() Kind {
 		return KindObject
 	}
 	return KindNumber
+}
+
+// IsInteger says that v is a whole number of at most so many digits, in its only plain spelling. v may be empty.
+func (v Value) IsInteger(digits int) bool {
+	text := strings.TrimPrefix(string(v), "-")
+	if text == "" || len(text) > digits || text[0] == '0' && v != "0" {
+		return false
+	}
+	for i := range len(text) {
+		if text[i]-'0' > 9 {
+			return false
+		}
+	}
+	return true
 }
 
 // Elements yields the elements of an array.

@@ -40,7 +40,7 @@ func FuzzValue(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		NewField("a").Of(Value(text)) // A key that a query gives may be any text, and must not cause a panic.
+		Value(text).Field("a") // A key that a query gives may be any text, and must not cause a panic.
 		v, err := ParseText(text)
 		if valid := json.Valid([]byte(text)) && utf8.ValidString(text) && !tooDeep(text); valid != (err == nil) {
 			t.Fatalf("%q: valid is %t, but got %v", text, valid, err)
@@ -54,9 +54,42 @@ func FuzzValue(f *testing.F) {
 			if err != nil {
 				continue
 			}
-			if got, _ := Encode(NewField(name).Of(v).Decode()); got != want || !json.Valid([]byte(got)) {
+			if got, _ := Encode(v.Field(name).Decode()); got != want || !json.Valid([]byte(got)) {
 				t.Fatalf("field %q of %s is %s, want %s", name, v, got, want)
+			}
+			// The index that WithAll leaves must be what a scan of its text gives.
+			more := v.With("$", v)
+			for _, of := range []Value{more, more[:len(more)-1] + " }"} {
+				if got := of.Field(name); name != "$" && got != v.Field(name) || of.Field("$") != v {
+					t.Fatalf("field %q of %s is %s", name, of, got)
+				}
 			}
 		}
 	})
+}
+
+func TestFlatObjectsAreJudgedAsTheLibraryDoes(t *testing.T) {
+	const whole, spoilers = `{"id": 10,"longer than a word":"a text of some length", "p":-0.25,"t":true,"f":false,"n":null,"":0}`, "\"\\{}[],: \t\x00\x1f\x7f\x80\xff0129-+.eEnx"
+	if !isFlat(whole) {
+		t.Fatal("it is not taken for flat")
+	}
+	for at := range len(whole) {
+		for i := range len(spoilers) + 1 {
+			for _, dropped := range []int{0, 1, len(whole) - 1 - at} {
+				text := whole[:at] + spoilers[i:min(i+1, len(spoilers))] + whole[at+dropped:]
+				if !isFlat(text) {
+					continue
+				}
+				var want map[string]json.RawMessage
+				if err := json.Unmarshal([]byte(text), &want); err != nil || !utf8.ValidString(text) {
+					t.Fatalf("%q is taken for JSON: %v", text, err)
+				}
+				for name, field := range want {
+					if got := Value(text).Field(name); got != Value(field) {
+						t.Fatalf("field %q of %s is %s", name, text, got)
+					}
+				}
+			}
+		}
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"github.com/levada-streams/levada/internal/lang/aggregate"
-	"github.com/levada-streams/levada/internal/lang/jsonval"
 )
 
 // Top keeps the rows whose number is over Offset and at most Offset+Limit. Its work grows with those two, and not with a partition.
@@ -22,8 +21,6 @@ type Top struct {
 	AppendOnly bool
 }
 
-var numberField = jsonval.NewField("n")
-
 // Top adds t.
 func (b Builder) Top(name string, t Top, in Flow) Flow {
 	const never = math.MaxInt64 / 4
@@ -32,7 +29,7 @@ func (b Builder) Top(name string, t Top, in Flow) Flow {
 		Per: t.Per, Order: t.Order, Calls: []Call{{Numbering: t.Numbering, Field: aggregate.Field{Name: "n"}}},
 		ceiling: offset + max(limit, 0) + 1, forgets: t.AppendOnly && limit >= 0,
 		Value: func(r, results Row) (Row, error) {
-			number := numberField.Of(results)
+			number := results.Field("n")
 			switch n, err := strconv.ParseInt(string(number), 10, 64); {
 			case n <= offset || limit >= 0 && n > offset+limit:
 				return "", err

@@ -155,15 +155,13 @@ func nextInView(store kv.Store, key []byte, current Row, c Change) (_ Row, err e
 	return current, err
 }
 
-var rowsField, errorField = jsonval.NewField("rows"), jsonval.NewField("error")
-
 // Errors adds a table of the failures, each with how many rows have it.
 func (b Builder) Errors(name string, in Placed) Table {
 	return b.table(name, in, func(c Change) Change {
 		_, failures := c.split()
 		return failures
 	}, func(_ kv.Store, _ []byte, current Row, c Change) (Row, error) {
-		rows, _ := strconv.Atoi(string(rowsField.Of(cmp.Or(current, "{}"))))
+		rows, _ := strconv.Atoi(string(current.Field("rows")))
 		if rows--; c.Now != "" {
 			rows += 2
 		}
@@ -184,7 +182,7 @@ func (b Builder) Stream(in Flow) (s streams.Stream[Key, jsonval.Value]) {
 		return []any{handler(func(c Change, time int64) error {
 			if row = c.Now; failed(row) {
 				rt.Current().Node = n.ID
-				return errors.New(errorField.Of(row[1:]).Text())
+				return errors.New(row[1:].Field("error").Text())
 			}
 			return next(&key, nil, &row, stampAt(rt, time))
 		})}

@@ -76,8 +76,7 @@ func (e *Event) checkKey() error {
 		return nil
 	}
 	for name := range e.Key.Members() {
-		column := jsonval.NewField(name)
-		if was, is := column.Of(e.Before), column.Of(e.After); was != is && !standsIn(was) && !same(was, is) {
+		if was, is := e.Before.Field(name), e.After.Field(name); was != is && !standsIn(was) && !same(was, is) {
 			return KeyChanged(was.Brief(), is.Brief())
 		}
 	}

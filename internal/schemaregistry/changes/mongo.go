@@ -69,15 +69,13 @@ func appendScalar(dst []byte, v gjson.Result) (_ []byte, ok bool) {
 	return dst, false
 }
 
-var idField = jsonval.NewField("id")
-
 // documentKey turns MongoDB's key, {"id": the _id in extended JSON}, into {"_id": its value}. A record with no
 // row may not say where it is from, so unless it is known to be MongoDB's, the text must be JSON with quotation marks in it.
 func documentKey(key jsonval.Value, known bool) jsonval.Value {
 	if key.Kind() != jsonval.KindObject {
 		return key
 	}
-	id := idField.Of(key)
+	id := key.Field("id")
 	if id.Kind() != jsonval.KindText || id != (&Event{Key: key}).PlainKey() || !known && !strings.Contains(id.Text(), `"`) {
 		return key
 	}

@@ -46,7 +46,7 @@ func fillUnavailable(after, before jsonval.Value) (jsonval.Value, error) {
 	for name, value := range after.Members() {
 		if isPlaceholder(value) {
 			if value = jsonval.Null; before != jsonval.Null {
-				value = jsonval.NewField(name).Of(before)
+				value = before.Field(name)
 			}
 			if standsIn(value) || isPlaceholder(value) {
 				return "", fmt.Errorf("the column %.60q has %s for its value, which the database did not log: "+

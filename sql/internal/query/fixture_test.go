@@ -133,7 +133,7 @@ func (f *fixture) put(source, key, row string) {
 	if delete(f.rows[source], key); row != "" {
 		r.Value, f.rows[source][key] = []byte(row), row
 	}
-	if at, err := time.Parse(time.RFC3339, jsonval.NewField("at").Of(jsonval.Value(cmp.Or(row, "{}"))).Text()); err == nil {
+	if at, err := time.Parse(time.RFC3339, jsonval.Value(cmp.Or(row, "{}")).Field("at").Text()); err == nil {
 		r.Time = at.UnixMilli()
 	}
 	f.run.Produce(source, -1, r)
@@ -153,7 +153,7 @@ func (f *fixture) values(table string) (values []jsonval.Value) {
 func (f *fixture) answer(name string) (lines []string) {
 	f.t.Helper()
 	for _, failure := range f.values(name + "-errors") {
-		lines = append(lines, "error: "+jsonval.NewField("error").Of(failure).Text())
+		lines = append(lines, "error: "+failure.Field("error").Text())
 	}
 	if lines != nil {
 		return slices.Compact(slices.Sorted(slices.Values(lines)))
@@ -168,14 +168,14 @@ func (f *fixture) answer(name string) (lines []string) {
 	for _, row := range f.values(name) {
 		var cells []string
 		for _, c := range view.Columns {
-			v, err := c.Type.Read(jsonval.NewField(c.Place.Field).Of(row))
+			v, err := c.Type.Read(row.Field(c.Place.Field))
 			if f.must(err); v.IsNull() {
 				cells = append(cells, "null")
 			} else {
 				cells = append(cells, cell(c.Type.Format(v), c.Type.IsFloat()))
 			}
 		}
-		place, err := scalar.CompileOrder(at, keys).Eval(&expression.Scope{Value: row})
+		place, err := scalar.CompileOrder(at, keys).Eval(expression.Scope{Value: row})
 		f.must(err)
 		line := strings.Join(cells, "|")
 		lines, order[line] = append(lines, line), string(place)

@@ -76,11 +76,13 @@ func (f Form) Append(dst []byte, t Type, v Value) []byte {
 
 // inEveryForm says that JSON is just what Append would write for an integer or a text.
 func (t Type) inEveryForm(json jsonval.Value) bool {
-	if t.IsInteger() {
-		v, ok := parseSmall(string(json))
-		return ok && v.small == 0 && json != "-0" && (t == Bigint || v.n == int64(int32(v.n)))
+	switch t {
+	case Bigint:
+		return json.IsInteger(18)
+	case Integer:
+		return json.IsInteger(9)
 	}
-	return json != "" && json[0] == '"' && !strings.Contains(string(json), `\`) && utf8.ValidString(string(json))
+	return json != "" && json[0] == '"' && strings.IndexByte(string(json), '\\') < 0 && utf8.ValidString(string(json))
 }
 
 func (f Form) appendJSONB(dst []byte, j jsonval.Value) []byte {

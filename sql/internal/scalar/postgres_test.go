@@ -96,7 +96,7 @@ func fillTable(t *testing.T, conn *pgx.Conn, g *generator) (columns table, rows 
 // ourAnswer also checks what the rewrites rely on, and that the stored form gives the value back.
 func ourAnswer(t *testing.T, columns table, e *Expr, row jsonval.Value) (answer, error) {
 	scope := &expression.Scope{Value: row}
-	stored, err := Compile(columns.layout(), Stored, e).Eval(scope)
+	stored, err := Compile(columns.layout(), Stored, e).Eval(*scope)
 	if err != nil {
 		if !e.CanFail() {
 			t.Errorf("%s cannot fail, but: %v", e, err)
@@ -105,7 +105,7 @@ func ourAnswer(t *testing.T, columns table, e *Expr, row jsonval.Value) (answer,
 	}
 	v, err := e.Type.Read(stored)
 	check(t, err)
-	null := func(id ColumnID) bool { return jsonval.NewField(columns[id].Name).Of(row) == jsonval.Null }
+	null := func(id ColumnID) bool { return row.Field(columns[id].Name) == jsonval.Null }
 	if e.IsStrict(null) && !v.IsNull() || e.Type == Boolean && e.RejectsNulls(null) && v.Bool() {
 		t.Errorf("%s is said to reject the nulls of %s, but is %s", e, row, stored)
 	}

@@ -14,24 +14,45 @@ import (
 // Program runs expressions on rows. It is safe for concurrent use, and is a plan.Expr but for Trace.
 type Program struct {
 	exprs []*Expr
-	codes []code
-	// write adds the JSON of the results to dst.
-	write    func(dst []byte, results []Value) []byte
+	// write adds the JSON of the result to dst.
+	write    writer
 	compound bool
 	// plain says that it gives one field, as most keys and aggregates ask. That can often be passed on as it came.
 	plain bool
-	// conditions are the conjuncts of its only expression.
+	// value and conditions run its only expression, and that one's conjuncts.
+	value      code
 	conditions []code
 
 	reader
 	frames sync.Pool
 }
 
-func newProgram(at Layout, exprs []*Expr, write func([]byte, []Value) []byte) *Program {
-	p := &Program{exprs: exprs, write: write, reader: newReader(at, exprs)}
-	p.codes = each(exprs, p.compile)
+type writer func(dst []byte, row *frame) ([]byte, error)
+
+func newProgram(at Layout, exprs []*Expr) *Program {
+	p := &Program{exprs: slices.Clone(exprs), reader: newReader(at, exprs)}
 	p.frames.New = func() any { return p.newFrame() }
 	return p
+}
+
+// writer copies a column's JSON, where that is as it would be written.
+func (r *reader) writer(form Form, e *Expr) writer {
+	run, t, slot, copies := r.compile(e), e.Type, r.slots[e.Column], e.isPlainColumn()
+	return func(dst []byte, row *frame) ([]byte, error) {
+		if copies && t.inEveryForm(row.raw[slot]) {
+			return append(dst, row.raw[slot]...), nil
+		}
+		v, err := run(row)
+		if err != nil {
+			return dst, err
+		}
+		return form.Append(dst, t, v), nil
+	}
+}
+
+// isPlainColumn says that e is a column of a type that inEveryForm takes.
+func (e *Expr) isPlainColumn() bool {
+	return e.Kind == IsColumn && (e.Type == Bigint || e.Type == Integer || e.Type == Text || e.Type == Varchar)
 }
 
 func (r *reader) compile(e *Expr) code {
@@ -55,8 +76,8 @@ func (e *Expr) Evaluate() (Value, error) {
 
 // Compile returns a program that gives e in a form. If e is a condition, it can also Test it.
 func Compile(at Layout, form Form, e *Expr) *Program {
-	p := newProgram(at, []*Expr{e}, func(dst []byte, results []Value) []byte { return form.Append(dst, e.Type, results[0]) })
-	p.plain = e.Kind == IsColumn && at[e.Column].Field != "" && (e.Type == Bigint || e.Type == Integer || e.Type == Text || e.Type == Varchar)
+	p := newProgram(at, []*Expr{e})
+	p.write, p.value, p.plain = p.writer(form, e), p.compile(e), e.isPlainColumn() && at[e.Column].Field != ""
 	if e.Type == Boolean || e.Type == Unknown {
 		p.conditions = each(e.Conjuncts(), p.compile)
 	}
@@ -75,18 +96,18 @@ func CompileArray(at Layout, form Form, elements []*Expr) *Program {
 }
 
 func compileList(at Layout, form Form, brackets string, labels []string, exprs []*Expr) *Program {
-	exprs = slices.Clone(exprs)
-	p := newProgram(at, exprs, func(dst []byte, results []Value) []byte {
+	p := newProgram(at, exprs)
+	parts := each(exprs, func(e *Expr) writer { return p.writer(form, e) })
+	p.compound, p.write = true, func(dst []byte, row *frame) (_ []byte, err error) {
 		dst = append(dst, brackets[0])
-		for i, v := range results {
+		for i := 0; i < len(parts) && err == nil; i++ {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			dst = form.Append(append(dst, labels[i]...), exprs[i].Type, v)
+			dst, err = parts[i](append(dst, labels[i]...), row)
 		}
-		return append(dst, brackets[1])
-	})
-	p.compound = true
+		return append(dst, brackets[1]), err
+	}
 	return p
 }
 
@@ -94,17 +115,24 @@ func compileList(at Layout, form Form, brackets string, labels []string, exprs [
 // and are equal for peers.
 func CompileOrder(at Layout, keys []SortKey) *Program {
 	keys = slices.Clone(keys)
-	return newProgram(at, each(keys, func(k SortKey) *Expr { return k.Expr }), func(dst []byte, results []Value) []byte {
+	p := newProgram(at, each(keys, func(k SortKey) *Expr { return k.Expr }))
+	parts := each(p.exprs, p.compile)
+	p.write = func(dst []byte, row *frame) ([]byte, error) {
 		order := make([]byte, 0, 64)
-		for i, v := range results {
+		for i, run := range parts {
+			v, err := run(row)
+			if err != nil {
+				return dst, err
+			}
 			order = keys[i].append(order, v)
 		}
-		return append(hex.AppendEncode(append(dst, '"'), order), '"')
-	})
+		return append(hex.AppendEncode(append(dst, '"'), order), '"'), nil
+	}
+	return p
 }
 
 // Eval returns the result for a row.
-func (p *Program) Eval(s *expression.Scope) (jsonval.Value, error) {
+func (p *Program) Eval(s expression.Scope) (jsonval.Value, error) {
 	if p.plain {
 		var found [1]jsonval.Value
 		in := &p.inputs[0]
@@ -114,36 +142,31 @@ func (p *Program) Eval(s *expression.Scope) (jsonval.Value, error) {
 	}
 	row := p.frames.Get().(*frame)
 	defer p.frames.Put(row)
-	if err := p.load(row, s); err != nil {
+	err := p.load(row, &s)
+	if err == nil {
+		row.text, err = p.write(row.text[:0], row)
+	}
+	if err != nil {
 		return "", err
 	}
-	row.stack = row.stack[:0]
-	for _, run := range p.codes {
-		v, err := run(row)
-		if err != nil {
-			return "", err
-		}
-		row.stack = append(row.stack, v)
-	}
-	row.text = p.write(row.text[:0], row.stack)
 	return jsonval.Built(row.text)
 }
 
-// Value returns what the first expression gives for a row.
-func (p *Program) Value(s *expression.Scope) (Value, error) {
+// Value returns the result for a row of a program from Compile.
+func (p *Program) Value(s expression.Scope) (Value, error) {
 	row := p.frames.Get().(*frame)
 	defer p.frames.Put(row)
-	if err := p.load(row, s); err != nil {
+	if err := p.load(row, &s); err != nil {
 		return Value{}, err
 	}
-	return p.codes[0](row)
+	return p.value(row)
 }
 
 // Test runs a condition. Null is not true. A conjunct that fails counts only if all the others hold.
-func (p *Program) Test(s *expression.Scope) (_ bool, failed error) {
+func (p *Program) Test(s expression.Scope) (_ bool, failed error) {
 	row := p.frames.Get().(*frame)
 	defer p.frames.Put(row)
-	if err := p.load(row, s); err != nil {
+	if err := p.load(row, &s); err != nil {
 		return false, err
 	}
 	for _, run := range p.conditions {

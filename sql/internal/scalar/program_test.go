@@ -47,7 +47,7 @@ func TestASourcesJSONIsReadByItsDeclaredType(t *testing.T) {
 	} {
 		columns := newTable(t, "x "+c.declared)
 		at := Layout{0: {Variable: expression.Value, Field: "x", AnyCase: true}}
-		got, err := Compile(at, Output, columns[0]).Eval(&expression.Scope{Value: jsonval.Value(`{"X": ` + c.json + `}`)})
+		got, err := Compile(at, Output, columns[0]).Eval(expression.Scope{Value: jsonval.Value(`{"X": ` + c.json + `}`)})
 		if string(got) != c.want && fmt.Sprint(err) != "the column x: "+c.want {
 			t.Errorf("%s as %s: got %s, %v, want %s", c.json, c.declared, got, err, c.want)
 		}
@@ -70,7 +70,7 @@ func TestColumnsAreFoundInTheirPlaces(t *testing.T) {
 		{`{"ID":1}`, ``, `[1,null,null,"1970-01-03T07:33:20+00:00"]`},
 		{`[1]`, `{}`, `the row [1] is not a JSON object, so it has no column id`},
 	} {
-		if got, err := p.Eval(&expression.Scope{Left: c.left, Right: c.right, Time: 2e8}); string(got) != c.want && fmt.Sprint(err) != c.want {
+		if got, err := p.Eval(expression.Scope{Left: c.left, Right: c.right, Time: 2e8}); string(got) != c.want && fmt.Sprint(err) != c.want {
 			t.Errorf("%s and %s: got %s, %v, want %s", c.left, c.right, got, err, c.want)
 		}
 	}
@@ -84,7 +84,7 @@ func TestAFailingConditionCountsOnlyIfNoOtherDecides(t *testing.T) {
 		"1 / a > 0 OR a = 0":   "true <nil>",
 		"1 / a > 0 AND a = 0":  "false division by zero",
 	} {
-		holds, err := Compile(columns.layout(), Stored, columns.mustBind(t, text)).Test(&expression.Scope{Value: `{"a":0}`})
+		holds, err := Compile(columns.layout(), Stored, columns.mustBind(t, text)).Test(expression.Scope{Value: `{"a":0}`})
 		if got := fmt.Sprint(holds, err); got != want {
 			t.Errorf("%s: got %s, want %s", text, got, want)
 		}
@@ -114,7 +114,7 @@ func TestAConditionDoesNotAllocate(t *testing.T) {
 		"auction % 123 = 0 AND 0.908 * price / 7000000 > 1.5 AND channel IN ('Google', 'Apple') AND channel LIKE 'G%' AND extract(hour FROM date_time) = 9"))
 	scope := &expression.Scope{Value: bid}
 	if n := testing.AllocsPerRun(100, func() {
-		if holds, err := p.Test(scope); !holds || err != nil {
+		if holds, err := p.Test(*scope); !holds || err != nil {
 			t.Fatal(holds, err)
 		}
 	}); n > 0 {
@@ -138,7 +138,7 @@ func BenchmarkBid(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				_, _ = e.Test(scope)
+				_, _ = e.Test(*scope)
 			}
 		})
 	}
@@ -153,7 +153,7 @@ func BenchmarkBid(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				_, _ = e.Eval(scope)
+				_, _ = e.Eval(*scope)
 			}
 		})
 	}

@@ -75,7 +75,7 @@ func (columns table) layout() Layout {
 func (columns table) used(text string, row jsonval.Value) (shown []string) {
 	for _, c := range columns {
 		if strings.Contains(text, c.Name) {
-			shown = append(shown, fmt.Sprintf("%s %s = %s;", c.Name, c.Type, jsonval.NewField(c.Name).Of(row)))
+			shown = append(shown, fmt.Sprintf("%s %s = %s;", c.Name, c.Type, row.Field(c.Name)))
 		}
 	}
 	return shown

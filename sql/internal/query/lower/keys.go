@@ -36,7 +36,7 @@ func isPlainKey(parts []*expr) bool {
 // plainKey is a key of one value.
 type plainKey struct{ plan.Expr }
 
-func (k plainKey) Eval(s *expression.Scope) (jsonval.Value, error) {
+func (k plainKey) Eval(s expression.Scope) (jsonval.Value, error) {
 	v, err := k.Expr.Eval(s)
 	switch {
 	case v == jsonval.Null:
@@ -51,16 +51,14 @@ func (k plainKey) String() string { return "(" + k.Expr.String() + ")" }
 
 // withPlainKey returns the scope with the key that plainKey was given.
 func (p *program) withPlainKey(s *expression.Scope) *expression.Scope {
-	if !p.hasPlainKey || !strings.HasPrefix(s.Key, nul) {
-		return s
+	if p.hasPlainKey && strings.HasPrefix(s.Key, nul) {
+		s.Key, s.HasKey = s.Key[1:], s.Key != nul
 	}
-	own := *s
-	own.Key, own.HasKey = s.Key[1:], s.Key != nul
-	return &own
+	return s
 }
 
-func (p *program) Eval(s *expression.Scope) (jsonval.Value, error) {
-	return p.Program.Eval(p.withPlainKey(s))
+func (p *program) Eval(s expression.Scope) (jsonval.Value, error) {
+	return p.Program.Eval(*p.withPlainKey(&s))
 }
 
-func (p *program) Test(s *expression.Scope) (bool, error) { return p.Program.Test(p.withPlainKey(s)) }
+func (p *program) Test(s expression.Scope) (bool, error) { return p.Program.Test(*p.withPlainKey(&s)) }

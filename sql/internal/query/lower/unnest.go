@@ -42,7 +42,7 @@ var storedJSONNull = func() jsonval.Value {
 	return jsonval.Value(scalar.Stored.Append(nil, scalar.JSONB, algebra.Literal(scalar.JSONB, "null").Value))
 }()
 
-func (e expansion) Eval(s *expression.Scope) (jsonval.Value, error) {
+func (e expansion) Eval(s expression.Scope) (jsonval.Value, error) {
 	list, err := e.Expr.Eval(s)
 	if err != nil || list == jsonval.Null || list == "[]" {
 		return jsonval.Null, err
