@@ -83,7 +83,7 @@ func fillTable(t *testing.T, conn *pgx.Conn, g *generator) (columns table, rows 
 			literals = append(literals, g.sample(name)+"::"+name)
 			values = append(values, table{}.mustBind(t, literals[i]))
 		}
-		row, err := CompileObject(nil, Stored, each(columns, (*Expr).String), values).Eval(nil)
+		row, err := CompileObject(nil, Stored, each(columns, (*Expr).String), values).Eval(expression.Scope{})
 		check(t, err)
 		rows, tuples = append(rows, row), append(tuples, fmt.Sprintf("(%d, %s)", id, strings.Join(literals, ", ")))
 	}
@@ -246,7 +246,7 @@ func TestTheOrderAndKeyFormsAgreeWithPostgreSQL(t *testing.T) {
 			var orders, keys []jsonval.Value
 			for _, key.Expr = range values {
 				// The second key must count only between peers.
-				form, err := CompileOrder(nil, []SortKey{key, {Expr: True}}).Eval(nil)
+				form, err := CompileOrder(nil, []SortKey{key, {Expr: True}}).Eval(expression.Scope{})
 				check(t, err)
 				orders, keys = append(orders, form), append(keys, jsonval.Value(Key.Append(nil, key.Expr.Type, key.Expr.Value)))
 			}

@@ -131,7 +131,7 @@ func BenchmarkBid(b *testing.B) {
 		return e
 	}
 	for name, e := range map[string]interface {
-		Test(*expression.Scope) (bool, error)
+		Test(expression.Scope) (bool, error)
 	}{
 		"filter/sql":      Compile(columns.layout(), Stored, columns.mustBind(b, "auction % 123 = 0")),
 		"filter/pipeline": own("value.auction % 123 == 0"),
@@ -143,7 +143,7 @@ func BenchmarkBid(b *testing.B) {
 		})
 	}
 	for name, e := range map[string]interface {
-		Eval(*expression.Scope) (jsonval.Value, error)
+		Eval(expression.Scope) (jsonval.Value, error)
 	}{
 		"key/sql":      Compile(columns.layout(), Key, columns[0]),
 		"key/pipeline": own("value.auction"),
