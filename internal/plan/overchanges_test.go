@@ -169,3 +169,21 @@ func TestWorkForARowDoesNotGrowWithItsPartition(t *testing.T) {
 		t.Errorf("one row more ran %d expressions", runs.Load())
 	}
 }
+
+func TestRowsThatCannotMakeATopDoNotReachIt(t *testing.T) {
+	tr, runs := newTrial(t, 0), new(atomic.Int64)
+	top := TopChanges{Order: []Sort{{By: counted{expr("value"), runs}}}, Offset: 1, Limit: 2}
+	tr.named("least", View{}, tr.keeping(top, tr.s))
+	tr.start(memrun.Options{Partitions: 1, Now: 1e9, Dir: t.TempDir()})
+	const rows = 1000
+	for i := range rows {
+		tr.put("s", "k", fmt.Sprint(10+i))
+	}
+	tr.put("s", "k", "10")
+	if tr.finish(); runs.Load() > rows+20 { // each is sorted again where it arrives
+		t.Errorf("%d rows were sorted %d times", rows, runs.Load())
+	}
+	if got := tr.rows("least"); !slices.Equal(got, []string{"10", "11"}) {
+		t.Errorf("the view has %v", got)
+	}
+}

@@ -25,6 +25,9 @@ type Top struct {
 func (b Builder) Top(name string, t Top, in Flow) Flow {
 	const never = math.MaxInt64 / 4
 	offset, limit := min(t.Offset, never), min(t.Limit, never)
+	if t.AppendOnly && limit > 0 && offset+limit <= longestSieve {
+		in = b.sieve(t, int(offset+limit), in)
+	}
 	return b.Over(name, Over{
 		Per: t.Per, Order: t.Order, Calls: []Call{{Numbering: t.Numbering, Field: aggregate.Field{Name: "n"}}},
 		ceiling: offset + max(limit, 0) + 1, forgets: t.AppendOnly && limit >= 0,
