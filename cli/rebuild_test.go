@@ -99,4 +99,9 @@ CREATE MATERIALIZED`, 1)
 	move("braga")
 	j.run(versionOf(t, text, 1)).exits(t, 0)
 	equal(t, j.rows(), []string{`"{\"k\":\"braga\"}"={"k":"braga","total":33}`})
+
+	j.run(versionOf(t, text, 1), "--rebuild", "x,located").exits(t, 0)
+	text = strings.Replace(text, "SELECT city, cents FROM sales JOIN", "SELECT city, cents FROM (SELECT * FROM sales WHERE cents > 9) s JOIN", 1)
+	j.run(versionOf(t, text, 1), "--keep", "located-join-shops").exits(t, 0)
+	j.run(versionOf(t, text, 2), "--rebuild", "x").exits(t, exitFailed).says("--rebuild x,located")
 }

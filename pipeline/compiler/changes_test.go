@@ -296,11 +296,11 @@ func TestKeysThatCanNeverMeetAreRefused(t *testing.T) {
 	j.expect("out", `o1 "Ana"`, `o2 -`, `{"o":3} -`)
 }
 
-func TestATopCannotBeAddedToATableThatHasRows(t *testing.T) {
+func TestATopOnATableThatHasRowsNeedsARebuild(t *testing.T) {
 	const table = "sources: {in: {as: table}}\n"
 	facts, ranked := graph.Facts{Partitions: map[string]int{"in": 1}}, graphOf(t, table+"steps: [{name: best, top: {n: 1, by: value}}]")
 	before, _ := graphOf(t, table).Reconcile(graph.Manifest{}, facts)
-	if _, err := ranked.Reconcile(before, facts); !strings.Contains(fmt.Sprint(err), "a top is added") {
+	if _, err := ranked.Reconcile(before, facts); !strings.Contains(fmt.Sprint(err), "--rebuild best-ranking") {
 		t.Errorf("adding it gave %v", err)
 	}
 	facts.Empty = map[string]bool{"in-changelog": true}

@@ -33,7 +33,7 @@ type Manifest struct {
 	Eras        map[string]int `json:"eras,omitempty"`
 	// Rebuilt has, for each name that has been rebuilt, the Sum of the last Request.
 	Rebuilt map[string]string `json:"rebuilt,omitempty"`
-	// Partial has the stores that were last rebuilt from less than the job has read, and from where.
+	// Partial has the stores that a replay of all that the job has read would not give, and why.
 	Partial map[string]string `json:"partial,omitempty"`
 	// Restored is the checksum of the backup with which the job began, if it did.
 	Restored string  `json:"restored,omitempty"`
@@ -91,7 +91,7 @@ func (g *Graph) Reconcile(old Manifest, facts Facts) (Manifest, error) {
 	m := Manifest{
 		Sources: map[string]SourceEntry{}, Stores: map[string]Entry{}, Shuffles: map[string]Entry{},
 		IDs: map[string]string{}, Format: manifestFormat,
-		Generations: old.Generations, Eras: old.Eras, Rebuilt: old.Rebuilt, Partial: old.Partial, Restored: old.Restored, Change: old.Change,
+		Generations: old.Generations, Eras: old.Eras, Rebuilt: old.Rebuilt, Restored: old.Restored, Change: old.Change,
 	}
 	g.noteSinks(&m, old)
 	var errs []error
@@ -134,6 +134,7 @@ func (g *Graph) Reconcile(old Manifest, facts Facts) (Manifest, error) {
 			errs = append(errs, err)
 		}
 	}
+	m.Partial = g.partialAfter(old, facts)
 	// What no Keep can allow comes first, and alone.
 	unreadable := errors.Join(g.compare("store", old.Stores, m.Stores), g.compare("repartition", old.Shuffles, m.Shuffles))
 	return m, cmp.Or(unreadable, errors.Join(errs...), g.checkNewStores(old, facts))

@@ -7,8 +7,27 @@ import (
 	"strings"
 )
 
-// State is partial if a rebuild has filled it from less than the job has read. A table takes back what it has emitted when a row
-// changes. So a step below one that is kept has to be filled from the same input as that, or it would subtract what it never added.
+// State is partial if it has been filled from less than the job has read, or under another meaning. A table takes back what it has emitted
+// when a row changes. So a step below one that is kept has to be filled from the same input as that, or it would subtract what it never added.
+
+// partialAfter returns old's partial stores, and those that g adds in the middle of their input or keeps under another meaning.
+func (g *Graph) partialAfter(old Manifest, facts Facts) map[string]string {
+	all := maps.Clone(old.Partial)
+	for _, n := range g.Nodes {
+		begun := slices.ContainsFunc(n.Origins(), func(from *Node) bool { return old.Sources[from.Input.Topic].Stage != "" })
+		for _, s := range n.Stores {
+			e, known := old.Stores[s.Name]
+			if s.Scratch || facts.Anew.Has(n) || !begun || known && (!slices.Contains(g.Kept, s.Name) || e.change(s.Meaning) == "") {
+				continue
+			}
+			if all == nil {
+				all = map[string]string{}
+			}
+			all[s.Name] = "changed"
+		}
+	}
+	return all
+}
 
 // PartialStores returns the stores of the extent that will be partial, each with a text that says how.
 // skips has such a text for each source that is not read again from where the job began.
@@ -45,7 +64,7 @@ func (s *Supply) CheckPartial(request Request, m Manifest, skips map[string]stri
 		if isTable && !store.Segmented && store.Logging != LogSource && m.Partial[store.Name] != skipsAbove(n, skips) {
 			names := strings.Join(request.Names, ",")
 			return fmt.Errorf("%s: %s would be filled from other input than %q has had, and would be wrong once that takes a row back; "+
-				"nothing has been changed; rebuild from the same time as that, or rebuild that too: --rebuild %[2]s,%[3]s", n.Where, names, n.Step)
+				"nothing has been changed; if that was rebuilt, use the same time; or rebuild that too: --rebuild %[2]s,%[3]s", n.Where, names, n.Step)
 		}
 	}
 	return nil
