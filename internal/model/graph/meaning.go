@@ -227,7 +227,7 @@ func (g *Graph) CheckKept(app string) error {
 		names = append(names, s.Name)
 	}
 	for _, n := range g.Nodes {
-		if n.Output != nil && n.Output.Shuffle != nil {
+		if n.Output != nil && n.Output.Shuffle != nil && !slices.Contains(names, n.Name) {
 			names = append(names, n.Name)
 		}
 	}
