@@ -162,8 +162,8 @@ func TestTheIntervalFollowsTheLoad(t *testing.T) {
 		}
 		return []int64{all[0], all[99]}
 	}
-	rig.Equal(t, intervals(0, 100), []int64{27, 27})
-	rig.Equal(t, intervals(0, 1), []int64{27, 246})
+	rig.Equal(t, intervals(0, 100), []int64{31, 31})
+	rig.Equal(t, intervals(0, 1), []int64{31, 246})
 	rig.Equal(t, intervals(10, 1), []int64{10, 10})
 }
 
