@@ -152,19 +152,22 @@ func TestEachTaskUsesItsOwnIDEveryHour(t *testing.T) {
 
 func TestTheIntervalFollowsTheLoad(t *testing.T) {
 	// intervals returns the first and the last of 100, each with a commit of so many records.
-	intervals := func(fixed int64, records int) []int64 {
+	intervals := func(fixed int64, records int, closing bool) []int64 {
 		s, all := newLaneScript(t, fixed), []int64{}
 		for range 100 {
-			s.expect(s.queued(0), "Call")
+			q := s.queued(0)
+			q.Closing = closing
+			s.expect(q, "Call")
 			s.expect(offer(0, "n.1", false, rig.Numbers(0, records)...), "Send")
 			s.expect(landed, "Answer")
 			all, s.now = append(all, s.NextRound()-s.now), s.NextRound()
 		}
 		return []int64{all[0], all[99]}
 	}
-	rig.Equal(t, intervals(0, 100), []int64{31, 31})
-	rig.Equal(t, intervals(0, 1), []int64{31, 246})
-	rig.Equal(t, intervals(10, 1), []int64{10, 10})
+	rig.Equal(t, intervals(0, 100, false), []int64{31, 31})
+	rig.Equal(t, intervals(0, 1, false), []int64{31, 246})
+	rig.Equal(t, intervals(0, 1, true), []int64{31, 31})
+	rig.Equal(t, intervals(10, 1, false), []int64{10, 10})
 }
 
 func TestOffsetsFromADeposedCoordinatorAreNotCommittedOn(t *testing.T) {

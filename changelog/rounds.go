@@ -29,6 +29,8 @@ type rounds struct {
 	// since is when the interval began, and debt the rounds that have yet to be paid for.
 	since int64
 	debt  float64
+	// closingAt is when a task last said that a window is closing.
+	closingAt int64
 
 	// These are of the round that is open, or else of the last. awaited has those that take part, and have yet to offer.
 	open           bool
@@ -38,7 +40,7 @@ type rounds struct {
 }
 
 func newRounds(interval int64) rounds {
-	return rounds{fixed: interval, since: record.NoTime, began: record.NoTime, part: map[graph.TaskID]bool{}, awaited: map[graph.TaskID]bool{}}
+	return rounds{fixed: interval, since: record.NoTime, began: record.NoTime, closingAt: record.NoTime, part: map[graph.TaskID]bool{}, awaited: map[graph.TaskID]bool{}}
 }
 
 func (r *rounds) find(task graph.TaskID) (int, bool) {
@@ -49,7 +51,9 @@ func (r *rounds) find(task graph.TaskID) (int, bool) {
 
 // queue replaces a task's request for a turn, and returns that turn if it can be in the open round.
 func (r *rounds) queue(now int64, q Queued) (_ Call, called bool) {
-	r.withdraw(q.Task, q.Number)
+	if r.withdraw(q.Task, q.Number); q.Closing {
+		r.closingAt = now
+	}
 	if r.open && q.From <= now && !r.part[q.Task] {
 		return r.call(q), true
 	}
@@ -93,7 +97,11 @@ func (r *rounds) heard(now int64, o Offered, alone bool) {
 func (r *rounds) spend(t record.Transaction) { r.pause += pausePerPartition * float64(len(t.Outputs)) }
 
 func (r *rounds) interval() int64 {
-	return cmp.Or(r.fixed, max(step.LeastInterval, int64(r.pause), int64(min(r.debt-spareRounds, 1)*thinInterval)))
+	thin := int64(min(r.debt-spareRounds, 1) * thinInterval)
+	if r.since < r.closingAt+thinInterval {
+		thin = 0
+	}
+	return cmp.Or(r.fixed, max(step.LeastInterval, int64(r.pause), thin))
 }
 
 // deadline returns when the open round ends, or else when the next begins.
@@ -111,7 +119,7 @@ func (r *rounds) deadline(offered []Offered) int64 {
 
 // begin opens a round if one is due, and returns the turns to give in it.
 func (r *rounds) begin(now int64, offered []Offered) (calls []Call) {
-	r.since, r.began, r.heardAt = min(r.since, now), min(r.began, now), min(r.heardAt, now) // the clock may have been set back
+	r.since, r.began, r.heardAt, r.closingAt = min(r.since, now), min(r.began, now), min(r.heardAt, now), min(r.closingAt, now) // the clock may have been set back
 	if r.open || now < r.deadline(offered) {
 		return nil
 	}

@@ -47,7 +47,18 @@ func (t *Task) nextCommit() (_ step.AwaitTurn, urgent bool) {
 	default:
 		interval = step.LeastInterval
 	}
-	return step.AwaitTurn{Number: c.number, From: c.last + interval*3/4, Due: c.last + interval}, urgent
+	return step.AwaitTurn{Number: c.number, From: c.last + interval*3/4, Due: c.last + interval, Closing: moved && t.closing()}, urgent
+}
+
+// closing reports whether the task's watermark is near one at which a window closes, here or after a repartition.
+func (t *Task) closing() bool {
+	near := func(c *clock, n *graph.Node) bool {
+		return c.Time != record.NoTime && c.Time != record.EndOfTime && n.Closes.Near(c.Time, step.NearClose)
+	}
+	return slices.ContainsFunc(t.clocks, func(c *clock) bool { return near(c, c.node) }) ||
+		slices.ContainsFunc(t.outbox.channels, func(c *channel) bool {
+			return slices.ContainsFunc(c.plan.To.Nodes, func(n *graph.Node) bool { return near(c.clock, n) })
+		})
 }
 
 // commitIfDue reports whether it has begun a commit. If not, it has asked for a turn.

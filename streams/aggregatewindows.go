@@ -60,7 +60,7 @@ func aggregateWindows(s *flow, op, name string, w Windows, windowed *goType, f *
 		Name: name, Kind: "windows", Window: w.stored(), Formats: formatsOf(keys, values), Meaning: meaningOf(keys, values), Segmented: true, Answer: times.layout.Answer,
 		Layout: graph.Layout{Segments: int64(times.layout.Segments), Slack: times.slack, Final: w.onlyLast},
 	})
-	n := &graph.Node{Op: op, Name: name, Parents: []graph.Outlet{in.out}, Stores: []*graph.Store{store}, Timed: true, Leap: w.leap()}
+	n := &graph.Node{Op: op, Name: name, Parents: []graph.Outlet{in.out}, Stores: []*graph.Store{store}, Timed: true, Leap: w.leap(), Closes: w.closes()}
 	n.AnyOrder = op == "CountWindows" && w.onlyLast && w.shape == hopping && w.graceIsSet && !s.wantsLate()
 	var members *codec
 	if w.shape == hopping {

@@ -179,3 +179,16 @@ func (w Windows) stored() string {
 	}
 	return fmt.Sprintf("%s %v", w.shape, w.size)
 }
+
+// closes returns the watermarks at which a final result may be due.
+func (w Windows) closes() graph.Grid {
+	switch {
+	case !w.onlyLast:
+		return graph.Grid{}
+	case w.calendar != nil: // midnight is on a quarter of an hour in any zone
+		return graph.Grid{From: w.grace.Milliseconds(), Every: (15 * time.Minute).Milliseconds()}
+	case w.shape == hopping:
+		return graph.Grid{From: (w.size + w.grace).Milliseconds(), Every: w.advance.Milliseconds()}
+	}
+	return graph.Grid{Every: 1}
+}

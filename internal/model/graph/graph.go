@@ -89,6 +89,9 @@ type Node struct {
 	// TimedIfShuffled is Timed only where the plan has records reach the operator through a repartition or by forwarding.
 	TimedIfShuffled bool
 
+	// Closes says at which watermarks it may have results that waited for those.
+	Closes Grid
+
 	// NeverBack says that its store does not show what it has emitted, so after a rescale it goes on from the fastest old task's time.
 	NeverBack bool
 
@@ -109,6 +112,14 @@ type Node struct {
 	// Wire builds the operator for one task. next lists, for each port, the typed handlers of its
 	// children. It returns a handler for each parent or, on a source, its one Source.
 	Wire func(rt Runtime, next func(port int) []any) []any
+}
+
+// Grid is the times From plus any multiple of Every, in milliseconds. The zero value has none.
+type Grid struct{ From, Every int64 }
+
+// Near reports whether one of its times is within a distance of t.
+func (g Grid) Near(t, distance int64) bool {
+	return g.Every > 0 && ((t+distance-g.From)%g.Every+g.Every)%g.Every <= 2*distance
 }
 
 // Outlet is one output of an operator. Most have port 0 alone.

@@ -204,6 +204,8 @@ type (
 		Number int // of the commit
 		// From is when it may go along with others, and Due when it should be made in any case.
 		From, Due int64
+		// Closing says that a window is about to close, or just has, so that even a trickle must not wait.
+		Closing bool
 	}
 	// Commit writes one transaction.
 	Commit struct {
@@ -320,3 +322,6 @@ func (Wipe) work()       {}
 func (Purge) work()      {}
 func (Replan) work()     {}
 func (Done) work()       {}
+
+// NearClose is for how many milliseconds before and after a window closes a trickle commits as often as any other load.
+const NearClose = 500
