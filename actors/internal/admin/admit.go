@@ -29,22 +29,28 @@ func (o *Operator) Admit(ctx context.Context, request *graph.Request, run Runner
 	}
 }
 
-func (o *Operator) admit(ctx context.Context, request *graph.Request, run Runner) error {
-	current, err := o.Control.Manifest()
-	if err != nil {
-		return err
-	}
-	work := graph.Rebuild
-	switch interrupted := current.Manifest.Change; {
-	case interrupted != nil:
-		work = interrupted.Kind
+// due returns the work that has to be done before a node joins, or "".
+func (o *Operator) due(request *graph.Request) (string, error) {
+	switch current, err := o.Control.Manifest(); {
+	case err != nil:
+		return "", err
+	case current.Manifest.Change != nil:
+		return current.Manifest.Change.Kind, nil
 	case request == nil || current.Manifest.Done(*request):
-		return nil
+		return "", nil
 	case current.Number == 0: // all of it is about to be filled
 		o.Rebuilt = request
-		return nil
+		return "", nil
 	}
-	return o.alone(ctx, work, func(ctx context.Context) error {
+	return graph.Rebuild, nil
+}
+
+func (o *Operator) admit(ctx context.Context, request *graph.Request, run Runner) error {
+	work, err := o.due(request)
+	if work == "" {
+		return err
+	}
+	refusal := o.alone(ctx, work, func(ctx context.Context) error {
 		c, err := o.open(ctx)
 		if err == nil {
 			err = c.recover(ctx, request, run)
@@ -54,6 +60,12 @@ func (o *Operator) admit(ctx context.Context, request *graph.Request, run Runner
 		}
 		return c.rebuild(ctx, *request, run)
 	})
+	if errors.Is(refusal, errRunning) {
+		if work, err = o.due(request); work == "" { // another node has done it while this one waited for its turn, and has started
+			return err
+		}
+	}
+	return refusal
 }
 
 // recover finishes a change that has switched. One that has not it leaves to a request, or else gives up if the job can go on without.

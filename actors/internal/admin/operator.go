@@ -69,10 +69,12 @@ func (o *Operator) alone(ctx context.Context, work string, do func(context.Conte
 	})
 }
 
+var errRunning = errors.New("is running the job")
+
 func refuseNodes(ctx context.Context, j *deploy.Job, work string) error {
 	nodes, err := j.Control.Alive(ctx)
 	if len(nodes) > 0 {
-		return fmt.Errorf("node %s is running the job; stop every node before a %s", nodes[0].Node, work)
+		return fmt.Errorf("node %s %w; stop every node before a %s", nodes[0].Node, errRunning, work)
 	}
 	return err
 }
