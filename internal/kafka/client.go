@@ -60,6 +60,8 @@ type Client struct {
 	trouble trouble
 	fetcher *fetcher
 
+	encoders sync.Pool
+
 	appendersMu sync.Mutex
 	appenders   []*Writer // idle
 }
@@ -76,6 +78,9 @@ func New(c Config) (*Client, error) {
 	}
 	client.life, client.end = context.WithCancel(context.Background())
 	client.trouble.log = cmp.Or(c.Logger, slog.Default())
+	client.encoders.New = func() any {
+		return &encoder{deflater: deflater{codec: config.Producer.Compression, level: config.Producer.CompressionLevel}}
+	}
 	client.routes.init(slices.Clone(c.Brokers))
 	client.fetcher = startFetcher(client)
 	return client, nil

@@ -57,7 +57,7 @@ func (c *Client) borrow(ctx context.Context, addr string, use purpose, exchange 
 
 	conn := c.pools.take(pool)
 	if conn == nil {
-		conn = newConnection(c.life, addr, c.config, use == forFetch)
+		conn = newConnection(c.life, addr, c.config, use == forFetch || use == forProduce)
 	}
 	err := conn.run(ctx, exchange)
 	if err != nil && c.ended(ctx) == nil {
@@ -86,7 +86,7 @@ type connection struct {
 	life      context.Context
 	end       context.CancelFunc
 	idleSince time.Time           // zero until it has been used
-	socket    atomic.Pointer[tap] // of a connection for fetches
+	socket    atomic.Pointer[tap] // of a connection that carries records
 }
 
 func newConnection(life context.Context, addr string, config *sarama.Config, tapped bool) *connection {

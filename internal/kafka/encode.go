@@ -1,10 +1,12 @@
 package kafka
 
 import (
+	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"math"
+	"math/bits"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -15,99 +17,135 @@ import (
 const (
 	// maxBatchBytes keeps a batch under a broker's default limit. A larger record travels alone.
 	maxBatchBytes = 1<<20 - 1024
-	// maxBatchRecords bounds the slab: a sarama.Record is several times the size of a small record.
+	// maxBatchRecords bounds what a reader has to fetch and check before it gets to a batch's first record.
 	maxBatchRecords = 8192
 	// These bound the bytes that framing adds on the wire.
 	recordFraming, headerFraming = 24, 6
 
 	noTimestamp = -1
-	// lastTimestamp is in 2262. sarama passes times through nanoseconds, which end there.
+	// lastTimestamp is in 2262. Go's clients pass times through nanoseconds, which end there.
 	lastTimestamp = math.MaxInt64/int64(time.Millisecond) - 1
+
+	// batchHead is the size of what a batch has before its records.
+	batchHead = 61
 )
 
-// slab is the memory behind the records of one produce request.
-type slab struct {
-	records        []sarama.Record
-	pointers       []*sarama.Record
-	headers        []sarama.RecordHeader
-	headerPointers []*sarama.RecordHeader
-	headerKeys     []byte
+// encoder writes a produce request in Kafka's format. Its memory serves one request after another.
+type encoder struct {
+	request []byte
+	deflater
+	// The request counts its topics at the first of these places, and its last topic's partitions at the second.
+	topicsAt, partitionsAt int
+	topic                  string
 }
 
-var slabs = sync.Pool{New: func() any { return new(slab) }}
-
-func (s *slab) release() {
-	clear(s.records) // or they would keep their batches alive
-	clear(s.headers)
-	clear(s.pointers)
-	*s = slab{s.records[:0], s.pointers[:0], s.headers[:0], s.headerPointers[:0], s.headerKeys[:0]}
-	slabs.Put(s)
+// begin starts a request, and leaves room for the head that sarama writes.
+func (e *encoder) begin(head int) {
+	e.request = append(e.request[:0], make([]byte, head+4)...)
+	e.topicsAt, e.partitionsAt = head, 0
 }
 
-// encode makes a batch from at most maxRecords at the cursor, and as many as fit in maxBytes, but
-// at least one. It moves the cursor past them. The batch borrows from the slab and from the cursor.
-func (s *slab) encode(cursor *record.Cursor, maxRecords, maxBytes int) (batch *sarama.RecordBatch, size int, err error) {
-	s.records = slices.Grow(s.records, maxRecords)
-	s.pointers = slices.Grow(s.pointers, maxRecords)
-	start := len(s.records)
+// add appends a shipment's next batch. Those of one topic must be added one after another.
+func (e *encoder) add(s *shipment, from Identity) (parcel, error) {
+	if e.partitionsAt == 0 || s.partition.Topic != e.topic {
+		e.topic = s.partition.Topic
+		e.request = append(binary.BigEndian.AppendUint16(e.request, uint16(len(e.topic))), e.topic...)
+		e.partitionsAt, e.request = len(e.request), binary.BigEndian.AppendUint32(e.request, 0)
+		increment(e.request[e.topicsAt:])
+	}
+	increment(e.request[e.partitionsAt:])
+	e.request = binary.BigEndian.AppendUint32(e.request, uint32(s.partition.Index))
+	start := len(e.request) + 4 // after the batch's size
+	e.request = append(e.request, make([]byte, 4+batchHead)...)
+
+	p, err := e.addRecords(s)
+	if err == nil {
+		e.request, err = e.deflate(e.request, start+batchHead)
+	}
+	if err != nil {
+		return parcel{}, err
+	}
+	binary.BigEndian.PutUint32(e.request[start-4:], uint32(len(e.request)-start))
+	p.writeHead(e.request[start:], e.codec, from, s.sequence)
+	return p, nil
+}
+
+func increment(count []byte) { binary.BigEndian.PutUint32(count, binary.BigEndian.Uint32(count)+1) }
+
+// addRecords appends as many of a shipment's records as fit in a batch, but at least one.
+func (e *encoder) addRecords(s *shipment) (parcel, error) {
+	p, dst, cursor := parcel{after: s.cursor}, e.request, s.cursor
 	var r record.Record
-	var first, latest int64
-	for n := range maxRecords {
-		before := *cursor
-		if !cursor.Next(&r) {
+	for most := min(s.left, maxBatchRecords); p.records < most && cursor.Next(&r); p.records++ {
+		size := r.Size() + recordFraming + headerFraming*len(r.Headers)
+		if p.size+size > s.maxBytes && p.records > 0 {
 			break
 		}
-		grown := size + r.Size() + recordFraming + headerFraming*len(r.Headers)
-		if grown > maxBytes && n > 0 {
-			*cursor = before
-			break
-		}
-		size = grown
 		if r.Time == record.NoTime {
 			r.Time = noTimestamp
 		}
 		if r.Time < noTimestamp || r.Time > lastTimestamp {
-			return nil, 0, permanent(fmt.Errorf("a record's time is %d ms: Kafka records must lie between 1970 and 2262", r.Time))
+			return parcel{}, permanent(fmt.Errorf("a record's time is %d ms: Kafka records must lie between 1970 and 2262", r.Time))
 		}
-		if n == 0 {
-			first, latest = r.Time, r.Time
+		if p.records == 0 {
+			p.first, p.latest = r.Time, r.Time
 		}
-		latest = max(latest, r.Time)
-
-		s.records = s.records[:start+n+1] // spare room is always zero
-		out := &s.records[start+n]
-		out.Key, out.Value = r.Key, r.Value
-		out.OffsetDelta, out.TimestampDelta = int64(n), time.Duration(r.Time-first)*time.Millisecond
-		if len(r.Headers) > 0 {
-			out.Headers = s.encodeHeaders(r.Headers)
+		if cap(dst)-len(dst) < size {
+			dst = slices.Grow(dst, max(size, len(dst))) // append would grow it by only a quarter
 		}
-		s.pointers = append(s.pointers, out)
+		dst = appendRecord(dst, &r, int64(p.records), r.Time-p.first)
+		p.after, p.size, p.latest = cursor, p.size+size, max(p.latest, r.Time)
 	}
-	records := s.pointers[start:]
-	return &sarama.RecordBatch{
-		Version: 2, PartitionLeaderEpoch: -1, Records: records, LastOffsetDelta: int32(len(records) - 1),
-		FirstTimestamp: toTime(first), MaxTimestamp: toTime(latest),
-	}, size, nil
+	e.request = dst
+	return p, nil
 }
 
-func (s *slab) encodeHeaders(headers []record.Header) []*sarama.RecordHeader {
-	start := len(s.headerPointers)
-	for _, h := range headers {
-		key := []byte{} // a header's key may be empty, but not null
-		if h.Key != "" {
-			s.headerKeys = append(s.headerKeys, h.Key...)
-			key = s.headerKeys[len(s.headerKeys)-len(h.Key):]
-		}
-		s.headers = append(s.headers, sarama.RecordHeader{Key: key, Value: h.Value})
-		s.headerPointers = append(s.headerPointers, &s.headers[len(s.headers)-1])
+// appendRecord takes the record's offset and time as differences from those of its batch's first.
+func appendRecord(dst []byte, r *record.Record, offset, time int64) []byte {
+	size := 1 + numberSize(time) + numberSize(offset) + fieldSize(r.Key) + fieldSize(r.Value) + numberSize(int64(len(r.Headers)))
+	for _, h := range r.Headers {
+		size += fieldSize(h.Key) + fieldSize(h.Value)
 	}
-	return s.headerPointers[start:]
+	dst = append(binary.AppendVarint(dst, int64(size)), 0) // its attributes are unused
+	dst = binary.AppendVarint(binary.AppendVarint(dst, time), offset)
+	dst = appendField(appendField(dst, r.Key), r.Value)
+	dst = binary.AppendVarint(dst, int64(len(r.Headers)))
+	for _, h := range r.Headers {
+		dst = append(binary.AppendVarint(dst, int64(len(h.Key))), h.Key...)
+		dst = appendField(dst, h.Value)
+	}
+	return dst
 }
 
-// toTime follows sarama, for which the zero Time is Kafka's "no timestamp".
-func toTime(ms int64) time.Time {
-	if ms == noTimestamp {
-		return time.Time{}
+func appendField(dst, field []byte) []byte {
+	if field == nil {
+		return append(dst, 1) // a length of -1
 	}
-	return time.UnixMilli(ms)
+	return append(binary.AppendVarint(dst, int64(len(field))), field...)
+}
+
+func numberSize(n int64) int { return (bits.Len64(uint64(n<<1^n>>63)|1) + 6) / 7 }
+
+func fieldSize[T string | []byte](field T) int { return numberSize(int64(len(field))) + len(field) }
+
+// writeHead fills in the start of a batch whose records are in place.
+func (p *parcel) writeHead(batch []byte, codec sarama.CompressionCodec, from Identity, sequence int32) {
+	attributes := uint16(codec)
+	if from.TransactionalID != nil {
+		attributes |= transactional
+	}
+	be := binary.BigEndian
+	head := be.AppendUint64(batch[:0], 0) // the broker gives the offset
+	head = be.AppendUint32(head, uint32(len(batch)-lengthEnd))
+	head = be.AppendUint32(head, math.MaxUint32) // and the leader's epoch
+	head = be.AppendUint32(append(head, 2), 0)   // the format, and room for the checksum
+	head = be.AppendUint16(head, attributes)
+	head = be.AppendUint32(head, uint32(p.records-1))
+	head = be.AppendUint64(head, uint64(p.first))
+	head = be.AppendUint64(head, uint64(p.latest))
+	head = be.AppendUint64(head, uint64(from.ID))
+	head = be.AppendUint16(head, uint16(from.Epoch))
+	head = be.AppendUint32(head, uint32(sequence))
+	head = be.AppendUint32(head, uint32(p.records))
+	be.PutUint32(head[magicEnd:], crc32.Checksum(batch[checksumEnd:], castagnoli))
 }

@@ -49,8 +49,8 @@ func (c *Client) HoldsRecords(ctx context.Context, p record.Partition, from, to 
 // OpenTransaction says whose open transaction begins at an offset, as well as the brokers let it be known, or returns "".
 func (c *Client) OpenTransaction(ctx context.Context, p record.Partition, offset int64) (whose string) {
 	producer := int64(-1)
-	_ = c.onLeaders(ctx, forAdmin, []record.Partition{p}, func(b *sarama.Broker, _ []record.Partition) error {
-		response, err := b.DescribeProducers(&sarama.DescribeProducersRequest{
+	_ = c.onLeaders(ctx, forAdmin, []record.Partition{p}, func(conn *connection, _ []record.Partition) error {
+		response, err := conn.broker.DescribeProducers(&sarama.DescribeProducersRequest{
 			Topics: []sarama.DescribeProducersRequestTopic{{Name: p.Topic, PartitionIndexes: []int32{p.Index}}},
 		})
 		if err != nil || len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {

@@ -138,8 +138,8 @@ func gather[V any](ctx context.Context, c *Client, what string, ps []record.Part
 	pending := slices.Clone(ps)
 	err := c.retry(ctx, what, func() error {
 		pending = slices.DeleteFunc(pending, func(p record.Partition) bool { _, done := all[p]; return done })
-		return c.onLeaders(ctx, forAdmin, pending, func(b *sarama.Broker, led []record.Partition) error {
-			some, err := ask(b, led)
+		return c.onLeaders(ctx, forAdmin, pending, func(conn *connection, led []record.Partition) error {
+			some, err := ask(conn.broker, led)
 			if err == nil {
 				mu.Lock()
 				defer mu.Unlock()

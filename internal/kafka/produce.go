@@ -159,12 +159,13 @@ func (w *Writer) ship(ctx context.Context, shipments []*shipment) ([]record.Writ
 					pending = append(pending, p)
 				}
 			}
-			return w.client.onLeaders(ctx, forProduce, pending, func(b *sarama.Broker, led []record.Partition) error {
+			return w.client.onLeaders(ctx, forProduce, pending, func(conn *connection, led []record.Partition) error {
+				slices.SortFunc(led, record.Partition.Compare) // a request names each topic once
 				queue := make([]*shipment, len(led))
 				for i, p := range led {
 					queue[i] = turn[p]
 				}
-				return w.drain(b, queue)
+				return w.drain(conn, queue)
 			})
 		})
 		if err != nil {
@@ -188,9 +189,9 @@ func (w *Writer) ship(ctx context.Context, shipments []*shipment) ([]record.Writ
 }
 
 // drain sends one broker everything that is left for it.
-func (w *Writer) drain(b *sarama.Broker, queue []*shipment) error {
+func (w *Writer) drain(conn *connection, queue []*shipment) error {
 	for len(queue) > 0 {
-		if err := w.produce(b, queue); err != nil {
+		if err := w.produce(conn, queue); err != nil {
 			return err
 		}
 		queue = slices.DeleteFunc(queue, func(s *shipment) bool { return s.left == 0 })
@@ -202,56 +203,50 @@ func (w *Writer) drain(b *sarama.Broker, queue []*shipment) error {
 type parcel struct {
 	after         record.Cursor
 	records, size int
+	first, latest int64 // times
 }
 
-// pack makes one request, with the next batch of each of the first shipments. A batch depends
+// pack adds the next batch of each of the first shipments to a request. A batch depends
 // only on its shipment, which changes only when the broker has answered: so a repeat is identical.
-func (w *Writer) pack(memory *slab, queue []*shipment) (*sarama.ProduceRequest, []parcel, error) {
-	request := &sarama.ProduceRequest{
-		Version: 8, TransactionalID: w.identity.TransactionalID,
-		RequiredAcks: sarama.WaitForAll, Timeout: int32(brokerTimeout.Milliseconds()),
-	}
-	settings := &w.client.config.Producer
+func (w *Writer) pack(e *encoder, queue []*shipment) ([]parcel, error) {
 	parcels := make([]parcel, 0, len(queue))
-	total := 0
+	size, records := 0, 0
 	for _, s := range queue {
-		if total >= maxRequestBytes || len(memory.records) >= maxRequestRecords {
+		if size >= maxRequestBytes || records >= maxRequestRecords {
 			break
 		}
-		cursor := s.cursor
-		batch, size, err := memory.encode(&cursor, min(s.left, maxBatchRecords), s.maxBytes)
+		p, err := e.add(s, w.identity)
 		if err != nil {
-			return nil, nil, fmt.Errorf("%s: %w", s.partition, err)
+			return nil, fmt.Errorf("%s: %w", s.partition, err)
 		}
-		batch.Codec, batch.CompressionLevel = settings.Compression, settings.CompressionLevel
-		batch.ProducerID, batch.ProducerEpoch, batch.FirstSequence = w.identity.ID, w.identity.Epoch, s.sequence
-		batch.IsTransactional = w.identity.TransactionalID != nil
-		request.AddBatch(s.partition.Topic, s.partition.Index, batch)
-		parcels = append(parcels, parcel{cursor, len(batch.Records), size})
-		total += size
+		parcels, size, records = append(parcels, p), size+p.size, records+p.records
 	}
-	return request, parcels, nil
+	return parcels, nil
 }
 
 // produce sends one request and takes in the answer.
-func (w *Writer) produce(b *sarama.Broker, queue []*shipment) error {
-	memory, _ := slabs.Get().(*slab)
-	request, parcels, err := w.pack(memory, queue)
+func (w *Writer) produce(conn *connection, queue []*shipment) error {
+	request := &sarama.ProduceRequest{
+		Version: produceVersion, TransactionalID: w.identity.TransactionalID,
+		RequiredAcks: sarama.WaitForAll, Timeout: int32(brokerTimeout.Milliseconds()),
+	}
+	e, _ := w.client.encoders.Get().(*encoder)
+	e.begin(conn.produceHead(request))
+	parcels, err := w.pack(e, queue)
 	if err != nil {
-		memory.release()
 		return err
 	}
-	// Sending asynchronously frees the slab for the round trip, so that all tasks together need only a few.
+	// Sending asynchronously frees the encoder for the round trip, so that all tasks together need only a few.
 	var response *sarama.ProduceResponse
 	answered := make(chan error, 1)
-	err = b.AsyncProduce(request, func(r *sarama.ProduceResponse, err error) {
+	err = conn.produce(request, e.request, func(r *sarama.ProduceResponse, err error) {
 		if r != nil && r.ThrottleTime > 0 {
 			w.client.throttledUntil.Store(time.Now().Add(r.ThrottleTime).UnixNano())
 		}
 		response = r
 		answered <- err
 	})
-	if memory.release(); err == nil {
+	if w.client.encoders.Put(e); err == nil {
 		err = <-answered
 	}
 	worst := err

@@ -164,7 +164,7 @@ func (r *routes) forget(ps []record.Partition) {
 
 // onLeaders runs exchange once with each leader of ps, all at the same time, and returns the worst error.
 func (c *Client) onLeaders(ctx context.Context, use purpose, ps []record.Partition,
-	exchange func(*sarama.Broker, []record.Partition) error,
+	exchange func(*connection, []record.Partition) error,
 ) error {
 	groups, worst := c.routes.byLeader(ps)
 	if worst != nil {
@@ -182,7 +182,7 @@ func (c *Client) onLeaders(ctx context.Context, use purpose, ps []record.Partiti
 	results := make(chan error, len(groups))
 	for addr, led := range groups {
 		ask := func() {
-			err := c.call(ctx, addr, use, func(b *sarama.Broker) error { return exchange(b, led) })
+			err := c.borrow(ctx, addr, use, func(conn *connection) error { return exchange(conn, led) })
 			if err != nil {
 				c.routes.forget(led)
 			}

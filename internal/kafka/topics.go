@@ -143,8 +143,8 @@ func (c *Client) awaitUsable(ctx context.Context, what, name string, atLeast int
 			return err
 		}
 		ps := PartitionsOf(name, max(infos[name].Partitions, atLeast))
-		return c.onLeaders(ctx, forAdmin, ps, func(b *sarama.Broker, led []record.Partition) error {
-			_, err := listOffsets(b, led, sarama.OffsetNewest, sarama.ReadUncommitted)
+		return c.onLeaders(ctx, forAdmin, ps, func(conn *connection, led []record.Partition) error {
+			_, err := listOffsets(conn.broker, led, sarama.OffsetNewest, sarama.ReadUncommitted)
 			return err
 		})
 	})
