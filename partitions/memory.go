@@ -43,6 +43,8 @@ func (t *Task) resize(share int64) {
 type flushes struct {
 	usage    kv.Usage
 	underWay bool
+	// outgrown says that a replay has brought more than memory holds.
+	outgrown bool
 	// since is when the disk first fell behind the committed data, or 0.
 	since   int64
 	failure error
@@ -92,6 +94,11 @@ func (t *Task) manageMemory() {
 	f := &t.flushes
 	t.measure()
 	pressed := f.usage.Unflushed+f.usage.Uncommitted > t.budget.state
+	if t.phase == replaying {
+		f.outgrown = f.outgrown || pressed
+		// Poured rows are of no use in memory. Half of it is written while the other half fills.
+		pressed = pressed || t.poured() && (t.loaded() || f.usage.Unflushed > t.budget.state/2)
+	}
 	if pressed && f.since != 0 && t.now >= f.retryAt || t.now >= t.flushDeadline() {
 		t.flush()
 	}

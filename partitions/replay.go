@@ -186,6 +186,7 @@ func (r *replay) apply(t *Task, f record.Fetched) error {
 	if r.lag() == 0 || len(r.backed.Checkpoint().Next) == 0 { // an empty store has missed no deletion
 		c.Current = time.UnixMilli(r.asOf)
 	}
+	r.backed.Pour(r.pours(t))
 	r.loaded = r.loaded || r.lag() == 0
 	t.flushes.fellBehind(t.now)
 	if f.Batch == nil {
@@ -201,6 +202,12 @@ func (r *replay) apply(t *Task, f record.Fetched) error {
 		return fatalf("replaying %v before offset %d: %w", f.Partition, f.Next, err)
 	}
 	return err
+}
+
+// pours reports whether rows are to go straight to disk. That pays once the replay has outgrown memory,
+// and is possible while nothing reads the store: a standby answers queries, and a sweep reads it too.
+func (r *replay) pours(t *Task) bool {
+	return t.flushes.outgrown && !r.loaded && !t.isStandby() && !r.expiry.sweeps
 }
 
 // load decodes a table's own topic into rows, under the error policy, so that a restore gives what processing gave.
@@ -275,13 +282,15 @@ func (r *replay) lag() int64 {
 	return lag
 }
 
-func (t *Task) replayed() bool {
-	for _, r := range t.replays {
-		if !r.loaded {
-			return false
-		}
-	}
-	return true
+// replayed reports whether every store has reached its first target, and can be read.
+func (t *Task) replayed() bool { return t.loaded() && !t.poured() }
+
+func (t *Task) loaded() bool {
+	return !slices.ContainsFunc(t.replays, func(r *replay) bool { return !r.loaded })
+}
+
+func (t *Task) poured() bool {
+	return slices.ContainsFunc(t.replays, func(r *replay) bool { return r.backed.Poured() })
 }
 
 // creditReplays lets the replays read on, once they have removed what has expired.

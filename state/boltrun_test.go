@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -276,8 +277,10 @@ func TestAFlushSortsKeysThatStartAlike(t *testing.T) {
 		for range random.IntN(4) {
 			key = append(key, byte(random.IntN(3)))
 		}
-		keys, order = append(keys, key), append(order, ranked{write: i})
+		keys, order = append(keys, key), append(order, ranked{place: i})
 	}
-	sortByKey(order, keys, 0)
-	equal(t, slices.IsSortedFunc(order, func(a, b ranked) int { return bytes.Compare(keys[a.write], keys[b.write]) }), true)
+	sortByKey(order, func(place int) []byte { return keys[place] }, 0)
+	equal(t, slices.IsSortedFunc(order, func(a, b ranked) int {
+		return cmp.Or(bytes.Compare(keys[a.place], keys[b.place]), a.place-b.place)
+	}), true)
 }

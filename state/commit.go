@@ -172,15 +172,19 @@ func (c cell) publish(value *blob) {
 	if len(s.lookups.values) > 0 {
 		s.lookups.forget(rowID{g.id, string(c.keyBytes())})
 	}
-	if !g.announced {
-		g.announced = true
-		s.published = withSegment(s.published, g.id)
-	}
+	g.announce()
 	if value.present() || c.is(stored) {
 		c.flags |= unflushed
 		g.unflushed, s.stale = true, true
 	}
 	c.settle()
+}
+
+// announce lists the segment for committed readers. The caller holds the lock.
+func (g *segment) announce() {
+	if !g.announced {
+		g.announced, g.store.published = true, withSegment(g.store.published, g.id)
+	}
 }
 
 // wroteAt notes a changelog offset that wrote to a segment. The earliest one holds the purge back.
@@ -215,7 +219,8 @@ func (s *store) release(g *segment) {
 	if t.segments = slices.Delete(t.segments, at, at+1); at < t.hand {
 		t.hand--
 	}
-	g.contents, g.dropped = contents{}, true
+	s.backlogBytes -= g.backlog.bytes
+	g.contents, g.backlog, g.dropped = contents{}, backlog{}, true
 	delete(s.segments, g.id)
 }
 

@@ -36,7 +36,7 @@ func (c committed) get(segment int64, key []byte) (value []byte, fetched bool, e
 	s := c.s
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	if s.engine == nil {
+	if s.engine == nil || s.Poured() {
 		return nil, false, kv.ErrClosed
 	}
 	g := s.segments[segment]
@@ -99,7 +99,7 @@ func (c committed) readPage(p *pager, wipes int) (uint64, error) {
 		c.index(g)
 		s.mu.RLock()
 	}
-	if s.engine == nil || s.wipes != wipes {
+	if s.engine == nil || s.Poured() || s.wipes != wipes {
 		return 0, kv.ErrClosed
 	}
 	if g == nil {

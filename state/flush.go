@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"iter"
 	"runtime"
 	"slices"
 
@@ -32,9 +33,10 @@ type flush struct {
 
 // flushPart is one segment's part of a flush.
 type flushPart struct {
-	seg    *segment
-	keys   keys // as they were, since the task may add to them or compact them
-	writes []write
+	seg     *segment
+	keys    keys // as they were, since the task may add to them or compact them
+	writes  []write
+	backlog backlog
 }
 
 func (t *set) Hurry(on bool) { t.hurry = on }
@@ -65,7 +67,7 @@ func (s *store) beginFlush() flush {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, g := range s.segments {
-		if g.unflushed {
+		if g.unflushed || g.backlog.rows > 0 {
 			f.parts = append(f.parts, g.beginFlush())
 		}
 	}
@@ -74,7 +76,8 @@ func (s *store) beginFlush() flush {
 }
 
 func (g *segment) beginFlush() flushPart {
-	part := flushPart{g, g.keys, make([]write, 0, min(g.table.count, int(g.bytes[tierUnflushed]/entrySize)))}
+	part := flushPart{g, g.keys, make([]write, 0, min(g.table.count, int(g.bytes[tierUnflushed]/entrySize))), g.backlog}
+	g.backlog = backlog{}
 	for c := range g.all {
 		if !c.is(unflushed) {
 			continue
@@ -103,29 +106,72 @@ func (f *flush) run() error {
 		bolt.hurry = f.hurry
 	}
 	slices.SortFunc(f.parts, func(a, b flushPart) int { return cmp.Compare(a.seg.id, b.seg.id) })
-	count := 0
+	poured, written := 0, 0
 	for _, part := range f.parts {
-		count += len(part.writes)
+		poured, written = poured+part.backlog.rows, written+len(part.writes)
 	}
-	rows, size := make([]Row, 0, min(count, chunkRows)), 0
+	w := chunkWriter{engine: f.engine, keeps: !keepsNothing, rows: make([]Row, 0, min(max(poured, written), chunkRows))}
 	for _, part := range f.parts {
-		order, keys := part.inOrder()
-		for _, place := range order {
-			if len(rows) == chunkRows || size >= chunkBytes {
-				if err := f.engine.Write(Change{Rows: rows}); err != nil {
-					return err
-				}
-				rows, size = rows[:0], 0
-			}
-			row := Row{Segment: part.seg.id, Key: keys[place.write], Value: part.keys.shared.bytes(&part.writes[place.write].value)}
-			if !keepsNothing { // an engine that kept these would keep a whole page or chunk alive
-				row.Key, row.Value = bytes.Clone(row.Key), bytes.Clone(row.Value)
-			}
-			rows, size = append(rows, row), size+len(row.Key)+len(row.Value)
+		if err := w.add(part.seg.id, part.backlog.inOrder); err != nil {
+			return err
+		}
+	}
+	if poured > 0 && written > 0 { // the entries are newer, and a change has each key once
+		if err := w.write(Change{}); err != nil {
+			return err
+		}
+	}
+	for _, part := range f.parts {
+		if err := w.add(part.seg.id, part.inOrder); err != nil {
+			return err
 		}
 	}
 	// The checkpoint goes last, so that a replay repairs a flush that was cut short.
-	return f.engine.Write(Change{Rows: rows, Drop: f.drop, Checkpoint: f.checkpoint})
+	return w.write(Change{Drop: f.drop, Checkpoint: f.checkpoint})
+}
+
+// inOrder yields the writes by key.
+func (p *flushPart) inOrder(yield func(key, value []byte) bool) {
+	order := make([]ranked, len(p.writes))
+	for i := range order {
+		order[i].place = i
+	}
+	keyAt := func(place int) []byte { return p.keys.key(p.writes[place].id) }
+	sortByKey(order, keyAt, 0)
+	for _, r := range order {
+		if !yield(keyAt(r.place), p.keys.shared.bytes(&p.writes[r.place].value)) {
+			return
+		}
+	}
+}
+
+// chunkWriter gives an engine the rows of a flush, a chunk at a time.
+type chunkWriter struct {
+	engine Engine
+	keeps  bool // the engine may keep the bytes that it is given
+	rows   []Row
+	size   int
+}
+
+func (w *chunkWriter) add(segment int64, rows iter.Seq2[[]byte, []byte]) error {
+	for key, value := range rows {
+		if len(w.rows) == chunkRows || w.size >= chunkBytes {
+			if err := w.write(Change{}); err != nil {
+				return err
+			}
+		}
+		if w.keeps { // or it would keep a whole page or chunk alive
+			key, value = bytes.Clone(key), bytes.Clone(value)
+		}
+		w.rows, w.size = append(w.rows, Row{segment, key, value}), w.size+len(key)+len(value)
+	}
+	return nil
+}
+
+// write adds the rows that wait to a change, and applies it.
+func (w *chunkWriter) write(c Change) error {
+	c.Rows, w.rows, w.size = w.rows, w.rows[:0], 0
+	return w.engine.Write(c)
 }
 
 func (t *set) Flushed(err error) {
@@ -148,6 +194,7 @@ func (f *flush) end(written bool) {
 		s.obsolete, s.stale = append(s.obsolete, f.drop...), true
 	}
 	for _, part := range f.parts {
+		part.seg.endPour(part.backlog, written)
 		if part.seg.endFlush(written); f.hurry {
 			part.seg.evictAll()
 		}

@@ -404,7 +404,8 @@ func (h *history) reopen() {
 		if r.Offset < h.store.Checkpoint().Next[0] {
 			continue
 		}
-		if batch.Append(&r); h.IntN(100) == 0 {
+		if batch.Append(&r); h.IntN(40) == 0 {
+			h.store.Pour(h.IntN(3) > 0)
 			must(h, h.store.Replay(batch, at(r.Offset+1)))
 			batch = new(record.Batch)
 			h.flushOrEnd()
@@ -412,6 +413,11 @@ func (h *history) reopen() {
 		}
 	}
 	must(h, h.store.Replay(batch, at(h.next)))
+	for h.store.Poured() {
+		_, err := h.store.Committed().Get(kv.Plain, nil)
+		wantError(h, err, kv.ErrClosed)
+		h.flushOrEnd()
+	}
 	h.current, h.kept, h.sealed, h.deferred = h.committed.clone(), h.committed.clone(), nil, map[rowID]bool{}
 	for segment := kv.Metadata; segment <= h.current.floor+2; segment++ {
 		var want []string

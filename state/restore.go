@@ -45,7 +45,11 @@ func (s *store) restore(batch *record.Batch, c kv.Checkpoint, parse func(key, va
 			}
 			s.wroteAt(g.id, r.Offset)
 		}
-		g.restoreRow(change.key, change.value)
+		if s.pouring {
+			g.pour(change.key, change.value)
+		} else {
+			g.restoreRow(change.key, change.value)
+		}
 	}
 	s.advance(c, batch.Len() > 0)
 	return nil

@@ -7,6 +7,7 @@ type segment struct {
 	id    int64
 	store *store
 	contents
+	backlog backlog
 
 	partial   bool // the engine may have rows that have no entry; until then it is never asked. Under the lock.
 	written   bool // it is in the store's list for the open interval

@@ -7,33 +7,29 @@ import (
 	"slices"
 )
 
-// ranked is the place of a write, with eight bytes of its key that settle most comparisons without a cache miss.
+// ranked is the place of a row, with eight bytes of its key that settle most comparisons without a cache miss.
 type ranked struct {
 	rank  uint64
-	write int
+	place int
 }
 
-// inOrder sorts the places of the writes by key. It also returns each write's key.
-func (p *flushPart) inOrder() (order []ranked, keys [][]byte) {
-	order, keys = make([]ranked, len(p.writes)), make([][]byte, len(p.writes))
-	for i, w := range p.writes {
-		order[i].write, keys[i] = i, p.keys.key(w.id)
+// sortByKey sorts keys that agree before depth, eight bytes at a time from where they first differ.
+// Equal keys end up with equal ranks, in the order of their places.
+func sortByKey(order []ranked, keyAt func(place int) []byte, depth int) {
+	const few, deepest = 8, 256
+	differ := len(order) > few && depth < deepest
+	if differ {
+		depth, differ = firstDifference(order, keyAt, depth)
 	}
-	sortByKey(order, keys, 0)
-	return order, keys
-}
-
-// sortByKey sorts keys that agree before depth, eight bytes at a time, so that a long common start costs little.
-func sortByKey(order []ranked, keys [][]byte, depth int) {
-	const few, deepest = 8, 64
-	if len(order) <= few || depth == deepest {
-		slices.SortFunc(order, func(a, b ranked) int { return bytes.Compare(keys[a.write], keys[b.write]) })
+	if !differ {
+		slices.SortFunc(order, func(a, b ranked) int {
+			return cmp.Or(bytes.Compare(keyAt(a.place), keyAt(b.place)), cmp.Compare(a.place, b.place))
+		})
 		return
 	}
 	for i := range order {
 		var next [8]byte
-		key := keys[order[i].write]
-		copy(next[:], key[min(depth, len(key)):])
+		copy(next[:], tail(keyAt(order[i].place), depth))
 		order[i].rank = binary.BigEndian.Uint64(next[:])
 	}
 	sortByRank(order)
@@ -43,10 +39,28 @@ func sortByKey(order []ranked, keys [][]byte, depth int) {
 			n++
 		}
 		if n > 1 {
-			sortByKey(order[:n], keys, depth+8)
+			sortByKey(order[:n], keyAt, depth+8)
 		}
 		order = order[n:]
 	}
+}
+
+func tail(key []byte, depth int) []byte { return key[min(depth, len(key)):] }
+
+// firstDifference returns where, from depth on, the keys first differ, or reports that they do not.
+func firstDifference(order []ranked, keyAt func(place int) []byte, depth int) (int, bool) {
+	shared, differ := tail(keyAt(order[0].place), depth), false
+	for _, r := range order[1:] {
+		key, n := tail(keyAt(r.place), depth), 0
+		for n < min(len(key), len(shared)) && key[n] == shared[n] {
+			n++
+		}
+		differ = differ || n < max(len(key), len(shared))
+		if shared = shared[:n]; differ && n == 0 {
+			break
+		}
+	}
+	return depth + len(shared), differ
 }
 
 // sortByRank is a radix sort that passes over the bytes in which all ranks agree.

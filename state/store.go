@@ -36,6 +36,9 @@ type store struct {
 	kept    record.Mark  // where the current record's changes begin
 	sealed  interval
 
+	pouring      bool
+	backlogBytes int64 // of its segments' backlogs, and of those in the flush under way; it changes under the lock
+
 	progress progress // of the committed data
 	stale    bool     // the engine lacks some committed data, or the latest progress
 	obsolete []int64  // segments whose drop is committed, and not yet flushed

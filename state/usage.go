@@ -79,6 +79,7 @@ func (t *set) Usage() kv.Usage {
 	u := kv.Usage{Uncommitted: t.bytes[tierUncommitted], Unflushed: t.bytes[tierUnflushed], Cached: t.bytes[tierCached]}
 	for _, s := range t.stores {
 		u.Uncommitted += int64(s.changes.Size())
+		u.Unflushed += s.backlogBytes
 		u.Cached += s.lookups.bytes.Load()
 		if b, ok := s.engine.(*boltEngine); ok {
 			u.Cached += b.filterBytes.Load()

@@ -30,7 +30,7 @@ var (
 	ErrDamaged = errors.New("local state is damaged")
 	// ErrNewerFormat says that a later version of Levada wrote the data.
 	ErrNewerFormat = errors.New("written by a newer version of Levada")
-	// ErrClosed is what a committed reader returns once its store is closed or being wiped.
+	// ErrClosed is what a committed reader returns once its store is closed, or is being wiped or poured into.
 	ErrClosed = errors.New("the store is closed")
 )
 
@@ -118,6 +118,10 @@ type Backed interface {
 	Replay(log *record.Batch, c Checkpoint) error
 	// Load is Replay for a store whose log is a source topic: each record's key and value are those of a Plain row.
 	Load(rows *record.Batch, c Checkpoint) error
+	// Pour says whether Replay and Load may pass rows to the next flush without making them readable, which costs far less.
+	Pour(on bool)
+	// Poured reports whether such rows have yet to be flushed. Until then the task does not read the store, and committed readers get ErrClosed.
+	Poured() bool
 
 	// Checkpoint is that of the committed data, flushed or not. The caller must not change its map.
 	Checkpoint() Checkpoint
