@@ -57,7 +57,7 @@ type loader struct {
 	// convert makes a row's record, which may point into the row.
 	convert func(value []byte) (record.Record, error)
 	// placed, if set, hears where each row goes.
-	placed func(partition int32, r *row) error
+	placed func(partition int32, file, line int) error
 
 	notes         int             // that reading has given
 	outputs       []record.Output // one for each partition, once the topic is open
@@ -230,7 +230,7 @@ func (l *loader) add(ctx context.Context, r row) error {
 		partition = record.Place(r.Key, len(l.outputs))
 	}
 	if l.placed != nil {
-		if err := l.placed(partition, &r); err != nil {
+		if err := l.placed(partition, r.File, r.Line); err != nil {
 			return err
 		}
 	}

@@ -29,9 +29,9 @@ func newOrigins(dir string, paths []string) (*origins, error) {
 
 func (o *origins) close() { _ = o.spool.Close() }
 
-func (o *origins) add(partition int32, r *row) error {
+func (o *origins) add(partition int32, file, line int) error {
 	entry := o.w.AvailableBuffer()
-	for _, n := range []int{int(partition), r.File, r.Line} {
+	for _, n := range []int{int(partition), file, line} {
 		entry = binary.AppendVarint(entry, int64(n))
 	}
 	_, err := o.w.Write(entry)

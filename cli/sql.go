@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -38,7 +39,8 @@ such as a CREATE SOURCE that states the types, and may be the path of a file tha
 		if o.output == "" && isTerminal(os.Stdout) {
 			o.output = "table"
 		}
-		script, err := sqlcompiler.NewScript(args[0], p.functions...)
+		parse := func() (*sqlcompiler.Script, error) { return sqlcompiler.NewScript(args[0], p.functions...) }
+		script, err := parse()
 		if err != nil {
 			return mistake{err}
 		}
@@ -47,7 +49,7 @@ such as a CREATE SOURCE that states the types, and may be the path of a file tha
 			return err
 		}
 		defer collector.Fit(o.config.Memory)()
-		return withFileRun(o, func(r *fileRun) error { return r.answer(ctx, script, inputs) })
+		return withFileRun(o, func(r *fileRun) error { return r.answer(ctx, script, inputs, &pruner{parse: parse}) })
 	})
 	return cmd
 }
@@ -83,7 +85,7 @@ func readInputs(flags []string) (inputs []input, err error) {
 }
 
 // answer loads the files that have no CREATE SOURCE first, since the query cannot be compiled until all their rows have been seen.
-func (r *fileRun) answer(ctx context.Context, script *sqlcompiler.Script, inputs []input) error {
+func (r *fileRun) answer(ctx context.Context, script *sqlcompiler.Script, inputs []input, p *pruner) error {
 	var inferred []sqlcompiler.Input
 	paths := map[string][]string{}
 	for i, in := range inputs {
@@ -92,16 +94,18 @@ func (r *fileRun) answer(ctx context.Context, script *sqlcompiler.Script, inputs
 			continue
 		}
 		source := sqlcompiler.Input{Name: in.name, Topic: fmt.Sprint("input-", i+1), Columns: &sqlcompiler.Survey{KeepsText: r.load.rows.KeepsText}}
-		if err := r.survey(ctx, source, in.paths); err != nil {
+		inferred = append(inferred, source)
+		if err := r.survey(ctx, inferred, in.paths, p); err != nil {
 			return err
 		}
-		inferred = append(inferred, source)
 	}
 	job, answer, err := script.Compile(inferred...)
 	if err != nil {
 		return mistake{err}
 	} else if answer == nil {
 		_, err := fmt.Print(job.Explain())
+		return err
+	} else if err := p.check(job); err != nil {
 		return err
 	}
 	for _, source := range job.Sources {
@@ -120,10 +124,16 @@ func (r *fileRun) answer(ctx context.Context, script *sqlcompiler.Script, inputs
 	})
 }
 
-// survey loads an input's files, and has it see each row.
-func (r *fileRun) survey(ctx context.Context, in sqlcompiler.Input, paths []string) error {
+// survey loads the files of the last of the inputs, and has it see each row.
+func (r *fileRun) survey(ctx context.Context, inputs []sqlcompiler.Input, paths []string, p *pruner) error {
+	in := inputs[len(inputs)-1]
+	var header []string
 	return r.loadSource(ctx, plan.Source{Name: in.Name, Topics: []string{in.Topic}}, paths, func(l *loader) {
-		l.rows.Header = in.Columns.Header
+		l.rows.Header = func(names []string) {
+			header = slices.Clone(names)
+			in.Columns.Header(names)
+		}
+		l.rows.Unread = sync.OnceValue(func() []string { return p.unread(inputs, header) })
 		l.convert = func(row []byte) (record.Record, error) { return record.Record{Value: row}, in.Columns.Add(row) }
 	})
 }

@@ -34,6 +34,29 @@ func TestSQLPrintsTheFinalRowsInOrder(t *testing.T) {
 	}
 }
 
+func TestSQLGetsEveryColumnThatItReadsOfALongFile(t *testing.T) {
+	t.Parallel()
+	long := writeFile(t, "t.csv", "K,n,day,note\n"+strings.Repeat("a,1,2026-03-01,x\n", 1500)+"b,0.5,soon,y\n")
+	short := writeFile(t, "u.csv", "note,label\ny,last\n")
+	for query, want := range map[string]string{
+		"SELECT count(*) FROM t":                                       "count\n1501\n",
+		"SELECT k, sum(n) FROM t GROUP BY k ORDER BY k":                "K,sum\na,1500\nb,0.5\n",
+		"SELECT max(day) FROM t":                                       "max\nsoon\n",
+		"SELECT * FROM t WHERE n < 1":                                  "K,n,day,note\nb,0.5,soon,y\n",
+		"SELECT d FROM t x(a, b, c, d) WHERE b < 1":                    "d\ny\n",
+		"SELECT n, label FROM t NATURAL JOIN u":                        "n,label\n0.5,last\n",
+		"SELECT label FROM u WHERE note IN (SELECT note FROM t)":       "label\nlast\n",
+		"CREATE VIEW v AS SELECT * FROM t; SELECT max(note) FROM v":    "max\ny\n",
+		"SELECT count(*) FROM (SELECT DISTINCT * FROM t) AS distinct_": "count\n2\n",
+	} {
+		t.Run(query, func(t *testing.T) {
+			t.Parallel()
+			equal(t, levada("sql", query, "--output", "csv", "--input", "u="+short, "--input", "T="+long).exits(t, 0).stdout.String(), want)
+		})
+	}
+	levada("sql", "SELECT 1 / (n - 0.5) FROM t", "--input", "t="+long).exits(t, exitFailed).says("t.csv:1502: ")
+}
+
 func TestSQLFailsWithNoRows(t *testing.T) {
 	t.Parallel()
 	input := "t=" + writeFile(t, "t.csv", "k,n\na,1\nb,0\n")

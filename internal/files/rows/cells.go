@@ -43,6 +43,9 @@ const (
 
 // scan moves to the next row that has something in it. It returns io.EOF after the last.
 func (s *scanner) scan() error {
+	if s.separator != '\n' && s.separator != '\r' && s.scanPlain() { // a hint may name any separator
+		return nil
+	}
 	for {
 		s.line, s.text, s.ends, s.quotes = s.breaks+1, s.text[:0], s.ends[:0], s.quotes[:0]
 		var err error
@@ -67,6 +70,45 @@ func (s *scanner) scan() error {
 		start = end
 	}
 	return nil
+}
+
+// scanPlain takes the usual row where it lies: one that is buffered whole, and has no quotes and something in it.
+// Of any other it consumes nothing.
+func (s *scanner) scanPlain() bool {
+	buffered, _ := s.r.Peek(s.r.Buffered())
+	cells, separator, start, filled := s.cells[:0], s.separator, 0, false
+	for i, c := range buffered {
+		if c > '"' && c != separator {
+			continue
+		} else if c == '"' {
+			break
+		} else if c != separator && c != '\n' && c != '\r' {
+			continue
+		}
+		cell := trim(buffered[start:i])
+		if cells, start, filled = append(cells, cell), i+1, filled || len(cell) > 0; c == separator {
+			continue
+		}
+		if !filled || len(cells) > maxColumns || start == len(buffered) { // where a CR may yet get its LF
+			break
+		}
+		if c == '\r' && buffered[start] == '\n' {
+			start++
+		}
+		_, _ = s.r.Discard(start)
+		s.breaks++
+		s.line, s.cells, s.quotes = s.breaks, cells, append(s.quotes[:0], make([]quoting, len(cells))...)
+		return true
+	}
+	return false
+}
+
+// trim is bytes.TrimSpace, but quicker where there is nothing to do.
+func trim(cell []byte) []byte {
+	if n := len(cell); n > 0 && int8(cell[0]) > ' ' && int8(cell[n-1]) > ' ' {
+		return cell
+	}
+	return bytes.TrimSpace(cell)
 }
 
 // cell appends one cell to s.text, and reports whether the row goes on.

@@ -76,15 +76,21 @@ func isMissing(cell []byte) bool {
 	return false
 }
 
-func isTrue(cell []byte) bool  { return bytes.EqualFold(cell, []byte("true")) }
-func isFalse(cell []byte) bool { return bytes.EqualFold(cell, []byte("false")) }
+func isTrue(cell []byte) bool  { return cell[0]|' ' == 't' && bytes.EqualFold(cell, []byte("true")) }
+func isFalse(cell []byte) bool { return cell[0]|' ' == 'f' && bytes.EqualFold(cell, []byte("false")) }
 
 func (c *column) observe(line int, cell []byte, how quoting) {
 	c.total, c.last = c.total+c.last, 0
-	if cell = bytes.TrimSpace(cell); len(cell) == 0 {
+	if cell = trim(cell); len(cell) == 0 {
 		return
 	}
 	c.filled++
+	if n, ok := plainWhole(cell); ok {
+		c.point.shapes[whole]++
+		c.comma.shapes[whole]++
+		c.last, c.quoted = float64(n), c.quoted || how == byChoice
+		return
+	}
 	if isMissing(cell) {
 		c.missing++
 		c.quotedMissing = c.quotedMissing || how == byChoice
@@ -92,6 +98,11 @@ func (c *column) observe(line int, cell []byte, how quoting) {
 	}
 	if c.quoted = c.quoted || how == byChoice; isTrue(cell) || isFalse(cell) {
 		c.booleans++
+	}
+	if !mayBeNumber(cell) {
+		c.point.add(line, cell, '.', word)
+		c.comma.add(line, cell, ',', word)
+		return
 	}
 	point, pointShape := appendNumber(c.scratch[0][:0], cell, '.')
 	comma, commaShape := appendNumber(c.scratch[1][:0], cell, ',')
@@ -175,17 +186,27 @@ func (f *file) checkText(c *column) error {
 
 // appendCell appends the cell as JSON, and reports whether it is of the column's kind.
 func (c *column) appendCell(dst, cell []byte) ([]byte, bool) {
-	trimmed := bytes.TrimSpace(cell)
+	trimmed := trim(cell)
 	switch {
 	case len(cell) == 0, c.kind != asText && (len(trimmed) == 0 || isMissing(trimmed)):
 		return append(dst, "null"...), true
 	case c.kind == asBoolean:
 		return strconv.AppendBool(dst, isTrue(trimmed)), isTrue(trimmed) || isFalse(trimmed)
 	case c.kind == asNumber:
+		if _, ok := plainWhole(trimmed); ok {
+			return append(dst, trimmed...), true
+		}
 		dst, s := appendNumber(dst, trimmed, c.mark)
 		return dst, s >= whole
+	case isPlainASCII(cell):
+		return append(append(append(dst, '"'), cell...), '"'), true
 	}
 	return jsonval.AppendQuote(dst, string(composed(cell))), true
+}
+
+// isPlainASCII reports whether text is the same in JSON and when composed.
+func isPlainASCII(text []byte) bool {
+	return !slices.ContainsFunc(text, func(c byte) bool { return int8(c) < ' ' || c == '"' || c == '\\' })
 }
 
 // composed joins letters and their accents, so that text which looks the same is the same key.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
@@ -53,8 +54,18 @@ func (f *file) decode(r io.Reader) (*bufio.Reader, error) {
 			unmarked = named.NewDecoder()
 		}
 	}
-	decoder := transform.Chain(unicode.BOMOverride(unmarked), encoding.UTF8Validator)
+	decoder := transform.Chain(unicode.BOMOverride(unmarked), validator{})
 	return bufio.NewReaderSize(transform.NewReader(raw, decoder), bufferSize), nil
+}
+
+// validator is encoding.UTF8Validator, which goes byte by byte, with a quicker way for text that is whole and valid.
+type validator struct{ transform.NopResetter }
+
+func (validator) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
+	if len(src) <= len(dst) && utf8.Valid(src) {
+		return copy(dst, src), len(src), nil
+	}
+	return encoding.UTF8Validator.Transform(dst, src, atEOF)
 }
 
 // errEncoding stands for encoding.ErrInvalidUTF8 in messages.

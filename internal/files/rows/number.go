@@ -21,6 +21,26 @@ func isNumber(cell string) bool {
 	return point >= whole || comma >= whole
 }
 
+// plainWhole knows the commonest numbers, which are whole under either mark, and are JSON as they stand.
+func plainWhole(cell []byte) (n int64, ok bool) {
+	if len(cell) > 18 || len(cell) > 1 && cell[0] == '0' {
+		return 0, false
+	}
+	for _, c := range cell {
+		if !isDigit(c) {
+			return 0, false
+		}
+		n = 10*n + int64(c-'0')
+	}
+	return n, len(cell) > 0
+}
+
+// mayBeNumber rules out most words by their ends. 0xE2 begins the typographer's minus.
+func mayBeNumber(cell []byte) bool {
+	first, last := cell[0], cell[len(cell)-1]
+	return (isDigit(first) || '(' <= first && first <= '.' || first == 0xE2) && (isDigit(last) || last == ')' || last == '-')
+}
+
 // appendNumber appends cell as a JSON number with the same digits; it never passes through
 // a float. What it appended means nothing unless the shape is whole or quantity.
 func appendNumber(dst, cell []byte, mark byte) ([]byte, shape) {

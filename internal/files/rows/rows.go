@@ -34,6 +34,8 @@ type Options struct {
 	Kinds    *Kinds // of the source's other files, if it has several
 	// Header, if set, hears the names of a table's columns, even if it has no rows.
 	Header func(names []string)
+	// Unread, if set, is asked once a table has given a sample of its rows. Later ones lack the columns that it returns.
+	Unread func() []string
 	// Note hears of each line that is left out and of each guess that could be wrong.
 	Note func(message string)
 }

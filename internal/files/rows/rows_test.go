@@ -186,6 +186,16 @@ func TestAColumnHasOneKind(t *testing.T) {
 	}
 }
 
+func TestUnreadColumnsAreLeftOutAfterASample(t *testing.T) {
+	text := "a,b\n" + strings.Repeat("1,x\n", 1001)
+	for unread, last := range map[string]string{"a": `{"b":"x"}`, "b": `{"a":1}`, "a b": `{}`} {
+		got := read(t, "t.csv", text, rows.Options{Unread: func() []string { return strings.Fields(unread) }})
+		if diff := cmp.Diff(got.Rows[999:], []string{`{"a":1,"b":"x"}`, last}); diff != "" {
+			t.Errorf("without %s:\n%s", unread, diff)
+		}
+	}
+}
+
 func TestRowsKnowTheirLines(t *testing.T) {
 	for _, c := range []struct {
 		name, text string

@@ -81,7 +81,7 @@ func (t *table) repeatsHeader(cells [][]byte) bool {
 
 // isRule spots a row of nothing but dashes, such as one that underlines the header.
 func isRule(cells [][]byte) bool {
-	return len(cells) > 1 && !slices.ContainsFunc(cells, func(cell []byte) bool { return len(bytes.Trim(cell, "-")) > 0 })
+	return len(cells) > 1 && !slices.ContainsFunc(cells, func(cell []byte) bool { return len(bytes.TrimLeft(cell, "-")) > 0 })
 }
 
 // survey is the first pass: it checks every row, and settles the columns.
@@ -184,6 +184,9 @@ func endsWithItsSum(c column) bool {
 	return c.last != 0 && math.Abs(c.last-c.total) <= 0.005+1e-9*math.Abs(c.total)
 }
 
+// wholeRows is the size of the sample after which Options.Unread is asked.
+const wholeRows = 1000
+
 // emit is the second pass. It leaves out rows that were added to the file since the first.
 func (t *table) emit(r *bufio.Reader, visit Visit) error {
 	labels := make([][]byte, len(t.columns))
@@ -198,6 +201,10 @@ func (t *table) emit(r *bufio.Reader, visit Visit) error {
 		if left--; left < 0 {
 			return nil
 		}
+		if t.rows-left == wholeRows+1 && t.Unread != nil {
+			unread := t.Unread()
+			t.order = slices.DeleteFunc(t.order, func(i int) bool { return slices.Contains(unread, t.columns[i].name) })
+		}
 		row = row[:0]
 		for _, i := range t.order {
 			var cell []byte
@@ -211,7 +218,7 @@ func (t *table) emit(r *bufio.Reader, visit Visit) error {
 				return t.fault(line, errChanged)
 			}
 		}
-		row[0] = '{' // in place of the first label's comma
+		row = append(row[:0], '{')[:max(len(row), 1)] // in place of the first label's comma, if there is one
 		row = append(row, '}')
 		return visit(line, row)
 	})
