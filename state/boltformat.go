@@ -19,8 +19,10 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-func bucketName(runID int64) []byte {
-	return binary.BigEndian.AppendUint64([]byte{'r'}, uint64(runID))
+func bucketName(runID int64) []byte { return appendBucketName(nil, runID) }
+
+func appendBucketName(dst []byte, runID int64) []byte {
+	return binary.BigEndian.AppendUint64(append(dst, 'r'), uint64(runID))
 }
 
 // appendRowKey adds a prefix, since bbolt refuses an empty key.

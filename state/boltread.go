@@ -50,17 +50,18 @@ func (b *boltEngine) Get(segment int64, key []byte) (value []byte, err error) {
 		return nil, nil
 	}
 	hash := filterHash(key)
-	for _, r := range slices.Backward(s.runs) {
+	for i, r := range slices.Backward(s.runs) {
 		if !r.filter.mayHave(hash) || bytes.Compare(key, r.first) < 0 || bytes.Compare(key, r.last) > 0 {
 			continue
 		}
 		found := false
 		err := b.view(func(tx *bbolt.Tx) error {
-			c, err := openCursor(tx, r, kv.Range{From: key})
-			if found = err == nil && bytes.Equal(c.key, key); found {
-				value = bytes.Clone(c.value)
-			}
-			return err
+			return walkRuns(tx, s.runs[i:i+1], kv.Range{From: key}, func(k, v []byte) bool {
+				if found = bytes.Equal(k, key); found {
+					value = bytes.Clone(v)
+				}
+				return false
+			})
 		})
 		if found || err != nil {
 			return value, err
@@ -77,7 +78,8 @@ func (b *boltEngine) Scan(segment int64, from, to []byte, reverse bool, visit fu
 		return nil
 	}
 	span := kv.Range{From: from, To: to, Reverse: reverse}
-	switch runs := s.within(span); {
+	var room [8]*run
+	switch runs := s.within(room[:0], span); {
 	case len(runs) == 0:
 		return nil
 	case slices.ContainsFunc(runs, func(r *run) bool { return r.deletions > 0 }):
@@ -87,8 +89,8 @@ func (b *boltEngine) Scan(segment int64, from, to []byte, reverse bool, visit fu
 	}
 }
 
-// within returns the runs that may have rows in a range.
-func (s *stack) within(span kv.Range) (runs []*run) {
+// within appends the runs that may have rows in a range.
+func (s *stack) within(runs []*run, span kv.Range) []*run {
 	shared := sharedStem(span.From, span.To)
 	hash := filterHash(shared)
 	for _, r := range s.runs {

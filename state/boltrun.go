@@ -2,6 +2,8 @@ package state
 
 import (
 	"bytes"
+	"slices"
+	"sync"
 
 	"go.etcd.io/bbolt"
 
@@ -68,32 +70,53 @@ type runCursor struct {
 	block      block
 	at         int
 	key, value []byte // a nil key is the end, and a nil value a deletion
-	want       []byte
+	want, past []byte // buffers
 }
 
-// openCursor returns a cursor at the first row of a range, in the range's order. It may go on past the range.
-func openCursor(tx *bbolt.Tx, r *run, span kv.Range) (runCursor, error) {
-	bucket := tx.Bucket(bucketName(r.id))
-	if bucket == nil {
-		return runCursor{}, damaged("run %d is missing", r.id)
+// runWalk is the memory of one walkRuns, which the next one uses again.
+type runWalk struct {
+	cursors []runCursor
+	tied    []*runCursor // those at the next key
+}
+
+var runWalks = sync.Pool{New: func() any { return new(runWalk) }}
+
+func newRunWalk(runs int) *runWalk {
+	w, _ := runWalks.Get().(*runWalk)
+	w.cursors = slices.Grow(w.cursors[:0], runs)[:runs]
+	return w
+}
+
+func (w *runWalk) release() {
+	for i, c := range w.cursors {
+		w.cursors[i] = runCursor{want: c.want, past: c.past}
 	}
-	c := runCursor{run: r, blocks: bucket.Cursor()}
+	runWalks.Put(w)
+}
+
+// open puts the cursor at the first row of a range, in the range's order. It may go on past the range.
+func (c *runCursor) open(tx *bbolt.Tx, r *run, span kv.Range) error {
+	c.want = appendBucketName(c.want[:0], r.id)
+	bucket := tx.Bucket(c.want)
+	if bucket == nil {
+		return damaged("run %d is missing", r.id)
+	}
+	c.run, c.blocks = r, bucket.Cursor()
 	start := span.From
 	if span.Reverse {
 		if start = span.To; before(r.last, start) {
 			start = r.last
 		}
 	} else if bytes.Compare(start, r.last) > 0 {
-		return c, nil
+		return nil
 	}
 	if err := c.load(start); err != nil {
-		return c, err
+		return err
 	}
 	if c.at = c.block.search(start); span.Reverse && !before(r.last, span.To) {
 		c.at--
 	}
-	err := c.read()
-	return c, err
+	return c.read()
 }
 
 // load finds the block that answers for key, which is not past the run's last. A block says which keys
@@ -128,7 +151,8 @@ func (c *runCursor) read() error {
 		err = c.load(b.from[:len(b.from)-1])
 		c.at = b.len() - 1
 	case c.at == b.len():
-		err = c.load(append(b.last[:len(b.last):len(b.last)], 0))
+		c.past = append(append(c.past[:0], b.last...), 0)
+		err = c.load(c.past)
 		c.at = 0
 	}
 	if err == nil {
@@ -138,24 +162,23 @@ func (c *runCursor) read() error {
 }
 
 // walkRuns visits the latest row of each key in a range, deletions too, until visit returns false. The runs go from old to new.
-func walkRuns(tx *bbolt.Tx, runs []*run, span kv.Range, visit func(key, value []byte) bool) (err error) {
-	cursors := make([]runCursor, len(runs))
+func walkRuns(tx *bbolt.Tx, runs []*run, span kv.Range, visit func(key, value []byte) bool) error {
+	w := newRunWalk(len(runs))
+	defer w.release()
 	for i, r := range runs {
-		if cursors[i], err = openCursor(tx, r, span); err != nil {
+		if err := w.cursors[i].open(tx, r, span); err != nil {
 			return err
 		}
 	}
-	var tied []*runCursor // those at the next key
 	for {
-		tied = nextRows(tied[:0], cursors, span.Reverse)
-		if len(tied) == 0 {
+		if w.tied = nextRows(w.tied[:0], w.cursors, span.Reverse); len(w.tied) == 0 {
 			return nil
 		}
-		c := tied[len(tied)-1]
+		c := w.tied[len(w.tied)-1]
 		if bytes.Compare(c.key, span.From) < 0 || !before(c.key, span.To) || !visit(c.key, c.value) {
 			return nil
 		}
-		for _, c := range tied {
+		for _, c := range w.tied {
 			if err := c.step(span.Reverse); err != nil {
 				return err
 			}

@@ -111,11 +111,7 @@ func (c committed) readPage(p *pager, wipes int) (uint64, error) {
 		p.fromMemory[i].value = p.steady(g.shared, g.cell(row.id).committed())
 	}
 	if g.partial {
-		err := p.readEngine(s.engine, rest, func(key []byte) bool {
-			e, ok := g.find(key)
-			return ok && e.committed().known()
-		})
-		if err != nil {
+		if err := p.readEngine(g, rest, true); err != nil {
 			return 0, s.failed(err)
 		}
 	}

@@ -59,15 +59,7 @@ func (g *segment) readAroundGaps(p *pager, r kv.Range) error {
 	if all {
 		return nil
 	}
-	stepped := 0
-	err := p.readEngine(g.store.engine, r, func(key []byte) bool {
-		_, overridden := g.find(key)
-		if overridden && len(p.fromEngine) == 0 {
-			stepped++
-		}
-		return overridden
-	})
-	if err != nil || !found && stepped < minGapRows {
+	if err := p.readEngine(g, r, false); err != nil || !found && p.stepped < minGapRows {
 		return err
 	}
 	var first []byte

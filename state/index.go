@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
-	"sort"
 
 	"github.com/levada-streams/levada/internal/model/kv"
 )
@@ -15,6 +14,7 @@ import (
 type index struct {
 	of     *segment // nil until it is built
 	leaves [][]item // in order, and none empty
+	lasts  []item   // of each leaf, side by side, so that a search reads only one leaf
 	// byStem makes the rank a hash of the key's stem, and leaves out keys that have none. Such an index serves
 	// only a range within one stem, but finds it without reading other keys, each of which is a cache miss.
 	// Otherwise the rank is the start of the key.
@@ -66,12 +66,20 @@ func buildIndex(g *segment, byStem bool, include func(cell) bool) index {
 		return bytes.Compare(g.key(a.id), g.key(b.id))
 	})
 	for leaf := range slices.Chunk(items, maxLeaf) {
-		x.leaves = append(x.leaves, slices.Clone(leaf))
+		x.appendLeaf(slices.Clone(leaf))
 	}
 	return x
 }
 
 func (x *index) built() bool { return x.of != nil }
+
+func (x *index) appendLeaf(items []item) {
+	x.leaves, x.lasts = append(x.leaves, items), append(x.lasts, items[len(items)-1])
+}
+
+func (x *index) setLeaf(leaf int, items []item) {
+	x.leaves[leaf], x.lasts[leaf] = items, items[len(items)-1]
+}
 
 // rank also reports whether the key belongs in the index.
 func (x *index) rank(key []byte) (uint32, bool) {
@@ -86,22 +94,51 @@ func (x *index) rank(key []byte) (uint32, bool) {
 
 // seek returns the place of the first item that is not before key, or else the end of the last leaf. There must be a leaf.
 func (x *index) seek(rank uint32, key []byte) (leaf, at int) {
-	reached := func(it item) bool {
-		if it.rank != rank {
-			return it.rank > rank
-		}
-		return bytes.Compare(x.of.key(it.id), key) >= 0
-	}
 	// A queue works at the two ends.
-	if reached(x.leaves[0][0]) {
+	if x.reached(x.leaves[0][0], rank, key) {
 		return 0, 0
 	}
-	if leaf, at = x.end(); !reached(x.leaves[leaf][at-1]) {
+	if leaf, at = x.end(); !x.reached(x.lasts[leaf], rank, key) {
 		return leaf, at
 	}
-	leaf = sort.Search(leaf, func(i int) bool { return reached(x.leaves[i][len(x.leaves[i])-1]) })
+	leaf = x.search(x.lasts[:leaf], rank, key)
 	items := x.leaves[leaf]
-	return leaf, sort.Search(len(items), func(i int) bool { return reached(items[i]) })
+	if !x.byStem || leaf == 0 || x.lasts[leaf-1].rank == rank || x.lasts[leaf].rank == rank {
+		return leaf, x.search(items, rank, key)
+	}
+	// Hashes are spread evenly, so the rank tells roughly where in the leaf it is. Halving would miss the cache at each step.
+	low, high := x.lasts[leaf-1].rank, x.lasts[leaf].rank
+	at = int(uint64(len(items)) * uint64(rank-low) / uint64(high-low))
+	for at > 0 && items[at-1].rank >= rank {
+		at--
+	}
+	for items[at].rank < rank {
+		at++
+	}
+	end := at
+	for items[end].rank == rank {
+		end++
+	}
+	return leaf, at + x.search(items[at:end], rank, key)
+}
+
+// reached reports whether an item is not before key.
+func (x *index) reached(it item, rank uint32, key []byte) bool {
+	return it.rank > rank || it.rank == rank && bytes.Compare(x.of.key(it.id), key) >= 0
+}
+
+// search returns how many of the items are before key.
+func (x *index) search(items []item, rank uint32, key []byte) int {
+	from, to := 0, len(items)
+	for from < to {
+		middle := (from + to) / 2
+		if it := items[middle]; it.rank > rank || it.rank == rank && x.reached(it, rank, key) {
+			to = middle
+		} else {
+			from = middle + 1
+		}
+	}
+	return from
 }
 
 func (x *index) end() (leaf, at int) {
@@ -123,20 +160,21 @@ func (x *index) toggle(id entryID, has bool) {
 		return
 	}
 	if len(x.leaves) == 0 {
-		x.leaves = append(x.leaves, []item{{rank, id}})
+		x.appendLeaf([]item{{rank, id}})
 		return
 	}
 	leaf, at := x.seek(rank, key)
 	switch items := x.leaves[leaf]; {
 	case !has && len(items) == 1:
-		x.leaves = slices.Delete(x.leaves, leaf, leaf+1)
+		x.leaves, x.lasts = slices.Delete(x.leaves, leaf, leaf+1), slices.Delete(x.lasts, leaf, leaf+1)
 	case !has:
-		x.leaves[leaf] = slices.Delete(items, at, at+1)
+		x.setLeaf(leaf, slices.Delete(items, at, at+1))
 	case len(items) < maxLeaf:
-		x.leaves[leaf] = slices.Insert(items, at, item{rank, id})
+		x.setLeaf(leaf, slices.Insert(items, at, item{rank, id}))
 	default:
-		x.leaves[leaf] = items[:maxLeaf/2]
-		x.leaves = slices.Insert(x.leaves, leaf+1, slices.Clone(items[maxLeaf/2:]))
+		x.leaves = slices.Insert(x.leaves, leaf+1, append(make([]item, 0, maxLeaf), items[maxLeaf/2:]...))
+		x.lasts = slices.Insert(x.lasts, leaf+1, x.lasts[leaf])
+		x.setLeaf(leaf, items[:maxLeaf/2])
 		x.toggle(id, has)
 	}
 }
@@ -187,10 +225,10 @@ func (x *index) descend(r kv.Range, visit func(entryID, []byte) bool) {
 
 // without takes many items out at once. It spoils x.
 func (x *index) without(gone func(item) bool) index {
-	kept := index{of: x.of, byStem: x.byStem, leaves: x.leaves[:0]}
+	kept := index{of: x.of, byStem: x.byStem, leaves: x.leaves[:0], lasts: x.lasts[:0]}
 	for _, items := range x.leaves {
 		if items = slices.DeleteFunc(items, gone); len(items) > 0 {
-			kept.leaves = append(kept.leaves, items)
+			kept.appendLeaf(items)
 		}
 	}
 	return kept
@@ -198,16 +236,16 @@ func (x *index) without(gone func(item) bool) index {
 
 // renumber follows a compaction, and joins leaves that deletions have thinned.
 func (x *index) renumber(to []entryID) {
-	var leaves [][]item
-	for _, items := range x.leaves {
+	old := x.leaves
+	x.leaves, x.lasts = nil, nil
+	for _, items := range old {
 		for i := range items {
 			items[i].id = to[items[i].id]
 		}
-		if last := len(leaves) - 1; last >= 0 && len(leaves[last])+len(items) <= maxLeaf {
-			leaves[last] = append(leaves[last], items...)
+		if last := len(x.leaves) - 1; last >= 0 && len(x.leaves[last])+len(items) <= maxLeaf {
+			x.setLeaf(last, append(x.leaves[last], items...))
 		} else {
-			leaves = append(leaves, items)
+			x.appendLeaf(items)
 		}
 	}
-	x.leaves = leaves
 }

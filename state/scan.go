@@ -33,9 +33,19 @@ type pager struct {
 
 	from, to, data         []byte // buffers
 	fromMemory, fromEngine []pageRow
+
+	// These are about a read of the engine. A closure in their place would be allocated for each.
+	over      *segment // whose entries override the engine's rows
+	committed bool     // only those whose committed value is known do
+	stepped   int      // how many they overrode before the first that they did not
+	visit     func(key, value []byte) bool
 }
 
-var pagers = sync.Pool{New: func() any { return &pager{to: []byte{}, data: []byte{}} }}
+var pagers = sync.Pool{New: func() any {
+	p := &pager{to: []byte{}, data: []byte{}}
+	p.visit = p.take
+	return p
+}}
 
 // newPager copies the range, since a visitor may reuse the caller's buffers.
 func newPager(r kv.Range) *pager {
@@ -51,6 +61,7 @@ func newPager(r kv.Range) *pager {
 
 func (p *pager) release() {
 	p.reset()
+	p.over = nil
 	pagers.Put(p)
 }
 
@@ -113,18 +124,25 @@ func (p *pager) readMemory(x *index) kv.Range {
 }
 
 // readEngine adds the engine's rows, but for those that memory overrides.
-func (p *pager) readEngine(engine Engine, r kv.Range, overridden func(key []byte) bool) error {
-	return engine.Scan(r.Segment, r.From, r.To, r.Reverse, func(key, value []byte) bool {
-		if overridden(key) {
-			return true
+func (p *pager) readEngine(g *segment, r kv.Range, committed bool) error {
+	p.over, p.committed, p.stepped = g, committed, 0
+	return g.store.engine.Scan(r.Segment, r.From, r.To, r.Reverse, p.visit)
+}
+
+// take is given a row of the engine, and reports whether the page has room for more.
+func (p *pager) take(key, value []byte) bool {
+	if c, ok := p.over.find(key); ok && (!p.committed || c.committed().known()) {
+		if len(p.fromEngine) == 0 {
+			p.stepped++
 		}
-		p.fromEngine = append(p.fromEngine, pageRow{key: p.hold(key), value: p.hold(value)})
-		if len(p.fromEngine) < p.limit && len(p.data) < maxPageBytes {
-			return true
-		}
-		p.more, p.cut = true, true
-		return false
-	})
+		return true
+	}
+	p.fromEngine = append(p.fromEngine, pageRow{key: p.hold(key), value: p.hold(value)})
+	if len(p.fromEngine) < p.limit && len(p.data) < maxPageBytes {
+		return true
+	}
+	p.more, p.cut = true, true
+	return false
 }
 
 // merge puts the page in order. If the engine's rows were cut short, the page ends with the last of them.

@@ -97,10 +97,8 @@ func joinStreams(l, r *flow, name string, w JoinWindow, j joiner, results *codec
 		p.open(store)
 		const cause = "its partners are no longer kept"
 		flipped := func(into, r, l ref) error { return j.join(into, l, r) }
-		ls := &pairSide{p, layout.LeftSide, lefts.slot(), rights.slot(), j.join, lateRecords(at, next(1), keys, lefts, cause)}
-		rs := &pairSide{p, layout.RightSide, rights.slot(), lefts.slot(), flipped, lateRecords(at, next(2), keys, rights, cause)}
-		p.alone = [2]func(layout.Unmatched) error{ls.alone, rs.alone}
-		p.resume = [2]func(rest) error{ls.goOn, rs.goOn}
+		ls := p.newSide(layout.LeftSide, lefts.slot(), rights.slot(), j.join, lateRecords(at, next(1), keys, lefts, cause))
+		rs := p.newSide(layout.RightSide, rights.slot(), lefts.slot(), flipped, lateRecords(at, next(2), keys, rights, cause))
 		return []any{emit(ls.take), emit(rs.take)}
 	}
 	t.add(n)

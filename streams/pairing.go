@@ -68,6 +68,23 @@ type pairSide struct {
 	others slot
 	join   func(into, own, other ref) error
 	late   emit
+
+	// current is the record that is meeting its partners. heavy and visit are bound once, so that it allocates nothing.
+	current seeker
+	heavy   func() bool
+	visit   func(time int64, stored, alone []byte) error
+}
+
+type seeker struct {
+	key, value ref
+	stamp      stamp
+	matched    bool
+}
+
+func (p *pairing) newSide(side layout.Side, own, others slot, join func(into, own, other ref) error, late emit) *pairSide {
+	s := &pairSide{pairing: p, side: side, own: own, others: others, join: join, late: late, heavy: p.unfinished.heavy}
+	s.visit, p.alone[side], p.resume[side] = s.meet, s.alone, s.goOn
+	return s
 }
 
 func (p *pairSide) take(key, value ref, s stamp) error {
@@ -103,14 +120,9 @@ func (p *pairSide) goOn(r rest) error {
 
 // match pairs a record with its partners from a place on, and then stores it.
 func (p *pairSide) match(key ref, b []byte, value ref, s stamp, start []byte) error {
-	at, matched := p.keys.at, len(start) > 0
-	place, err := p.pairs.Match(p.side, b, s.Time, p.keeps[p.side.Other()], start, p.unfinished.heavy, func(time int64, stored, alone []byte) error {
-		if matched = true; p.unfinished.resumed() {
-			key, value, s := key, value, s // so that only this case puts them on the heap
-			return at.Attempt(func() error { return p.pair(key, value, s, time, stored, alone) })
-		}
-		return p.pair(key, value, s, time, stored, alone)
-	})
+	at := p.keys.at
+	p.current = seeker{key, value, s, len(start) > 0}
+	place, err := p.pairs.Match(p.side, b, s.Time, p.keeps[p.side.Other()], start, p.heavy, p.visit)
 	if err != nil {
 		return err
 	}
@@ -121,15 +133,23 @@ func (p *pairSide) match(key ref, b []byte, value ref, s stamp, start []byte) er
 	if p.buf, err = p.own.append(p.buf[:0], value); err != nil {
 		return err
 	}
-	unmatched := !matched && p.keeps[p.side]
+	unmatched := !p.current.matched && p.keeps[p.side]
 	if unmatched && s.Time+p.bounds.Open(p.side) < p.clock.Time {
 		at.Recall(at.node)
 	}
 	return p.pairs.Add(p.side, s.Time, layout.Waiting{Key: b, Value: p.buf, From: s.From, Headers: s.Headers}, unmatched)
 }
 
-// pair emits the result for a record and a partner. alone is the name of the partner's result if that has been emitted without one.
-func (p *pairSide) pair(key, value ref, s stamp, time int64, stored, alone []byte) error {
+func (p *pairSide) meet(time int64, stored, alone []byte) error {
+	if p.current.matched = true; p.unfinished.resumed() {
+		return p.keys.at.Attempt(func() error { return p.pair(time, stored, alone) })
+	}
+	return p.pair(time, stored, alone)
+}
+
+// pair emits the result for the current record and a partner. alone is the name of the partner's result if that has been emitted without one.
+func (p *pairSide) pair(time int64, stored, alone []byte) error {
+	key, value, s := p.current.key, p.current.value, p.current.stamp
 	p.keys.at.enter()
 	partner, err := p.others.parse(stored)
 	if err != nil {

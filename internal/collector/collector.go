@@ -47,8 +47,10 @@ func Fit(budget int64) (stop func()) {
 }
 
 // limit gives way to live data that outgrows the budget, as a memory store may: near its limit Go collects without pause.
+// A collection costs as much as the pointers that it follows, and rows and batches have none, so they get less room.
 func limit(budget int64) int64 {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	return max(budget, int64(live[0].Value.Uint64())*3/2+overhead)
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
+	metrics.Read(samples)
+	live, scanned := int64(samples[0].Value.Uint64()), int64(samples[1].Value.Uint64())
+	return max(budget, live+max(live/8, min(scanned, live)/2)+overhead)
 }

@@ -3,6 +3,7 @@ package collector
 import (
 	"runtime"
 	"runtime/debug"
+	"strconv"
 	"testing"
 )
 
@@ -19,10 +20,17 @@ func TestTheLimitIsTheBudgetUntilLiveDataOutgrowsIt(t *testing.T) {
 		t.Error("the limit stays after stop")
 	}
 
-	live := make([]byte, 2*budget)
+	rows := make([]byte, 2*budget)
+	runtime.GC()
+	if got := limit(budget); got < 2*budget+overhead || got > 3*budget {
+		t.Errorf("the limit is %d with %d bytes live", got, len(rows))
+	}
+	runtime.KeepAlive(rows)
+
+	pointers := make([]*int, 2*budget/(strconv.IntSize/8))
 	runtime.GC()
 	if got := limit(budget); got < 3*budget {
-		t.Errorf("the limit is %d with %d bytes live", got, len(live))
+		t.Errorf("the limit is %d with %d pointers live", got, len(pointers))
 	}
-	runtime.KeepAlive(live)
+	runtime.KeepAlive(pointers)
 }

@@ -58,16 +58,32 @@ type Pairs struct {
 	due      int64 // no unmatched record's window is open until before this
 
 	from, to, key, value []byte
+	arrival              [arrivalSize]byte
+	match                match
+	each                 func(key, value []byte) bool // meet, bound once so that a Match allocates nothing
+}
+
+// match is the Match under way.
+type match struct {
+	side   Side // that of the partners
+	prefix int  // the size of their keys up to the time
+	settle bool
+	enough func() bool
+	visit  func(time int64, value, alone []byte) error
+	rest   []byte
+	failed error
 }
 
 // OpenPairs returns the writer of a store, which must have no other.
 func OpenPairs(store kv.Store, b JoinBounds, segments int64, task int32) *Pairs {
-	return &Pairs{store: store, bounds: b, segments: Segments(segments), task: task}
+	p := &Pairs{store: store, bounds: b, segments: Segments(segments), task: task}
+	p.each = p.meet
+	return p
 }
 
 // Add stores a record. If unmatched is set, Close yields it unless Match has found it by then.
 func (p *Pairs) Add(s Side, time int64, w Waiting, unmatched bool) error {
-	arrival, err := NextArrival(p.store)
+	arrival, err := nextArrival(p.store, &p.arrival)
 	if err != nil {
 		return err
 	}
@@ -95,34 +111,40 @@ func (p *Pairs) keyOf(tag byte, until int64, s Side, arrival []byte) []byte {
 // If enough says so before a partner, Match returns that one's place, and a call with it as its start goes on from there.
 func (p *Pairs) Match(
 	s Side, key []byte, time int64, settle bool, start []byte, enough func() bool, visit func(time int64, value, alone []byte) error,
-) (rest []byte, failed error) {
+) (rest []byte, err error) {
 	from, to := p.bounds.Partners(s, time)
 	p.from, p.to = appendPairKey(p.from[:0], s.Other(), key, from), appendPairKey(p.to[:0], s.Other(), key, to+1)
 	prefix := len(p.from) - TimeSize
 	if len(start) > 0 {
 		p.from = append(p.from[:prefix], start...)
 	}
-	each := func(k, value []byte) bool {
-		var at int64
-		var arrival, alone []byte
-		if enough() {
-			rest = bytes.Clone(k[prefix:])
-			return false
-		}
-		if at, arrival, failed = CutTime(k[prefix:]); failed == nil && settle {
-			alone, failed = p.settle(at+p.bounds.Open(s.Other()), s.Other(), arrival)
-		}
-		if failed == nil {
-			failed = visit(at, value, alone)
-		}
-		return failed == nil
-	}
+	m := &p.match
+	*m = match{side: s.Other(), prefix: prefix, settle: settle, enough: enough, visit: visit}
 	for _, segment := range p.segments.Between(p.store.Segments(), from, to) {
-		if err := p.store.Scan(kv.Range{Segment: segment, From: p.from, To: p.to}, each); err != nil || failed != nil || rest != nil {
-			return rest, cmp.Or(err, failed)
+		if err := p.store.Scan(kv.Range{Segment: segment, From: p.from, To: p.to}, p.each); err != nil || m.failed != nil || m.rest != nil {
+			return m.rest, cmp.Or(err, m.failed)
 		}
 	}
 	return nil, nil
+}
+
+// meet is given a partner's row, and reports whether the match goes on.
+func (p *Pairs) meet(key, value []byte) bool {
+	m := &p.match
+	if m.enough() {
+		m.rest = bytes.Clone(key[m.prefix:])
+		return false
+	}
+	var alone []byte
+	at, arrival, err := CutTime(key[m.prefix:])
+	if err == nil && m.settle {
+		alone, err = p.settle(at+p.bounds.Open(m.side), m.side, arrival)
+	}
+	if err == nil {
+		err = m.visit(at, value, alone)
+	}
+	m.failed = err
+	return err == nil
 }
 
 // settle forgets that a record had no partner.

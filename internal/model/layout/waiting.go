@@ -76,12 +76,15 @@ const arrivalSize = 8
 
 // NextArrival returns 8 bytes that sort after all that it has returned for this store. They keep
 // records with equal keys and times apart, and in order. The caller owns them.
-func NextArrival(store kv.Store) ([]byte, error) {
+func NextArrival(store kv.Store) ([]byte, error) { return nextArrival(store, new([arrivalSize]byte)) }
+
+func nextArrival(store kv.Store, room *[arrivalSize]byte) ([]byte, error) {
 	last, err := store.Get(kv.Metadata, arrivalKey)
 	if err != nil {
 		return nil, err
 	}
-	next := make([]byte, arrivalSize)
+	next := room[:]
+	clear(next)
 	if last != nil {
 		if len(last) != len(next) {
 			return nil, fmt.Errorf("the count of arrivals has %d bytes: %w", len(last), kv.ErrDamaged)
