@@ -170,7 +170,7 @@ func (f *runFile) buckets() (n int) {
 
 func TestAMergeOfManyStepsSurvivesACrashBetweenThem(t *testing.T) {
 	const keys = 1000
-	f, value := newRunFile(t), make([]byte, mergeStep/keys)
+	f, value := newRunFile(t), make([]byte, stepBytes/keys)
 	for i := range mergeWidth - 1 {
 		f.fill(i*keys, (i+1)*keys, value)
 	}
@@ -283,4 +283,21 @@ func TestAFlushSortsKeysThatStartAlike(t *testing.T) {
 	equal(t, slices.IsSortedFunc(order, func(a, b ranked) int {
 		return cmp.Or(bytes.Compare(keys[a.place], keys[b.place]), a.place-b.place)
 	}), true)
+}
+
+func TestALargeWriteIsOneRunOfSeveralTransactions(t *testing.T) {
+	const keys = 100
+	f := newRunFile(t)
+	f.fill(0, keys, make([]byte, 4*stepBytes/keys))
+	equal(t, len(f.runs(0)), 1)
+	must(t, f.view(func(tx *bbolt.Tx) error {
+		equal(t, tx.ID() > 4, true)
+		return nil
+	}))
+	rows := 0
+	must(t, f.Scan(0, nil, nil, false, func(_, _ []byte) bool {
+		rows++
+		return true
+	}))
+	equal(t, rows, keys)
 }

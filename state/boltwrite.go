@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"maps"
 	"slices"
+	"sort"
 
 	"go.etcd.io/bbolt"
 
@@ -15,8 +16,8 @@ const (
 	mergeWidth = 4
 	// hurriedWidth takes its place while a replay waits. The first write after that does the merging.
 	hurriedWidth = 16
-	// mergeStep is how many bytes of a merge go in one transaction, which bbolt holds in memory.
-	mergeStep = 2 << 20
+	// stepBytes is how many bytes of rows go in one transaction. bbolt holds them in memory twice.
+	stepBytes = 3 << 19
 )
 
 // Write adds a run to each segment that has rows, which touches no page of the older ones. Then it merges those that have piled up.
@@ -30,25 +31,7 @@ func (b *boltEngine) Write(c Change) error {
 	if err := b.mergeGrown(); err != nil {
 		return err
 	}
-	err := b.update(nil, func(tx *bbolt.Tx, next *manifest) error {
-		for rows := c.Rows; len(rows) > 0; {
-			segment, n := rows[0].Segment, 1
-			for n < len(rows) && rows[n].Segment == segment {
-				n++
-			}
-			if err := b.addRun(tx, next, segment, rows[:n]); err != nil {
-				return err
-			}
-			b.unmerged, rows = append(b.unmerged, segment), rows[n:]
-		}
-		for _, segment := range c.Drop {
-			delete(next.stacks, segment)
-		}
-		if c.Checkpoint != nil {
-			next.checkpoint = c.Checkpoint
-		}
-		return nil
-	})
+	err := b.apply(c)
 	if err == nil {
 		err = b.mergeGrown()
 	}
@@ -56,6 +39,28 @@ func (b *boltEngine) Write(c Change) error {
 		err = b.update(nil, func(*bbolt.Tx, *manifest) error { return nil })
 	}
 	return err
+}
+
+// apply writes a change in steps. A run is listed by the step that ends it, and the checkpoint by the last.
+func (b *boltEngine) apply(c Change) error {
+	a := addition{engine: b, rows: c.Rows}
+	for {
+		err := b.update(a.unfinished(), func(tx *bbolt.Tx, next *manifest) error {
+			if err := a.step(tx, next); err != nil || len(a.rows) > 0 {
+				return err
+			}
+			for _, segment := range c.Drop {
+				delete(next.stacks, segment)
+			}
+			if c.Checkpoint != nil {
+				next.checkpoint = c.Checkpoint
+			}
+			return nil
+		})
+		if err != nil || len(a.rows) == 0 {
+			return err
+		}
+	}
 }
 
 // update runs a transaction that may change what the file holds, and then shows that to readers. The buckets
@@ -159,20 +164,49 @@ func (w *runWriter) finish(next *manifest, segment int64, older []*run) error {
 	return nil
 }
 
-func (b *boltEngine) addRun(tx *bbolt.Tx, next *manifest, segment int64, rows []Row) error {
-	older, w := next.runs(segment), b.newWriter(hashesPerRow*int64(len(rows)))
-	if err := w.enter(tx); err != nil {
-		return err
+// addition is the rows of a change that are still to be written.
+type addition struct {
+	engine *boltEngine
+	rows   []Row
+	writer *runWriter // of the first row's segment, once that has begun
+}
+
+func (a *addition) unfinished() *run {
+	if a.writer == nil {
+		return nil
 	}
-	for _, row := range rows {
-		if row.Value == nil && len(older) == 0 {
-			continue
+	return a.writer.run
+}
+
+// step writes one transaction's worth of rows.
+func (a *addition) step(tx *bbolt.Tx, next *manifest) error {
+	for room := stepBytes; len(a.rows) > 0 && room > 0; {
+		segment := a.rows[0].Segment
+		older, n := next.runs(segment), sort.Search(len(a.rows), func(i int) bool { return a.rows[i].Segment != segment })
+		if a.writer == nil {
+			a.writer = a.engine.newWriter(hashesPerRow * int64(n))
 		}
-		if err := w.add(row.Key, row.Value); err != nil {
+		if err := a.writer.enter(tx); err != nil {
 			return err
 		}
+		for ; n > 0 && room > 0; n, a.rows = n-1, a.rows[1:] {
+			row := &a.rows[0]
+			if row.Value == nil && len(older) == 0 {
+				continue
+			}
+			if err := a.writer.add(row.Key, row.Value); err != nil {
+				return err
+			}
+			room -= len(row.Key) + len(row.Value)
+		}
+		if n == 0 {
+			if err := a.writer.finish(next, segment, older); err != nil {
+				return err
+			}
+			a.writer, a.engine.unmerged = nil, append(a.engine.unmerged, segment)
+		}
 	}
-	return w.finish(next, segment, older)
+	return nil
 }
 
 // mergeFrom returns the oldest of the runs that are due to become one, or len(runs).
@@ -244,7 +278,7 @@ func (w *runWriter) copyStep(tx *bbolt.Tx, runs []*run, from []byte, keepDeletio
 	if err := w.enter(tx); err != nil {
 		return nil, err
 	}
-	end := w.run.bytes + mergeStep
+	end := w.run.bytes + stepBytes
 	err := walkRuns(tx, runs, kv.Range{From: from}, func(key, value []byte) bool {
 		if w.run.bytes >= end {
 			rest = bytes.Clone(key)

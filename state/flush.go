@@ -11,13 +11,13 @@ import (
 	"github.com/levada-streams/levada/internal/model/kv"
 )
 
-// One write to an engine is about this large at most: bbolt holds a whole transaction in memory.
+// One write to an engine is about this large at most: an engine may hold all of it in memory.
 const (
 	chunkRows  = 50_000
 	chunkBytes = 8 << 20
 )
 
-// writing bounds the flushes to bbolt in a process. Each needs about as much memory again as its rows, and more would only share the cores.
+// writing bounds the flushes to bbolt in a process. Each needs a few megabytes beside its rows, and more would only share the cores.
 var writing = make(chan struct{}, runtime.GOMAXPROCS(0)+1)
 
 // flush is what one engine lacks. Its entries stay in memory until it has succeeded,
