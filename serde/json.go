@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"sync"
 	"unicode/utf8"
+	"unsafe"
 
 	fastjson "github.com/goccy/go-json"
 )
@@ -22,13 +23,20 @@ const maxDepth = 10_000
 // every digit. Encoding refuses what could not be read back the same: a string
 // that is not UTF-8, and nesting more than 10,000 deep.
 //
-// Decoding costs several times more for a type that holds a float32 or a field with
-// the option "string", and somewhat more for one that holds an interface.
+// It is quickest for a struct of int, int64, string and bool fields, and of other such structs, whose tags have no options,
+// when the text has just those fields, in their order. Decoding costs several times more for a type that holds a float32
+// or a field with the option "string", and somewhat more for one that holds an interface.
 //
 // Unlike [Default], JSON takes any type, and leaves out unexported fields.
 func JSON[T any]() Serde[T] {
 	scratches := newScratches(func() any { return new(T) })
+	usual := templateOf(reflect.TypeFor[T]())
 	return New("json", func(dst []byte, v T) ([]byte, error) {
+		if usual != nil {
+			if out, ok := usual.write(dst, unsafe.Pointer(&v)); ok {
+				return out, nil
+			}
+		}
 		s := scratches.Get().(*jsonScratch)
 		value := s.value.(*T)
 		*value = v
@@ -36,7 +44,7 @@ func JSON[T any]() Serde[T] {
 		*value = *new(T)
 		scratches.Put(s)
 		return dst, err
-	}, jsonDecoder[T]())
+	}, jsonDecoder[T](usual))
 }
 
 // jsonScratch holds what encoding would otherwise allocate for every record.

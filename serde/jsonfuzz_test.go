@@ -3,6 +3,7 @@ package serde_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"math"
 	"math/big"
 	"net/netip"
@@ -65,7 +66,25 @@ type (
 		E *bool   `json:",string"`
 		K string  `json:",string"`
 	}
-	blobs  struct{ B, K []byte }
+	// templated suits a template, and the three after it just fail to.
+	templated struct {
+		A int64
+		K string `json:"k"`
+		S struct {
+			B bool
+			C time.Duration
+			K string
+		}
+		U struct{}
+	}
+	blobs    struct{ B, K []byte }
+	numbered struct{ K json.Number }
+	shouting struct{ K loud }
+	twice    struct {
+		A int
+		B int `json:"A"`
+	}
+	loud   string
 	narrow struct{ D float32 }
 	open   struct {
 		A any
@@ -75,6 +94,8 @@ type (
 		K string
 	}
 )
+
+func (l loud) MarshalText() ([]byte, error) { return bytes.ToUpper([]byte(l)), nil }
 
 func standardEncoding[T any](v T) ([]byte, error) {
 	var out bytes.Buffer
@@ -132,9 +153,23 @@ func FuzzJSONText(f *testing.F) {
 	} {
 		f.Add([]byte(seed))
 	}
+	for _, value := range []string{
+		`0`, `-0`, `-`, `01`, `-12`, `1.0`, `1e2`, `999999999999999999`, `9223372036854775808`, `-9223372036854775808`, `null`, `true`, `false`, `tru`, ` 1`,
+		`""`, `"`, `"x"`, `"1"`, `"longer than a word"`, `"São Paulo, Brasil"`, `"one word\" and \\"`, `"one word\u00e9"`, "\"one word\x1f and more\"",
+		"\"one word\xff\"", "\"\xe2\x80\"", "\"\u2028\x7f<\"",
+	} {
+		for _, form := range []string{
+			`{"A":%s,"k":"x","S":{"B":true,"C":1,"K":""},"U":{}}`, `{"A":1,"k":%s,"S":{"B":true,"C":1,"K":""},"U":{}}`,
+			`{"A":1,"k":"x","S":{"B":%s,"C":1,"K":""},"U":{}}`, `{"A":1,"k":"x","S":{"B":false,"C":1,"K":%s},"U":{}}`,
+			`{"A":1,"k":"x","S":{"B":false,"C":1,"K":""},"U":{}}%s`, `{"A":1,"k":%s`, `{"A":%s`, `{"K":%s}`, `{"A":1,"A":%s}`,
+		} {
+			f.Add(fmt.Appendf(nil, form, value))
+		}
+	}
 	checks := []func(*testing.T, []byte){
 		agreement[scalars](), agreement[*containers](), agreement[mixed](), agreement[withMethods](), agreement[quoted](),
 		agreement[blobs](), agreement[narrow](), agreement[open](), agreement[any](), agreement[map[string]float64](), agreement[time.Time](),
+		agreement[templated](), agreement[numbered](), agreement[shouting](), agreement[twice](),
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		for _, check := range checks {
@@ -155,7 +190,7 @@ func FuzzJSONValues(f *testing.F) {
 		Names   map[string]any
 		At      time.Time
 	}
-	s, check := serde.JSON[values](), agreement[values]()
+	s, templates, check := serde.JSON[values](), serde.JSON[templated](), agreement[values]()
 	f.Fuzz(func(t *testing.T, text string, bits uint64) {
 		v := values{
 			scalars{A: int64(bits), C: math.Float64frombits(bits), K: text, U: bits},
@@ -170,5 +205,11 @@ func FuzzJSONValues(f *testing.F) {
 			t.Fatalf("%+v is encoded as\n%s, %v; want\n%s, %v", v, got, err, want, errWant)
 		}
 		check(t, want)
+
+		flat := templated{A: int64(bits), K: text}
+		got, err = templates.Encode([]byte("head"), flat)
+		if want, _ = standardEncoding(flat); utf8.ValidString(text) != (err == nil) || err == nil && string(got) != "head"+string(want) {
+			t.Fatalf("%+v is encoded as\n%s, %v; want\n%s", flat, got, err, want)
+		}
 	})
 }
