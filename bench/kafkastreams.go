@@ -54,8 +54,9 @@ func (s session) kafkaStreams(ctx context.Context, w workload) (onRocksDB, inMem
 	classPath, err := s.compile(ctx, jars, sources)
 	variant := func(name string, heap int, stores ...string) engine {
 		jvm := strings.Fields(cmp.Or(s.jvm, fmt.Sprintf("-XX:+UseParallelGC -Xms%dm -Xmx%[1]dm", heap)))
+		jvm = append(jvm, keepCompilers)
 		settings := slices.Concat(streamsSettings, stores, w.streamsSettings, list(s.properties))
-		return engine{name: name, command: func(j job) *exec.Cmd {
+		return engine{name: name, compilesLate: true, command: func(j job) *exec.Cmd {
 			s.out.note(setup{Job: w.name, Engine: name, JVM: jvm, Settings: settings})
 			return exec.Command("java", slices.Concat(jvm, []string{
 				"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",

@@ -190,6 +190,12 @@ func (t *Task) advanceClocks() error {
 				return err
 			}
 		}
+		if c.Release != nil && c.Time >= c.ReleaseAt {
+			t.operators.current.Node = c.node.ID
+			if err := t.outsideUnits(c.Release); err != nil {
+				return err
+			}
+		}
 		if c.behind = false; c.Flush == nil {
 			c.passOn()
 		}
@@ -264,8 +270,11 @@ func (t *Task) wallClockDeadline() int64 {
 func (t *Task) flushOperators() error {
 	for _, c := range t.clocks {
 		t.operators.current.Node = c.node.ID
-		if c.Settle != nil {
-			if err := t.outsideUnits(c.Settle); err != nil {
+		for _, empty := range [...]func() error{c.Settle, c.Release} {
+			if empty == nil {
+				continue
+			}
+			if err := t.outsideUnits(empty); err != nil {
 				return err
 			}
 		}

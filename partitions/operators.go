@@ -24,6 +24,8 @@ type operators struct {
 	timeMoved bool
 	// intact says that the last failure was undone, so that the work before it may be committed.
 	intact bool
+	// irreversible is one more than the number of the last unit that could not be taken back.
+	irreversible int
 	// failure ends the task whatever user code does with it: a global table could not be read, or an operator has aborted.
 	failure error
 }
@@ -141,6 +143,13 @@ func (s services) Weight() int {
 }
 
 func (s services) Unit() int { return s.t.units }
+
+func (s services) Irreversible() { s.t.operators.irreversible = s.t.units + 1 }
+
+func (s services) Spare() int {
+	u := &s.t.flushes.usage
+	return max(int(s.t.budget.state-u.Uncommitted-u.Unflushed-u.Cached), s.t.budget.held)
+}
 
 func (s services) Full() bool {
 	s.t.measure()

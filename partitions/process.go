@@ -194,7 +194,7 @@ func (t *Task) keep() {
 func (t *Task) undo(cause error, in *input) error {
 	t.outbox.undo()
 	t.units++
-	undone := t.setup.Stores.Undo()
+	undone := t.setup.Stores.Undo() && t.operators.irreversible != t.units
 	if err := t.stateFailure(); err != nil {
 		return err // not the record's fault
 	}

@@ -89,8 +89,8 @@ func aggregateWindows(s *flow, op, name string, w Windows, windowed *goType, f *
 		case w.shape == sessions:
 			toWindows = (&sessioner{windowing: o, merge: f.merge}).add
 		}
-		if mayTally(n, store, w) && members == nil {
-			toWindows = o.tallying(toWindows)
+		if mayTally(at, store, w) && members == nil {
+			toWindows = o.tallying(toWindows, s.value)
 		} else {
 			o.divideWork(store, optionalCodec(at, s.value))
 		}

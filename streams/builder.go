@@ -1,6 +1,10 @@
 package streams
 
-import "github.com/levada-streams/levada/internal/model/graph"
+import (
+	"slices"
+
+	"github.com/levada-streams/levada/internal/model/graph"
+)
 
 func init() {
 	graph.BuilderOf = func(topology any) graph.Builder { return builder{topology.(*Topology)} }
@@ -12,6 +16,11 @@ type builder struct{ t *Topology }
 func (b builder) Add(n *graph.Node)       { b.t.add(n) }
 func (b builder) Claim(name string)       { b.t.claim(name) }
 func (b builder) AddStore(s *graph.Store) { b.t.addStore(s) }
+
+func (b builder) Keeper(name string) *graph.Node {
+	nodes := b.t.graph.Nodes
+	return nodes[slices.IndexFunc(nodes, func(n *graph.Node) bool { return n.Name == name && len(n.Stores) > 0 })]
+}
 
 func (b builder) Tap(streamOrTable any) graph.Outlet {
 	n := &graph.Node{Op: "ToChanges"}

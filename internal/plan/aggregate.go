@@ -20,6 +20,8 @@ const WindowStart, WindowEnd = "window_start", "window_end"
 type Aggregate struct {
 	Fields Fields
 	Window *Window
+	// Commutes says that no field depends on the order of the records, and that any two states can be merged.
+	Commutes bool
 }
 
 // Window is how an Aggregate divides time.
@@ -32,6 +34,8 @@ type Window struct {
 	// Overlap, if set, is the size of hopping windows less their advance. None starts before 1970, so a record that is less than
 	// that after it would miss some, and fails instead.
 	Overlap time.Duration
+	// Pane, if set, divides both the size and the advance of hopping windows, and Delay is the grace that they state.
+	Pane, Delay time.Duration
 }
 
 func (a Aggregate) String() string {
@@ -60,7 +64,7 @@ func (a Aggregate) lower(l *lowering, n *Node, in []*flow) flow {
 		return a.lowerWindows(l, n, in[0])
 	}
 	fields := computing(l, n, a.Fields.folding(aggregate.Growing), (*single[inTotal]).taken)
-	states := streams.Aggregate(singlesOf[inTotal](in[0], a.Fields, fields, false), n.Name,
+	states := streams.Aggregate(inputsOf[inTotal](l, n, in[0], fields), n.Name,
 		func(_ Key, state aggregate.State, one single[inTotal]) (aggregate.State, error) {
 			return fields.Merge(state, one.state)
 		})
@@ -81,7 +85,7 @@ func finished(states streams.Table[Key, aggregate.State], fields aggregate.Field
 
 func (a Aggregate) lowerWindows(l *lowering, n *Node, in *flow) flow {
 	w, fields := a.Window, computing(l, n, a.Fields.folding(aggregate.Growing), (*single[inWindow]).taken)
-	singles := singlesOf[inWindow](w.inAllWindows(in), a.Fields, fields, w.LateTo != nil)
+	singles := inputsOf[inWindow](l, n, w.inAllWindows(in), fields)
 	if w.LateTo != nil {
 		singles = singles.OnLate(func(late streams.Stream[Key, single[inWindow]]) {
 			w.LateTo.write(in.JSONKey, streams.MapValues(late, func(_ Key, one single[inWindow]) (streams.Maybe[jsonval.Value], error) {
@@ -96,6 +100,7 @@ func (a Aggregate) lowerWindows(l *lowering, n *Node, in *flow) flow {
 	var states streams.Table[WindowKey, aggregate.State]
 	if w.Session {
 		states = streams.AggregateSessions(singles, n.Name, w.Windows, add, fields.Merge)
+		a.letAbsorb(l, n, fields)
 	} else {
 		states = streams.AggregateWindows(singles, n.Name, w.Windows, add)
 	}

@@ -51,6 +51,8 @@ func (f *flow) asChanges(b delta.Builder, e Expr) delta.Flow {
 		return f.delta
 	case f.Shape == IsChanges:
 		return b.Map(f.delta, onRow(e))
+	case f.Shape == IsWindowed && f.Table.final:
+		in = f.windows
 	case f.Shape == IsWindowed:
 		in = f.windows.Coalesce()
 	case f.Shape == IsTable && f.Table.terms != nil: // an aggregate, whose rows change with each record

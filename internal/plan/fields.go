@@ -88,7 +88,11 @@ func (fields Fields) folding(inputs aggregate.Inputs) (folded aggregate.Fields) 
 
 // single returns the state of a group of one record.
 func (fields Fields) single(folded aggregate.Fields, s *expression.Scope) (aggregate.State, error) {
-	state := folded.Empty()
+	return fields.start(folded, folded.Empty(), s)
+}
+
+// start gives an empty state one record.
+func (fields Fields) start(folded aggregate.Fields, state aggregate.State, s *expression.Scope) (aggregate.State, error) {
 	for i := range fields {
 		in, err := fields[i].input(s)
 		if err == nil {

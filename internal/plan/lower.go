@@ -50,6 +50,8 @@ func (p *Plan) CheckFile(source string) error { return p.notFromFiles[source] }
 type lowering struct {
 	*Job
 	flows map[*Node]*flow
+	// combiners counts the aggregates that combine their records before a repartition.
+	combiners int
 }
 
 // flow is a node's output in the topology. The field of its shape is set.

@@ -49,6 +49,10 @@ func (s *source) completeRows() {
 		return
 	}
 	row := completion{Expr: query.Object(at, scalar.Stored, names, fields)}
+	if len(fields) == 1 && names[0] == added+s.timestamp && columns[0].Place.Field != "" {
+		row.wanted = new(bool)
+		columns[indexOf(columns, s.timestamp)].Place.Wanted = row.wanted
+	}
 	if len(checks) > 0 {
 		row.check = scalar.Compile(at, scalar.Stored, scalar.Case(append(checks, scalar.True)...))
 	}
@@ -105,6 +109,8 @@ func (s *source) binder(values []*scalar.Expr) *scalar.Binder {
 type completion struct {
 	plan.Expr                 // gives an object of those
 	check     *scalar.Program // may be nil
+	// wanted is set if the only one is the record's timestamp. Windows go by that without reading it, and then it is left out.
+	wanted *bool
 }
 
 func (c completion) Eval(s expression.Scope) (jsonval.Value, error) {
@@ -115,6 +121,9 @@ func (c completion) Eval(s expression.Scope) (jsonval.Value, error) {
 		if _, err := c.check.Test(s); err != nil {
 			return "", err
 		}
+	}
+	if c.wanted != nil && !*c.wanted && s.Value.Kind() == jsonval.KindObject {
+		return s.Value, nil
 	}
 	fields, err := c.Expr.Eval(s)
 	if err != nil || fields == "{}" {

@@ -37,6 +37,9 @@ func (c *compiler) addSource(statement *syntax.Source) {
 	if s.scan.Read = s.readOptions(with); len(c.mistakes) > before {
 		return
 	}
+	if row, ok := s.scan.Row.(completion); ok && row.wanted != nil && (s.scan.Table || s.scan.Read.Forward) {
+		*row.wanted = true // its rows are kept, for a query that is added later
+	}
 	node := plan.Node{Op: s.scan, Name: s.scan.Name, Label: s.scan.Name, Where: c.file.Where(s.Name.Pos)}
 	if s.scan.Table {
 		node.Store = plan.NewStore(node.Name, node.Where)

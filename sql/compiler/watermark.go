@@ -39,6 +39,9 @@ func (s *source) readWatermark() {
 	}
 	columns[i].NotNull, s.relation.Time = true, &query.EventTime{Column: i, Delay: -by}
 	at := layoutOf(columns)
+	if columns[i].Name == s.timestamp {
+		at[column.Column] = scalar.Place{Variable: expression.Time}
+	}
 	program := scalar.Compile(at, scalar.Stored, column)
 	s.scan.Time, s.scan.Timed = millis{query.Expr(program, at, column), program, columns[i].Name == s.timestamp}, true
 	s.scan.Times, _ = eventtime.NewReader("unix_ms", time.UTC) // a format that it has

@@ -8,6 +8,7 @@ package aggregate
 import (
 	"fmt"
 	"slices"
+	"unsafe"
 
 	"github.com/levada-streams/levada/internal/lang/decimal"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
@@ -32,7 +33,7 @@ type Inputs uint8
 const (
 	// Growing inputs are a stream's records, which stay.
 	Growing Inputs = iota
-	// InFrame inputs are records that leave again, the oldest first. the oldest first.
+	// InFrame inputs are records that leave again, the oldest first.
 	InFrame
 	// OfRows inputs are a table's rows, which leave too, and have no time.
 	OfRows
@@ -70,11 +71,24 @@ type cell struct {
 
 // Empty returns a state that has had no input.
 func (fields Fields) Empty() State {
-	state := make(State, len(fields))
+	return fields.Clear(make(State, len(fields)))
+}
+
+// Clear empties a state that came from Empty, for another use.
+func (fields Fields) Clear(state State) State {
 	for i := range fields {
-		state[i].name, state[i].function = fields[i].Name, fields[i].Function
+		state[i] = cell{name: fields[i].Name, function: fields[i].Function}
 	}
 	return state
+}
+
+// Size is about how many bytes of memory s takes.
+func (s State) Size() int {
+	size := len(s) * int(unsafe.Sizeof(cell{}))
+	for i := range s {
+		size += len(s[i].chosen) + len(s[i].more)
+	}
+	return size
 }
 
 // Start gives the i-th field of a state from Empty its one input.
@@ -137,7 +151,7 @@ func (fields Fields) Finish(state State) (jsonval.Value, error) {
 	if err != nil {
 		return "", err
 	}
-	text, err := state[:len(fields)].appendJSON(make([]byte, 0, 48*len(state)))
+	text, err := state[:len(fields)].appendJSON(make([]byte, 0, 256))
 	return jsonval.Value(text), err
 }
 

@@ -267,6 +267,9 @@ func (c *cell) replace(old, now *cell, f *Field) bool {
 }
 
 func compare(a, b jsonval.Value) (int, error) {
+	if a.IsInteger(18) && b.IsInteger(18) && a[0] != '-' && b[0] != '-' {
+		return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)), nil
+	}
 	if a.Kind() != b.Kind() {
 		return 0, fmt.Errorf("%s is %s and cannot be compared with the earlier %s", a.Brief(), a.Kind(), b.Brief())
 	}

@@ -79,5 +79,23 @@ func (x *index) add(text *strings.Builder, from Value, m *member) {
 		text.WriteByte(':')
 		text.WriteString(string(from[m.start:m.end]))
 	}
-	x.members = append(x.members, member{at, at + name, at + name + 1, at + name + 1 + value, m.escaped})
+	x.note(text.String(), member{at, at + name, at + name + 1, at + name + 1 + value, m.escaped})
+}
+
+// BuiltObject is Built for an object without spaces. It spares the next look-up a scan: bounds has where each value starts and ends.
+func BuiltObject(text []byte, bounds []uint32) (Value, error) {
+	v, err := Built(text)
+	if err != nil {
+		return "", err
+	}
+	m := borrowMemo()
+	x, nameStart := m.vacate(nil), uint32(1)
+	for ; len(bounds) > 1; bounds = bounds[2:] {
+		start, end := bounds[0], bounds[1]
+		x.note(string(v), member{nameStart, start - 1, start, end, plainEnd(string(v), int(nameStart)+1) != int(start)-2})
+		nameStart = end + 1
+	}
+	x.object = v
+	m.release()
+	return v, nil
 }

@@ -18,7 +18,7 @@ func isFlat(text string) bool {
 		}
 		start := afterSpace(text, nameEnd+1)
 		end := scalarEnd(text, start)
-		x.members = append(x.members, member{uint32(i), uint32(nameEnd), uint32(start), uint32(end), false})
+		x.note(text, member{uint32(i), uint32(nameEnd), uint32(start), uint32(end), false})
 		if end == len(text)-1 {
 			x.object = Value(text)
 			return true
@@ -27,7 +27,7 @@ func isFlat(text string) bool {
 		}
 		i = afterSpace(text, end+1)
 	}
-	x.members = x.members[:0]
+	*x = index{members: x.members[:0]}
 	return false
 }
 

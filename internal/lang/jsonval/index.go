@@ -1,6 +1,7 @@
 package jsonval
 
 import (
+	"math"
 	"strings"
 	"sync"
 )
@@ -9,6 +10,24 @@ import (
 type index struct {
 	object  Value
 	members []member
+	// latest has, for each bucket of names, one more than the place of the last member in it. It is of no use once unsorted is set.
+	latest   [64]uint8
+	unsorted bool
+}
+
+// bucket is a hash of a name that costs next to nothing.
+func bucket(name string) int {
+	if name == "" {
+		return 0
+	}
+	return (len(name)*9 + int(name[0])*5 + int(name[len(name)-1])) % 64
+}
+
+// note adds a member. text is that of the object, up to the member at least.
+func (x *index) note(text string, m member) {
+	x.members = append(x.members, m)
+	x.latest[bucket(text[m.nameStart+1:m.nameEnd-1])] = uint8(len(x.members))
+	x.unsorted = x.unsorted || m.escaped || len(x.members) > math.MaxUint8
 }
 
 // member is one field: its name with the quotes, and its value.
@@ -37,7 +56,7 @@ func (m *memo) vacate(keep *index) *index {
 	if m.oldest = (m.oldest + 1) % len(m.recent); x == keep {
 		return m.vacate(nil)
 	}
-	x.object, x.members = "", x.members[:0]
+	*x = index{members: x.members[:0]}
 	return x
 }
 
@@ -56,7 +75,7 @@ func (m *memo) of(object Value) *index {
 		if end <= start { // a key that a query gives may be any text
 			break
 		}
-		x.members = append(x.members, member{uint32(i), uint32(nameEnd), uint32(start), uint32(end), escaped})
+		x.note(text, member{uint32(i), uint32(nameEnd), uint32(start), uint32(end), escaped})
 		i = skipGap(text, end)
 	}
 	x.object = object
@@ -74,7 +93,11 @@ func (x *index) value(m *member) Value { return x.object[m.start:m.end] }
 
 // find returns the value of the last field with a name, or "".
 func (x *index) find(name string) Value {
-	for i := len(x.members) - 1; i >= 0; i-- {
+	from := int(x.latest[bucket(name)])
+	if x.unsorted {
+		from = len(x.members)
+	}
+	for i := from - 1; i >= 0; i-- {
 		if m := &x.members[i]; (m.escaped || int(m.nameEnd-m.nameStart) == len(name)+2) && x.name(m) == name {
 			return x.value(m)
 		}

@@ -21,11 +21,24 @@ func (v Value) Key() (string, error) {
 // Canonical spells v so that equal values have equal text: no space, plain decimals,
 // the fewest escapes, and fields in order of name.
 func (v Value) Canonical() (Value, error) {
-	if v.IsInteger(18) {
+	if v.IsInteger(18) || v.isListOfIntegers() {
 		return v, nil
 	}
 	text, err := v.appendCanonical(make([]byte, 0, 64))
 	return Value(text), err
+}
+
+// isListOfIntegers is true of most keys of several parts.
+func (v Value) isListOfIntegers() bool {
+	if v[0] != '[' {
+		return false
+	}
+	for part := range strings.SplitSeq(string(v[1:len(v)-1]), ",") {
+		if !Value(part).IsInteger(18) {
+			return false
+		}
+	}
+	return true
 }
 
 func (v Value) appendCanonical(dst []byte) (_ []byte, err error) {

@@ -50,7 +50,7 @@ func Parse(data []byte) (Value, error) { return ParseText(string(data)) }
 
 // ParseText checks that text is one JSON value.
 func ParseText(text string) (Value, error) {
-	if isFlat(text) {
+	if isFlat(text) || Value(text).IsInteger(18) {
 		return Value(text), nil
 	}
 	if tooDeep(text) { // first, as gjson recurses without a bound

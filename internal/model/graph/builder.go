@@ -6,6 +6,8 @@ type Builder interface {
 	// Claim reserves a name for topics. AddStore claims that of its store.
 	Claim(name string)
 	AddStore(s *Store)
+	// Keeper returns the operator that has been added with the store of that name.
+	Keeper(name string) *Node
 	// Tap returns an outlet whose children are Replacers. It gives the updates of a table, or the records of a stream
 	// and their retractions.
 	Tap(streamOrTable any) Outlet

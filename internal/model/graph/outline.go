@@ -10,7 +10,7 @@ import (
 )
 
 // glue lists the operators that the DSL adds for its own purposes, and that an outline leaves out.
-var glue = []string{"Keys", "Present", "Identify", "Part", "InnerKey", "WindowedKey", "KeepWindows", "ExpireVersions", "Carry", "Contend"}
+var glue = []string{"Keys", "Present", "Identify", "Part", "InnerKey", "WindowedKey", "KeepWindows", "ExpireVersions", "Carry", "Combine", "Contend"}
 
 // Outline is a graph as its author thinks of it. It can be made of one that has mistakes.
 type Outline struct {

@@ -53,6 +53,10 @@ type Runtime interface {
 	Unit() int
 	// Skips reports whether a failed unit may be skipped.
 	Skips() bool
+	// Irreversible says that the current unit cannot be taken back: if it fails, the open interval is not committed. It is for a job that never Skips.
+	Irreversible()
+	// Spare returns about how many bytes the task's operators may hold between them, outside its stores, until the next commit.
+	Spare() int
 
 	// Redrives reports whether dead letters may be fed back.
 	Redrives() bool
@@ -129,6 +133,8 @@ type Current struct {
 	Origin int64
 	// Overslept says that its partition was dormant until after the record's time, so that state may have been dropped without it.
 	Overslept bool
+	// Lasting says that the row which is being passed on as a change will never be taken back.
+	Lasting bool
 }
 
 // BlamedError is a failure that surfaced after its record was processed.
@@ -160,6 +166,10 @@ type Clock struct {
 	Flush func() error
 	// Settle, if set, stores what the operator has put off, before each commit and outside any unit. It emits nothing.
 	Settle func() error
+	// Release, if set, emits all that the operator holds, outside any unit. It runs before each commit, and
+	// before a Time of ReleaseAt or later is passed on. So time need not wait for a commit, as it does with Flush.
+	Release   func() error
+	ReleaseAt int64
 	// Tied reports whether a record of exactly Time may yet come that goes before one which has: several source partitions are busy.
 	Tied func() bool
 	// Reached returns the greatest time of any source partition, once Time has ended. It is for an operator that reads a repartition.

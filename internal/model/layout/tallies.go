@@ -21,6 +21,8 @@ type Tally struct {
 	// End is no later than the end of any window that the count is owed to.
 	End   int64
 	Count int64
+	// Sum is for an operator that adds up more than their number.
+	Sum any
 
 	until int64 // the latest time that it takes
 }
@@ -42,11 +44,11 @@ type Tallies struct {
 
 func (ts *Tallies) slot(key []byte) *Tally { return &ts.slots[record.Place(key, tallySlots)] }
 
-// Take counts a record if its key has a tally that it fits, and reports whether it did. Windows that end at closed or before take no records.
-func (ts *Tallies) Take(key []byte, time, closed int64) bool {
+// Take counts a record if its key has a tally that it fits, and returns that, or else nil. Windows that end at closed or before take no records.
+func (ts *Tallies) Take(key []byte, time, closed int64) *Tally {
 	t := ts.slot(key)
 	if t.Key == nil || time < t.First || time > t.until || t.End <= closed || !bytes.Equal(t.Key, key) {
-		return false
+		return nil
 	}
 	if t.Count, t.Last = t.Count+1, max(t.Last, time); ts.Advance == 0 {
 		t.until = t.Last + ts.Size
@@ -54,7 +56,7 @@ func (ts *Tallies) Take(key []byte, time, closed int64) bool {
 	if !ts.owing || t.End < ts.earliest {
 		ts.owing, ts.earliest = true, t.End
 	}
-	return true
+	return t
 }
 
 // Begin starts a tally after a record that has been stored in all its windows.
@@ -66,7 +68,7 @@ func (ts *Tallies) Begin(key []byte, time int64) error {
 	if err := ts.settle(t); err != nil {
 		return err
 	}
-	*t = Tally{Key: append(t.Key[:0], key...), First: time, Last: time, End: time, until: time + ts.Size}
+	*t = Tally{Key: append(t.Key[:0], key...), First: time, Last: time, End: time, Sum: t.Sum, until: time + ts.Size}
 	if ts.Calendar != nil {
 		t.End = ts.Calendar.Window(time).End
 		t.until = t.End - 1

@@ -41,11 +41,11 @@ func fanOut(children []any) handler {
 }
 
 // stateless adds an operator whose inputs all go to what wire returns.
-func (b Builder) stateless(op string, wire func(next handler) any, inputs ...graph.Outlet) Flow {
+func (b Builder) stateless(op string, wire func(rt graph.Runtime, next handler) any, inputs ...graph.Outlet) Flow {
 	n := &graph.Node{Op: op, Parents: inputs}
-	n.Wire = func(_ graph.Runtime, next func(int) []any) (handlers []any) {
+	n.Wire = func(rt graph.Runtime, next func(int) []any) (handlers []any) {
 		for range inputs {
-			handlers = append(handlers, wire(fanOut(next(0))))
+			handlers = append(handlers, wire(rt, fanOut(next(0))))
 		}
 		return handlers
 	}
@@ -55,8 +55,9 @@ func (b Builder) stateless(op string, wire func(next handler) any, inputs ...gra
 
 // From takes a stream or a table as changes. row is given pointers to a key and a value.
 func (b Builder) From(streamOrTable any, row func(key, value any, s *graph.Stamp) (Row, error)) Flow {
-	return b.stateless("MapChanges", func(next handler) any {
+	return b.stateless("MapChanges", func(rt graph.Runtime, next handler) any {
 		var stamp graph.Stamp
+		current := rt.Current()
 		return graph.Replacer(func(key, was, now any, s graph.Stamp) error {
 			var c Change
 			if stamp = s; was != nil {
@@ -65,7 +66,10 @@ func (b Builder) From(streamOrTable any, row func(key, value any, s *graph.Stamp
 			if now != nil {
 				c.Now = b.outcome(row(key, now, &stamp))
 			}
-			return next(c, s.Time)
+			current.Lasting = s.Extra != nil && s.Extra.Last
+			err := next(c, s.Time)
+			current.Lasting = false
+			return err
 		})
 	}, b.Tap(streamOrTable))
 }
@@ -88,7 +92,7 @@ func (b Builder) mapAll(in Flow, f func(Row) Row) Flow {
 		}
 		return f(r)
 	}
-	return b.stateless("MapChanges", func(next handler) any {
+	return b.stateless("MapChanges", func(_ graph.Runtime, next handler) any {
 		return handler(func(c Change, time int64) error { return next(Change{apply(c.Was), apply(c.Now)}, time) })
 	}, in.out)
 }
@@ -105,7 +109,7 @@ func (b Builder) FlatMap(in Flow, f func(Row) ([]Row, error)) Flow {
 		}
 		return rows
 	}
-	return b.stateless("FlatMapChanges", func(next handler) any {
+	return b.stateless("FlatMapChanges", func(_ graph.Runtime, next handler) any {
 		return handler(func(c Change, time int64) error {
 			was, now := apply(c.Was), apply(c.Now)
 			for i := range max(len(was), len(now)) {
@@ -131,5 +135,5 @@ func (b Builder) Union(inputs ...Flow) Flow {
 	for _, in := range inputs {
 		outlets = append(outlets, in.out)
 	}
-	return b.stateless("Merge", func(next handler) any { return next }, outlets...)
+	return b.stateless("Merge", func(_ graph.Runtime, next handler) any { return next }, outlets...)
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/levada-streams/levada/internal/model/graph"
 )
 
-// A sieve spares the exchange of a Top the rows that cannot make it, where none is ever taken back: those that sort after
-// enough others which this task has sent. It is only a hint, so it may forget at any time.
+// A sieve spares the exchange of a Top the rows that cannot make it: those that sort after enough others which this task
+// has sent. It sees only rows that are never taken back. It is only a hint, so it may forget at any time.
 type sieve struct {
 	Top
 	enough int
@@ -22,18 +22,18 @@ type sieve struct {
 const longestSieve, sieveSize = 1000, 256 << 10
 
 func (b Builder) sieve(t Top, enough int, in Flow) Flow {
-	n := &graph.Node{Op: "MapChanges", Parents: []graph.Outlet{in.out}}
-	n.Wire = func(rt graph.Runtime, next func(int) []any) []any {
-		s, onward := &sieve{Top: t, enough: enough, best: map[string][]string{}}, fanOut(next(0))
-		return []any{handler(func(c Change, time int64) error {
-			if !rt.Skips() && c.Was == "" && s.stops(c.Now) { // a record that is skipped takes back what it has sent
+	return b.stateless("MapChanges", func(rt graph.Runtime, next handler) any {
+		if rt.Skips() { // a record that is skipped takes back what it has sent
+			return next
+		}
+		s, current := &sieve{Top: t, enough: enough, best: map[string][]string{}}, rt.Current()
+		return handler(func(c Change, time int64) error {
+			if (t.AppendOnly || current.Lasting) && c.Was == "" && s.stops(c.Now) {
 				return nil
 			}
-			return onward(c, time)
-		})}
-	}
-	b.Add(n)
-	return Flow{graph.Outlet{Node: n}}
+			return next(c, time)
+		})
+	}, in.out)
 }
 
 // stops notes a row that it lets through. One on which the Top would fail passes, and does not count.

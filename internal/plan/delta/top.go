@@ -25,7 +25,7 @@ type Top struct {
 func (b Builder) Top(name string, t Top, in Flow) Flow {
 	const never = math.MaxInt64 / 4
 	offset, limit := min(t.Offset, never), min(t.Limit, never)
-	if t.AppendOnly && limit > 0 && offset+limit <= longestSieve {
+	if limit > 0 && offset+limit <= longestSieve {
 		in = b.sieve(t, int(offset+limit), in)
 	}
 	return b.Over(name, Over{

@@ -17,6 +17,10 @@ type Program struct {
 	// write adds the JSON of the result to dst.
 	write    writer
 	compound bool
+	// object says that write leaves in the frame the bounds of each field's value.
+	object bool
+	// always says that it is the constant true, which count(*) counts.
+	always bool
 	// plain says that it gives one field, as most keys and aggregates ask. That can often be passed on as it came.
 	plain bool
 	// value and conditions run its only expression, and that one's conjuncts.
@@ -81,6 +85,7 @@ func Compile(at Layout, form Form, e *Expr) *Program {
 	if e.Type == Boolean || e.Type == Unknown {
 		p.conditions = each(e.Conjuncts(), p.compile)
 	}
+	p.always = e.Equal(True)
 	return p
 }
 
@@ -98,13 +103,16 @@ func CompileArray(at Layout, form Form, elements []*Expr) *Program {
 func compileList(at Layout, form Form, brackets string, labels []string, exprs []*Expr) *Program {
 	p := newProgram(at, exprs)
 	parts := each(exprs, func(e *Expr) writer { return p.writer(form, e) })
-	p.compound, p.write = true, func(dst []byte, row *frame) (_ []byte, err error) {
-		dst = append(dst, brackets[0])
+	p.compound, p.object = true, brackets == "{}"
+	p.write = func(dst []byte, row *frame) (_ []byte, err error) {
+		dst, row.bounds = append(dst, brackets[0]), row.bounds[:0]
 		for i := 0; i < len(parts) && err == nil; i++ {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
+			start := len(dst) + len(labels[i])
 			dst, err = parts[i](append(dst, labels[i]...), row)
+			row.bounds = append(row.bounds, uint32(start), uint32(len(dst)))
 		}
 		return append(dst, brackets[1]), err
 	}
@@ -118,15 +126,15 @@ func CompileOrder(at Layout, keys []SortKey) *Program {
 	p := newProgram(at, each(keys, func(k SortKey) *Expr { return k.Expr }))
 	parts := each(p.exprs, p.compile)
 	p.write = func(dst []byte, row *frame) ([]byte, error) {
-		order := make([]byte, 0, 64)
+		row.order = row.order[:0]
 		for i, run := range parts {
 			v, err := run(row)
 			if err != nil {
 				return dst, err
 			}
-			order = keys[i].append(order, v)
+			row.order = keys[i].append(row.order, v)
 		}
-		return append(hex.AppendEncode(append(dst, '"'), order), '"'), nil
+		return append(hex.AppendEncode(append(dst, '"'), row.order), '"'), nil
 	}
 	return p
 }
@@ -148,6 +156,8 @@ func (p *Program) Eval(s expression.Scope) (jsonval.Value, error) {
 	}
 	if err != nil {
 		return "", err
+	} else if p.object {
+		return jsonval.BuiltObject(row.text, row.bounds)
 	}
 	return jsonval.Built(row.text)
 }
@@ -164,6 +174,9 @@ func (p *Program) Value(s expression.Scope) (Value, error) {
 
 // Test runs a condition. Null is not true. A conjunct that fails counts only if all the others hold.
 func (p *Program) Test(s expression.Scope) (_ bool, failed error) {
+	if p.always {
+		return true, nil
+	}
 	row := p.frames.Get().(*frame)
 	defer p.frames.Put(row)
 	if err := p.load(row, &s); err != nil {

@@ -17,6 +17,8 @@ type Place struct {
 	// AnyCase is for a source's field. It lets one whose name differs only in case stand in for a missing one, and
 	// refuses a number for a timestamp that is far more likely seconds than milliseconds.
 	AnyCase bool
+	// Wanted, if not nil, is set to true once a program has been compiled that reads the column.
+	Wanted *bool
 }
 
 // Layout has the place of every column that an expression reads.
@@ -31,7 +33,9 @@ type frame struct {
 
 	stack []Value  // the arguments of the calls that are under way
 	pair  [2]Value // those of the operator in ANY or ALL
-	text  []byte
+	// text is the result, with the bounds of its fields; order is that of CompileOrder before it becomes text.
+	text, order []byte
+	bounds      []uint32
 }
 
 // reader finds the columns that some expressions use, with one pass over each object.
@@ -55,6 +59,9 @@ func newReader(at Layout, exprs []*Expr) reader {
 		place, ok := at[id]
 		if !ok {
 			panic(fmt.Sprintf("column %d of %v has no place", id, exprs))
+		}
+		if place.Wanted != nil {
+			*place.Wanted = true
 		}
 		whole := place.Field == ""
 		i := slices.IndexFunc(r.inputs, func(in input) bool {

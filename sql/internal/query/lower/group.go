@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/levada-streams/levada/internal/lang/aggregate"
 	"github.com/levada-streams/levada/internal/lang/expression"
@@ -103,7 +104,7 @@ func (l *Lowering) aggregate(g *grouping, fields plan.Fields, in, out rows, from
 			g.results[column.Column] = algebra.Cast(text, column.Type)
 		}
 	}
-	op := plan.Aggregate{Fields: fields}
+	op := plan.Aggregate{Fields: fields, Commutes: !slices.ContainsFunc(g.parts, showsOrder)}
 	if w := g.Windows; w != nil {
 		op.Window = l.window(w, from)
 		end := l.IDs.Column(w.End.Name, w.End.Type)
@@ -118,6 +119,18 @@ func (l *Lowering) aggregate(g *grouping, fields plan.Fields, in, out rows, from
 	return out
 }
 
+// showsOrder says that a part needs each record by itself. Of 1.0 and 1.00, min gives the one that came first.
+func showsOrder(p algebra.Part) bool {
+	switch p.Function {
+	case aggregate.Count, aggregate.Total, aggregate.Squares, aggregate.MinBy, aggregate.MaxBy:
+		return false
+	case aggregate.Min, aggregate.Max:
+		return algebra.HasSpellings(p.Of.Type)
+	default:
+		return true
+	}
+}
+
 func (l *Lowering) window(w *algebra.Windows, from *rel) *plan.Window {
 	windows, overlap := streams.Hopping(w.Size, w.Slide), w.Size-w.Slide
 	if w.AreSessions() {
@@ -127,6 +140,19 @@ func (l *Lowering) window(w *algebra.Windows, from *rel) *plan.Window {
 		windows = windows.Final()
 	}
 	return &plan.Window{
-		Windows: windows, Text: w.Shape() + ", with a grace of " + from.Delay.String(), Session: w.AreSessions(), Final: l.EmitOnClose, Overlap: overlap,
+		Windows: windows, Text: w.Shape() + ", with a grace of " + from.Delay.String(), Session: w.AreSessions(), Final: l.EmitOnClose,
+		Overlap: overlap, Pane: paneOf(w), Delay: from.Delay,
 	}
+}
+
+// paneOf returns the longest span whose rows are all in the same windows, or 0 for sessions.
+func paneOf(w *algebra.Windows) time.Duration {
+	if w.AreSessions() {
+		return 0
+	}
+	a, b := w.Size, w.Slide
+	for b > 0 {
+		a, b = b, a%b
+	}
+	return a
 }
