@@ -56,11 +56,19 @@ func (b builder) tap(n *graph.Node, in *flow, handler func(next graph.Replacer) 
 func (s *Stream[K, V]) become(f *flow)  { s.flow = f }
 func (t *Table[K, V]) become(to *table) { t.table = to }
 
+// anyStream is a *Stream of any types.
+type anyStream interface {
+	erased() *flow
+	become(*flow)
+}
+
+func (b builder) Revalue(into, stream any, write func(to, key, value any, s stamp) error) {
+	in, typed := stream.(interface{ erased() *flow }).erased(), into.(anyStream)
+	typed.become(in.mapped("MapRecords", nil, typed.erased().value, func(_, to, key, value ref, s stamp) error { return write(to, key, value, s) }))
+}
+
 func (b builder) Stream(into any, from graph.Outlet) {
-	typed := into.(interface {
-		erased() *flow
-		become(*flow)
-	})
+	typed := into.(anyStream)
 	n := &graph.Node{Op: "FromChanges", Parents: []graph.Outlet{from}}
 	n.Wire = func(_ graph.Runtime, next func(int) []any) []any {
 		all := fanOut[ref](next(0))

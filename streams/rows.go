@@ -35,7 +35,12 @@ func (r *row) Encode(dst []byte) ([]byte, error) {
 	return keepDropped(dst, start, r.before, r.values.dropped), nil
 }
 
-func (r *row) Touch() int64 { return r.time }
+func (r *row) Touch() int64 {
+	if v, ok := r.value.(graph.Touchable); ok {
+		return v.Touch(graph.Touching{})
+	}
+	return r.time
+}
 
 func (r *row) Blame(err error) error { return &graph.BlamedError{At: r.cause, Err: err} }
 

@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"github.com/levada-streams/levada/internal/lang/aggregate"
-	"github.com/levada-streams/levada/internal/lang/expression"
-	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/streams"
@@ -18,14 +16,14 @@ func inputsOf[In inTotal | inWindow](l *lowering, n *Node, in *flow, folded aggr
 	a := n.Op.(Aggregate)
 	w := cmp.Or(a.Window, new(Window))
 	if !l.mayCombine(n) || a.Window != nil && w.Pane == 0 {
-		return singlesOf[In](in, a.Fields, folded, w.LateTo != nil)
+		return singlesOf[In](l, in, a.Fields, folded, w.LateTo != nil)
 	}
 	l.combiners++
 	b := graph.BuilderOf(l.Topology)
 	node := &graph.Node{Op: "Combine", Parents: []graph.Outlet{b.Tap(in.stream)}, Timed: true, AnyOrder: true}
 	node.Wire = func(rt graph.Runtime, children func(int) []any) []any {
 		c := &combiner[In]{
-			rt: rt, node: node, clock: rt.Clock(node), next: children(0)[0].(graph.Replacer), jsonKey: in.JSONKey, sharers: l.combiners,
+			rt: rt, node: node, clock: rt.Clock(node), next: children(0)[0].(graph.Replacer), in: in, sharers: l.combiners,
 			fields: a.Fields, folded: folded, pane: w.Pane.Milliseconds(), grace: w.Delay.Milliseconds(), index: map[groupID]int{},
 		}
 		c.one.state, c.clock.Release, c.clock.ReleaseAt = folded.Empty(), c.release, never
@@ -110,7 +108,7 @@ type combiner[In inTotal | inWindow] struct {
 	node    *graph.Node
 	clock   *graph.Clock
 	next    graph.Replacer
-	jsonKey bool
+	in      *flow
 	sharers int // of the task's spare memory, at most
 
 	fields Fields
@@ -126,18 +124,17 @@ type combiner[In inTotal | inWindow] struct {
 
 func (c *combiner[In]) take(key, _, value any, s graph.Stamp) (err error) {
 	c.rt.Current().Node = c.node.ID
-	k, row := key.(*Key), *value.(*jsonval.Value)
-	scope := expression.Scope{Key: k.Value, HasKey: k.OK, JSONKey: c.jsonKey, Value: row, Time: s.Time, Headers: s.Headers}
-	if _, err = c.fields.start(c.folded, c.folded.Clear(c.one.state), &scope); err != nil {
+	scope := c.in.scopeOf(key, value, &s)
+	if err = c.fields.start(c.folded, c.folded.Clear(c.one.state), &scope); err != nil {
 		return err
 	}
-	id, closes := groupID{key: k.Value}, never
+	id, closes := groupID{key: scope.Key}, never
 	if c.pane > 0 {
 		id.pane = s.Time / c.pane
 		closes = (id.pane+1)*c.pane + c.grace
 	}
-	if !k.OK || s.NullKey || c.mayBeLate(&s, closes) { // then it is parked as it came
-		c.one.input = row
+	if !scope.HasKey || s.NullKey || c.mayBeLate(&s, closes) { // then it is parked as it came
+		c.one.input = scope.Value
 		return c.next(key, nil, &c.one, s)
 	}
 	c.rt.Irreversible()

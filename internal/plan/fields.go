@@ -88,21 +88,22 @@ func (fields Fields) folding(inputs aggregate.Inputs) (folded aggregate.Fields) 
 
 // single returns the state of a group of one record.
 func (fields Fields) single(folded aggregate.Fields, s *expression.Scope) (aggregate.State, error) {
-	return fields.start(folded, folded.Empty(), s)
+	state := folded.Empty()
+	return state, fields.start(folded, state, s)
 }
 
 // start gives an empty state one record.
-func (fields Fields) start(folded aggregate.Fields, state aggregate.State, s *expression.Scope) (aggregate.State, error) {
+func (fields Fields) start(folded aggregate.Fields, state aggregate.State, s *expression.Scope) error {
 	for i := range fields {
 		in, err := fields[i].input(s)
 		if err == nil {
 			err = folded.Start(state, i, in)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("field %s: %w", fields[i].Name, err)
+			return fmt.Errorf("field %s: %w", fields[i].Name, err)
 		}
 	}
-	return state, nil
+	return nil
 }
 
 // input is empty for a record that does not count. Where goes first, so that it can guard the other expressions.

@@ -172,6 +172,12 @@ func (f *flow) scope(r event) expression.Scope {
 	return s
 }
 
+// scopeOf is scope for pointers to a key and a value.
+func (f *flow) scopeOf(key, value any, s *graph.Stamp) expression.Scope {
+	k := key.(*Key)
+	return expression.Scope{Key: k.Value, HasKey: k.OK, JSONKey: f.JSONKey, Value: *value.(*jsonval.Value), Time: s.Time, Headers: s.Headers}
+}
+
 // tag gives each record of a stream the key that e stands for or, if e is nil, its own.
 func (f *flow) tag(e Expr) streams.Stream[Key, tagged[jsonval.Value]] {
 	return streams.MapRecords(f.stream, func(r event) (tagged[jsonval.Value], error) {

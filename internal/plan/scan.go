@@ -121,7 +121,7 @@ func (s *Scan) topics(deletes bool) []topic {
 		if s.Row != nil {
 			topics[i].Value, topics[i].Unwrap = jsonValues, s.rowMaker(name, topics[i].Unwrap)
 		}
-		if s.Timed || s.Envelope == nil && (s.Keyed || !s.Encoding.textKey()) {
+		if s.Timed && !s.OwnTime || s.Envelope == nil && (s.Keyed || !s.Encoding.textKey()) {
 			topics[i].Adjust = s.adjust
 		}
 	}

@@ -24,15 +24,17 @@ type (
 	inWindow struct{}
 )
 
-func singlesOf[In inTotal | inWindow](in *flow, fields Fields, folded aggregate.Fields, lateTo bool) streams.Stream[Key, single[In]] {
-	return streams.MapRecords(in.stream, func(r event) (one single[In], err error) {
-		if one.input = r.Value; lateTo {
-			one.forLateTo = Key{Value: string(r.Value), OK: true}
+// singlesOf makes each single in the memory of the one before. Nothing keeps one, but after a repartition.
+func singlesOf[In inTotal | inWindow](l *lowering, in *flow, fields Fields, folded aggregate.Fields, lateTo bool) (singles streams.Stream[Key, single[In]]) {
+	graph.BuilderOf(l.Topology).Revalue(&singles, in.stream, func(to, key, value any, s graph.Stamp) error {
+		one, scope := to.(*single[In]), in.scopeOf(key, value, &s)
+		if one.input = scope.Value; lateTo {
+			one.forLateTo = Key{Value: string(scope.Value), OK: true}
 		}
-		scope := in.scope(r)
-		one.state, err = fields.single(folded, &scope)
-		return one, err
+		one.state = folded.Clear(one.state)
+		return fields.start(folded, one.state, &scope)
 	})
+	return singles
 }
 
 func (s *single[In]) taken() aggregate.State { return s.state }

@@ -19,8 +19,10 @@ type Source struct {
 	Name   string
 	Topics []string // at least one
 	Table  bool     // it is read as a table, global or not
-	Keyed  bool     // it has an expression for the key
-	Timed  bool     // it has an expression for the event time
+	// OwnTime says that its Time is just the record's timestamp.
+	OwnTime bool
+	Keyed   bool // it has an expression for the key
+	Timed   bool // it has an expression for the event time
 
 	Encoding  Encoding
 	Envelope  *Envelope // nil unless its records are change events
@@ -158,7 +160,9 @@ type TypedTime interface {
 
 // findTime gives record.NoTime for a tombstone whose time would be in its value.
 func (s *Source) findTime(scope *expression.Scope) (int64, error) {
-	if scope.Value == jsonval.Null && s.Time.Reads(expression.Value) {
+	if s.OwnTime {
+		return scope.Time, nil
+	} else if scope.Value == jsonval.Null && s.Time.Reads(expression.Value) {
 		return record.NoTime, nil
 	}
 	if typed, ok := s.Time.(TypedTime); ok {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/levada-streams/levada/internal/lang/expression"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
+	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/plan/delta"
 	"github.com/levada-streams/levada/streams"
 )
@@ -65,13 +66,15 @@ func (p Project) lower(l *lowering, n *Node, inputs []*flow) flow {
 	} else if in.Shape != IsStream {
 		return in.mapRows(p.Value, p.Value.Eval)
 	}
-	return flow{stream: inputs[0].mapRecords(p.Value)}
+	return flow{stream: inputs[0].mapRecords(l, p.Value)}
 }
 
-func (f *flow) mapRecords(e Expr) stream {
-	return streams.MapRecords(f.stream, func(r event) (jsonval.Value, error) {
-		return e.Eval(f.scope(r))
+func (f *flow) mapRecords(l *lowering, e Expr) (out stream) {
+	graph.BuilderOf(l.Topology).Revalue(&out, f.stream, func(to, key, value any, s graph.Stamp) (err error) {
+		*to.(*jsonval.Value), err = e.Eval(f.scopeOf(key, value, &s))
+		return err
 	})
+	return out
 }
 
 // mapRows gives each row of a table, windowed or not, the value that eval returns. Null deletes it.
@@ -113,7 +116,7 @@ func (u Unnest) lower(l *lowering, n *Node, in []*flow) flow {
 		b := l.builder(n)
 		return flow{delta: b.FlatMap(in[0].asChanges(b, u.List), u.elements)}
 	}
-	return flow{stream: streams.FlatMapValues(in[0].mapRecords(u.List), func(_ Key, list jsonval.Value) ([]jsonval.Value, error) { return u.elements(list) })}
+	return flow{stream: streams.FlatMapValues(in[0].mapRecords(l, u.List), func(_ Key, list jsonval.Value) ([]jsonval.Value, error) { return u.elements(list) })}
 }
 
 func (u Unnest) elements(list jsonval.Value) ([]jsonval.Value, error) {

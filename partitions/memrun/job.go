@@ -231,8 +231,8 @@ func (j *Job) Stop() {
 	}
 }
 
-// Upgrade has another version of the job go on from what this one has stored, once the job next acts.
-func (j *Job) Upgrade(g *graph.Graph) { j.graph, j.replan = g, true }
+// Upgrade has another version of the job go on from what this one has stored, even if that has failed, once the job next acts.
+func (j *Job) Upgrade(g *graph.Graph) { j.graph, j.replan, j.err = g, true, nil }
 
 func (j *Job) facts() graph.Facts {
 	facts := graph.Facts{Partitions: map[string]int{}, Misplaced: j.misplaced, Tasks: j.sizes}

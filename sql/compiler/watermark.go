@@ -39,11 +39,11 @@ func (s *source) readWatermark() {
 	}
 	columns[i].NotNull, s.relation.Time = true, &query.EventTime{Column: i, Delay: -by}
 	at := layoutOf(columns)
-	if columns[i].Name == s.timestamp {
+	if s.scan.OwnTime = columns[i].Name == s.timestamp; s.scan.OwnTime {
 		at[column.Column] = scalar.Place{Variable: expression.Time}
 	}
 	program := scalar.Compile(at, scalar.Stored, column)
-	s.scan.Time, s.scan.Timed = millis{query.Expr(program, at, column), program, columns[i].Name == s.timestamp}, true
+	s.scan.Time, s.scan.Timed = millis{query.Expr(program, at, column), program}, true
 	s.scan.Times, _ = eventtime.NewReader("unix_ms", time.UTC) // a format that it has
 }
 
@@ -51,15 +51,10 @@ func (s *source) readWatermark() {
 type millis struct {
 	plan.Expr
 	program *scalar.Program
-	// own says that the column is the record's timestamp.
-	own bool
 }
 
 // Millis implements plan.TypedTime.
 func (m millis) Millis(s expression.Scope) (int64, bool) {
-	if m.own {
-		return s.Time, s.Time >= 0
-	}
 	v, err := m.program.Value(s)
 	return v.Int() / 1000, err == nil && !v.IsNull() && v.Int() >= 0
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/levada-streams/levada/internal/lang/decimal"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
+	"github.com/levada-streams/levada/internal/model/graph"
 )
 
 // Field is one field of the output.
@@ -71,15 +72,26 @@ type cell struct {
 
 // Empty returns a state that has had no input.
 func (fields Fields) Empty() State {
-	return fields.Clear(make(State, len(fields)))
+	return fields.Clear(nil)
 }
 
-// Clear empties a state that came from Empty, for another use.
+// Clear is Empty in the memory of a state that is no longer needed.
 func (fields Fields) Clear(state State) State {
+	if len(state) != len(fields) || state == nil {
+		state = make(State, len(fields))
+	}
 	for i := range fields {
 		state[i] = cell{name: fields[i].Name, function: fields[i].Function}
 	}
 	return state
+}
+
+// Touch implements graph.Touchable.
+func (s *State) Touch(graph.Touching) (sum int64) {
+	for i := range *s {
+		sum += (*s)[i].count + (*s)[i].time
+	}
+	return sum
 }
 
 // Size is about how many bytes of memory s takes.

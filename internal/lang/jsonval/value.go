@@ -118,6 +118,15 @@ func (v Value) IsInteger(digits int) bool {
 	return true
 }
 
+// IsPlainText says that v is a text in UTF-8 with no escape. v may be empty.
+func (v Value) IsPlainText() bool {
+	if v == "" || v[0] != '"' {
+		return false
+	}
+	rest := string(v[plainEnd(string(v), 1):])
+	return len(rest) == 1 || strings.IndexByte(rest, '\\') < 0 && utf8.ValidString(rest)
+}
+
 // Elements yields the elements of an array.
 func (v Value) Elements() iter.Seq[Value] {
 	return func(yield func(Value) bool) {

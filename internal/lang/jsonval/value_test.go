@@ -2,6 +2,8 @@ package jsonval
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -87,6 +89,33 @@ func TestFlatObjectsAreJudgedAsTheLibraryDoes(t *testing.T) {
 				for name, field := range want {
 					if got := Value(text).Field(name); got != Value(field) {
 						t.Fatalf("field %q of %s is %s", name, text, got)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestAFieldIsFoundAmongAnyNumber(t *testing.T) {
+	for _, fields := range []int{1, 70, 255, 256, 300} {
+		text, bounds := []byte{'{'}, []uint32{}
+		for i := range fields {
+			text = fmt.Appendf(text, `"f%d":`, i%200)
+			bounds = append(bounds, uint32(len(text)), uint32(len(text)+3))
+			text = fmt.Appendf(text, `%d,`, 100+i)
+		}
+		for _, last := range []string{`"z"`, `"\u007a"`} {
+			whole := fmt.Appendf(text, `%s:0}`, last)
+			var want map[string]json.RawMessage
+			built, err := BuiltObject(whole, append(bounds, uint32(len(whole)-2), uint32(len(whole)-1)))
+			if err := errors.Join(err, json.Unmarshal(whole, &want)); err != nil {
+				t.Fatal(err)
+			}
+			want["missing"] = json.RawMessage(Null)
+			for _, object := range []Value{built, "{ " + built[1:]} {
+				for name, field := range want {
+					if got := object.Field(name); got != Value(field) {
+						t.Fatalf("field %s of %d is %s, and not %s", name, fields, got, field)
 					}
 				}
 			}

@@ -11,6 +11,9 @@ type Builder interface {
 	// Tap returns an outlet whose children are Replacers. It gives the updates of a table, or the records of a stream
 	// and their retractions.
 	Tap(streamOrTable any) Outlet
+	// Revalue points a *streams.Stream at another's records, with new values and where they are. write gets the last value
+	// that it made in the task, to change, and then pointers to a key and a value.
+	Revalue(into, stream any, write func(to, key, value any, s Stamp) error)
 	// Stream points a *streams.Stream at an outlet, which must call its children as Replacers, with no old value.
 	Stream(into any, from Outlet)
 	// Table is Stream for a *streams.Table, whose store it returns. Each key must be in the task that owns it.

@@ -40,6 +40,12 @@ type Replaceable[V, A any] interface {
 // Replacing keeps a user's type from being Replaceable by chance.
 type Replacing struct{}
 
+// Touchable is an aggregate that points to memory which an update will need. Touch reads that, and returns a sum of what it read.
+type Touchable interface{ Touch(Touching) int64 }
+
+// Touching keeps a user's type from being Touchable by chance.
+type Touching struct{}
+
 // Retraction reports whether a record only takes an earlier one back. e may be nil.
 func (e *Extra) Retraction() bool { return e != nil && e.Retracts }
 

@@ -6,7 +6,6 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 )
@@ -82,7 +81,7 @@ func (t Type) inEveryForm(json jsonval.Value) bool {
 	case Integer:
 		return json.IsInteger(9)
 	}
-	return json != "" && json[0] == '"' && strings.IndexByte(string(json), '\\') < 0 && utf8.ValidString(string(json))
+	return json.IsPlainText()
 }
 
 func (f Form) appendJSONB(dst []byte, j jsonval.Value) []byte {
