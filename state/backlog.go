@@ -59,8 +59,8 @@ func (b *backlog) key(place int) []byte {
 	return key
 }
 
-// inOrder yields the last row of each key.
-func (b *backlog) inOrder(yield func(key, value []byte) bool) {
+// sorted returns the last row of each key.
+func (b *backlog) sorted(segment int64) sortedRows {
 	order := make([]ranked, 0, b.rows)
 	for i, chunk := range b.chunks {
 		for start := 0; start < len(chunk); {
@@ -70,13 +70,16 @@ func (b *backlog) inOrder(yield func(key, value []byte) bool) {
 		}
 	}
 	sortByKey(order, b.key, 0)
+	latest := order[:0]
 	for i, r := range order {
-		key, value, _ := b.row(r.place)
-		overwritten := i+1 < len(order) && order[i+1].rank == r.rank && bytes.Equal(b.key(order[i+1].place), key)
-		if !overwritten && !yield(key, value) {
-			return
+		if i+1 == len(order) || order[i+1].rank != r.rank || !bytes.Equal(b.key(order[i+1].place), b.key(r.place)) {
+			latest = append(latest, r)
 		}
 	}
+	return sortedRows{segment, len(latest), func(i int) (key, value []byte) {
+		key, value, _ = b.row(latest[i].place)
+		return key, value
+	}}
 }
 
 func (s *store) Pour(on bool) { s.pouring = on }

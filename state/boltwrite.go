@@ -20,8 +20,19 @@ const (
 	stepBytes = 3 << 19
 )
 
-// Write adds a run to each segment that has rows, which touches no page of the older ones. Then it merges those that have piled up.
 func (b *boltEngine) Write(c Change) error {
+	var lists []sortedRows
+	for rest := c.Rows; len(rest) > 0; {
+		rows := rest
+		n := sort.Search(len(rows), func(i int) bool { return rows[i].Segment != rows[0].Segment })
+		lists = append(lists, sortedRows{rows[0].Segment, n, func(i int) (key, value []byte) { return rows[i].Key, rows[i].Value }})
+		rest = rows[n:]
+	}
+	return b.write(lists, c.Drop, c.Checkpoint)
+}
+
+// write adds a run for each list, which touches no page of the older ones. Then it merges those that have piled up.
+func (b *boltEngine) write(lists []sortedRows, drop []int64, checkpoint []byte) error {
 	if b.db.Load() == nil {
 		if err := b.create(); err != nil {
 			return b.located(err)
@@ -31,33 +42,33 @@ func (b *boltEngine) Write(c Change) error {
 	if err := b.mergeGrown(); err != nil {
 		return err
 	}
-	err := b.apply(c)
+	err := b.apply(lists, drop, checkpoint)
 	if err == nil {
 		err = b.mergeGrown()
 	}
-	if err == nil && len(c.Drop) > 0 { // so that the next write can use their pages
+	if err == nil && len(drop) > 0 { // so that the next write can use their pages
 		err = b.update(nil, func(*bbolt.Tx, *manifest) error { return nil })
 	}
 	return err
 }
 
 // apply writes a change in steps. A run is listed by the step that ends it, and the checkpoint by the last.
-func (b *boltEngine) apply(c Change) error {
-	a := addition{engine: b, rows: c.Rows}
+func (b *boltEngine) apply(lists []sortedRows, drop []int64, checkpoint []byte) error {
+	a := addition{engine: b, lists: lists}
 	for {
 		err := b.update(a.unfinished(), func(tx *bbolt.Tx, next *manifest) error {
-			if err := a.step(tx, next); err != nil || len(a.rows) > 0 {
+			if err := a.step(tx, next); err != nil || len(a.lists) > 0 {
 				return err
 			}
-			for _, segment := range c.Drop {
+			for _, segment := range drop {
 				delete(next.stacks, segment)
 			}
-			if c.Checkpoint != nil {
-				next.checkpoint = c.Checkpoint
+			if checkpoint != nil {
+				next.checkpoint = checkpoint
 			}
 			return nil
 		})
-		if err != nil || len(a.rows) == 0 {
+		if err != nil || len(a.lists) == 0 {
 			return err
 		}
 	}
@@ -167,8 +178,10 @@ func (w *runWriter) finish(next *manifest, segment int64, older []*run) error {
 // addition is the rows of a change that are still to be written.
 type addition struct {
 	engine *boltEngine
-	rows   []Row
-	writer *runWriter // of the first row's segment, once that has begun
+	lists  []sortedRows
+	// writer is the first list's, once that has begun, and done is how many of its rows have been written.
+	writer *runWriter
+	done   int
 }
 
 func (a *addition) unfinished() *run {
@@ -180,31 +193,32 @@ func (a *addition) unfinished() *run {
 
 // step writes one transaction's worth of rows.
 func (a *addition) step(tx *bbolt.Tx, next *manifest) error {
-	for room := stepBytes; len(a.rows) > 0 && room > 0; {
-		segment := a.rows[0].Segment
-		older, n := next.runs(segment), sort.Search(len(a.rows), func(i int) bool { return a.rows[i].Segment != segment })
+	for room := stepBytes; len(a.lists) > 0 && room > 0; a.lists = a.lists[1:] {
+		list := a.lists[0]
+		older := next.runs(list.segment)
 		if a.writer == nil {
-			a.writer = a.engine.newWriter(hashesPerRow * int64(n))
+			a.writer = a.engine.newWriter(hashesPerRow * int64(list.count))
 		}
 		if err := a.writer.enter(tx); err != nil {
 			return err
 		}
-		for ; n > 0 && room > 0; n, a.rows = n-1, a.rows[1:] {
-			row := &a.rows[0]
-			if row.Value == nil && len(older) == 0 {
+		for ; a.done < list.count; a.done++ {
+			if room <= 0 {
+				return nil
+			}
+			key, value := list.row(a.done)
+			if value == nil && len(older) == 0 {
 				continue
 			}
-			if err := a.writer.add(row.Key, row.Value); err != nil {
+			if err := a.writer.add(key, value); err != nil {
 				return err
 			}
-			room -= len(row.Key) + len(row.Value)
+			room -= len(key) + len(value)
 		}
-		if n == 0 {
-			if err := a.writer.finish(next, segment, older); err != nil {
-				return err
-			}
-			a.writer, a.engine.unmerged = nil, append(a.engine.unmerged, segment)
+		if err := a.writer.finish(next, list.segment, older); err != nil {
+			return err
 		}
+		a.writer, a.done, a.engine.unmerged = nil, 0, append(a.engine.unmerged, list.segment)
 	}
 	return nil
 }

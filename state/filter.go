@@ -52,9 +52,13 @@ func (f filter) folded(words int) filter {
 // Windows and joins store rows under a tag, a record's key that ends so, and a time, and scan one record key at a time.
 // Whatever the layout, a key that starts with a stem has that stem.
 func stem(key []byte) []byte {
-	for i := 2; i < len(key); i++ {
-		if key[i] == 0 && key[i-1] == 0 {
-			return key[:i+1]
+	for i := 1; i+1 < len(key); i += 2 {
+		n := bytes.IndexByte(key[i:len(key)-1], 0)
+		if n < 0 {
+			break
+		}
+		if i += n; key[i+1] == 0 {
+			return key[:i+2]
 		}
 	}
 	return nil

@@ -4,14 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"iter"
 	"runtime"
 	"slices"
 
 	"github.com/levada-streams/levada/internal/model/kv"
 )
 
-// One write to an engine is about this large at most: an engine may hold all of it in memory.
+// One Change is about this large at most: an engine may hold all of it in memory.
 const (
 	chunkRows  = 50_000
 	chunkBytes = 8 << 20
@@ -99,79 +98,61 @@ func (g *segment) beginFlush() flushPart {
 
 // run may be on any goroutine, so it reads only what never changes: keys, spilled committed values and segment numbers.
 func (f *flush) run() error {
-	bolt, keepsNothing := f.engine.(*boltEngine)
-	if keepsNothing {
-		writing <- struct{}{}
-		defer func() { <-writing }()
-		bolt.hurry = f.hurry
+	bolt, ok := f.engine.(*boltEngine)
+	if !ok {
+		return f.writeChunks()
 	}
-	slices.SortFunc(f.parts, func(a, b flushPart) int { return cmp.Compare(a.seg.id, b.seg.id) })
-	poured, written := 0, 0
-	for _, part := range f.parts {
-		poured, written = poured+part.backlog.rows, written+len(part.writes)
-	}
-	w := chunkWriter{engine: f.engine, keeps: !keepsNothing, rows: make([]Row, 0, min(max(poured, written), chunkRows))}
-	for _, part := range f.parts {
-		if err := w.add(part.seg.id, part.backlog.inOrder); err != nil {
-			return err
-		}
-	}
-	if poured > 0 && written > 0 { // the entries are newer, and a change has each key once
-		if err := w.write(Change{}); err != nil {
-			return err
-		}
-	}
-	for _, part := range f.parts {
-		if err := w.add(part.seg.id, part.inOrder); err != nil {
-			return err
-		}
-	}
-	// The checkpoint goes last, so that a replay repairs a flush that was cut short.
-	return w.write(Change{Drop: f.drop, Checkpoint: f.checkpoint})
+	writing <- struct{}{}
+	defer func() { <-writing }()
+	bolt.hurry = f.hurry
+	return bolt.write(f.sorted(), f.drop, f.checkpoint)
 }
 
-// inOrder yields the writes by key.
-func (p *flushPart) inOrder(yield func(key, value []byte) bool) {
+// sorted returns the rows by segment. A segment's backlog comes before its entries, which are newer.
+func (f *flush) sorted() (lists []sortedRows) {
+	slices.SortFunc(f.parts, func(a, b flushPart) int { return cmp.Compare(a.seg.id, b.seg.id) })
+	for _, part := range f.parts {
+		if part.backlog.rows > 0 {
+			lists = append(lists, part.backlog.sorted(part.seg.id))
+		}
+		if len(part.writes) > 0 {
+			lists = append(lists, part.sorted())
+		}
+	}
+	return lists
+}
+
+func (p *flushPart) sorted() sortedRows {
 	order := make([]ranked, len(p.writes))
 	for i := range order {
 		order[i].place = i
 	}
-	keyAt := func(place int) []byte { return p.keys.key(p.writes[place].id) }
-	sortByKey(order, keyAt, 0)
-	for _, r := range order {
-		if !yield(keyAt(r.place), p.keys.shared.bytes(&p.writes[r.place].value)) {
-			return
-		}
-	}
+	sortByKey(order, func(place int) []byte { return p.keys.key(p.writes[place].id) }, 0)
+	return sortedRows{p.seg.id, len(order), func(i int) (key, value []byte) {
+		w := &p.writes[order[i].place]
+		return p.keys.key(w.id), p.keys.shared.bytes(&w.value)
+	}}
 }
 
-// chunkWriter gives an engine the rows of a flush, a chunk at a time.
-type chunkWriter struct {
-	engine Engine
-	keeps  bool // the engine may keep the bytes that it is given
-	rows   []Row
-	size   int
-}
-
-func (w *chunkWriter) add(segment int64, rows iter.Seq2[[]byte, []byte]) error {
-	for key, value := range rows {
-		if len(w.rows) == chunkRows || w.size >= chunkBytes {
-			if err := w.write(Change{}); err != nil {
-				return err
+// writeChunks gives the engine copies, since one that kept the rows themselves would keep whole pages alive.
+func (f *flush) writeChunks() error {
+	var rows []Row
+	size := 0
+	for _, list := range f.sorted() {
+		for i := range list.count {
+			again := i == 0 && len(rows) > 0 && rows[len(rows)-1].Segment == list.segment
+			if again || len(rows) == chunkRows || size >= chunkBytes {
+				if err := f.engine.Write(Change{Rows: rows}); err != nil {
+					return err
+				}
+				rows, size = rows[:0], 0
 			}
+			key, value := list.row(i)
+			rows, size = append(rows, Row{list.segment, bytes.Clone(key), bytes.Clone(value)}), size+len(key)+len(value)
 		}
-		if w.keeps { // or it would keep a whole page or chunk alive
-			key, value = bytes.Clone(key), bytes.Clone(value)
-		}
-		w.rows, w.size = append(w.rows, Row{segment, key, value}), w.size+len(key)+len(value)
 	}
-	return nil
-}
-
-// write adds the rows that wait to a change, and applies it.
-func (w *chunkWriter) write(c Change) error {
-	c.Rows, w.rows, w.size = w.rows, w.rows[:0], 0
-	return w.engine.Write(c)
+	// The checkpoint goes last, so that a replay repairs a flush that was cut short.
+	return f.engine.Write(Change{Rows: rows, Drop: f.drop, Checkpoint: f.checkpoint})
 }
 
 func (t *set) Flushed(err error) {

@@ -13,6 +13,13 @@ type ranked struct {
 	place int
 }
 
+// sortedRows is some rows of a segment, by key and each key once. They are read where they lie.
+type sortedRows struct {
+	segment int64
+	count   int
+	row     func(i int) (key, value []byte)
+}
+
 // sortByKey sorts keys that agree before depth, eight bytes at a time from where they first differ.
 // Equal keys end up with equal ranks, in the order of their places.
 func sortByKey(order []ranked, keyAt func(place int) []byte, depth int) {
