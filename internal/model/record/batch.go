@@ -167,13 +167,10 @@ func (c *Cursor) Next(r *Record) bool {
 	if c.Done() {
 		return false
 	}
-	c.offset += c.varint()
-	c.time += c.varint()
-	r.Offset, r.Time = c.offset, c.time
-	r.Key = c.field()
-	r.Value = c.field()
-	r.Headers = nil
-	for range c.uvarint() {
+	var headers uint64
+	r.Key, r.Value, headers = c.upToHeaders()
+	r.Offset, r.Time, r.Headers = c.offset, c.time, nil
+	for range headers {
 		r.Headers = append(r.Headers, Header{Key: string(c.field()), Value: bytes.Clone(c.field())})
 	}
 	return true
@@ -182,38 +179,58 @@ func (c *Cursor) Next(r *Record) bool {
 // Keys reads the keys of the next records into keys, and returns how many there were.
 func (c *Cursor) Keys(keys [][]byte) (n int) {
 	for ; n < len(keys) && !c.Done(); n++ {
-		c.offset += c.varint()
-		c.time += c.varint()
-		keys[n] = c.field()
-		c.field()
-		for range 2 * c.uvarint() {
+		var headers uint64
+		keys[n], _, headers = c.upToHeaders()
+		for range 2 * headers {
 			c.field()
 		}
 	}
 	return n
 }
 
-func (c *Cursor) uvarint() uint64 {
-	if first := c.data[c.at]; first < 0x80 {
-		c.at++
-		return uint64(first)
+// upToHeaders reads a record as far as the count of its headers.
+func (c *Cursor) upToHeaders() (key, value []byte, headers uint64) {
+	data := c.data
+	offset, at := uvarint(data, c.at)
+	time, at := uvarint(data, at)
+	size, at := uvarint(data, at)
+	key, at = field(data, at, size)
+	size, at = uvarint(data, at)
+	value, at = field(data, at, size)
+	headers, c.at = uvarint(data, at)
+	c.offset, c.time = c.offset+signed(offset), c.time+signed(time)
+	return key, value, headers
+}
+
+// uvarint is binary.Uvarint for bytes that are known to be sound, and is small enough to be inlined.
+func uvarint(data []byte, at int) (n uint64, next int) {
+	for shift := 0; ; shift += 7 {
+		b := data[at]
+		if n, at = n|uint64(b&0x7f)<<(shift&63), at+1; b < 0x80 {
+			return n, at
+		}
 	}
-	v, n := binary.Uvarint(c.data[c.at:])
-	c.at += n
-	return v
+}
+
+func signed(n uint64) int64 { return int64(n>>1) ^ -int64(n&1) }
+
+// field takes the size as appendField wrote it.
+func field(data []byte, at int, size uint64) (_ []byte, next int) {
+	if size == 0 {
+		return nil, at
+	}
+	next = at + int(size) - 1
+	return data[at:next:next], next
 }
 
 func (c *Cursor) varint() int64 {
-	u := c.uvarint()
-	return int64(u>>1) ^ -int64(u&1)
+	var n uint64
+	n, c.at = uvarint(c.data, c.at)
+	return signed(n)
 }
 
-func (c *Cursor) field() []byte {
-	n := int(c.uvarint())
-	if n == 0 {
-		return nil
-	}
-	start := c.at
-	c.at += n - 1
-	return c.data[start:c.at:c.at]
+func (c *Cursor) field() (content []byte) {
+	size, at := uvarint(c.data, c.at)
+	content, c.at = field(c.data, at, size)
+	return content
 }
