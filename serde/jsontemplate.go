@@ -89,7 +89,8 @@ func (p *template) read(text []byte, v unsafe.Pointer) bool {
 		if len(text) <= len(b.before) || string(text[:len(b.before)]) != b.before {
 			return false
 		}
-		size, field := 0, unsafe.Add(v, b.offset)
+		var size int
+		field := unsafe.Add(v, b.offset)
 		switch text = text[len(b.before):]; b.kind {
 		case reflect.Int64:
 			*(*int64)(field), size = readInteger(text)
