@@ -131,6 +131,18 @@ out "2" null`,
 		t 1.0 -`,
 		`v b {"id":"b"}`,
 	}, {
+		"a global table gives the row that it has now",
+		numbers + `CREATE TABLE g (id int PRIMARY KEY, label text) WITH (global = true);
+			CREATE SINK out AS SELECT k, label FROM s LEFT JOIN g FOR SYSTEM_TIME AS OF PROCTIME() ON n % 10 = id`,
+		`g 1 {"id":1,"LABEL":"one"}
+		s - {"k":"a","n":11}
+		s - {"k":"b"}
+		g 1 -
+		s - {"k":"c","n":1}`,
+		`out null {"k":"a","label":"one"}
+out null {"k":"b","label":null}
+out null {"k":"c","label":null}`,
+	}, {
 		"a table without deletes may have any keys",
 		"CREATE TABLE t (id int PRIMARY KEY, n int) WITH (deletes = false); CREATE MATERIALIZED VIEW v AS SELECT * FROM t",
 		`t 100 {"id":1,"n":1}
@@ -287,6 +299,21 @@ func TestEveryStoreHasTheTasksThatAreSet(t *testing.T) {
 	for _, bad := range []string{"0", "10001", "1.5", "many"} {
 		_, err := compile(t, "SET tasks = "+bad)
 		equal(t, fmt.Sprint(err), `job.sql:1:5: tasks cannot be "`+bad+`": give a number from 1 to 10000`)
+	}
+}
+
+func TestAGlobalTableIsOnlyLookedUp(t *testing.T) {
+	const sources = "CREATE SOURCE s (n int, at timestamp, WATERMARK FOR at AS at); CREATE TABLE g (id int PRIMARY KEY) WITH (global = true);"
+	for text, want := range map[string]string{
+		"CREATE SINK out AS SELECT count(*) FROM g":                                    "can only be joined",
+		"CREATE SINK out AS SELECT n FROM s JOIN g ON n = id":                          "can only be joined",
+		"CREATE SINK out FROM g":                                                       "can only be joined",
+		"CREATE SINK out AS SELECT n FROM s JOIN g FOR SYSTEM_TIME AS OF at ON n = id": "only the rows that it has now",
+		"CREATE SOURCE other (n int) WITH (global = true)":                             "global is for a table",
+	} {
+		if _, err := compile(t, sources+text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", text, err)
+		}
 	}
 }
 

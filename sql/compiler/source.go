@@ -26,7 +26,7 @@ func (c *compiler) addSource(statement *syntax.Source) {
 	before, d := len(c.mistakes), c.define(statement.Name)
 	s := &source{compiler: c, Source: statement, scan: &plan.Scan{As: plan.IsStream}, relation: &query.Relation{Name: statement.Name.Text}}
 	with := c.options(s.With, "connector", "topic", "scan.startup.mode", "scan.startup.timestamp.millis", "scan.startup.group",
-		"load_first", "forward", "skip_lost", "deletes")
+		"load_first", "forward", "skip_lost", "deletes", "global")
 	s.scan.Name, s.scan.Topics = s.Name.Text, c.topics(s.Name, with)
 	s.checkTopics()
 	s.readFormat()
@@ -34,6 +34,7 @@ func (c *compiler) addSource(statement *syntax.Source) {
 		s.readKey(with["deletes"])
 		s.readWatermark()
 	}
+	s.readGlobal(with["global"])
 	if s.scan.Read = s.readOptions(with); len(c.mistakes) > before {
 		return
 	}
@@ -75,6 +76,17 @@ func (s *source) readFormat() {
 		s.mistake(s.Encode.Pos, "change events are not plain text: ENCODE them as JSON, AVRO, PROTOBUF or JSON_SCHEMA")
 	case keyed:
 		s.scan.As, s.scan.Table = plan.IsTable, true
+	}
+}
+
+// readGlobal has every node hold all of a table. The option may be nil.
+func (s *source) readGlobal(o *syntax.Option) {
+	switch {
+	case !s.flag(o):
+	case !s.scan.Table || s.Watermark != nil || len(s.scan.Topics) > 1:
+		s.mistake(o.Name.Pos, "global is for a table that has a PRIMARY KEY, one topic and no WATERMARK")
+	default:
+		s.scan.As = plan.IsGlobal
 	}
 }
 

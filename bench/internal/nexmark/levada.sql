@@ -21,7 +21,7 @@ CREATE SOURCE bids (
 ) INCLUDE TIMESTAMP AS at WITH (topic = '${JOB}-bids');
 
 -- side
-CREATE TABLE side (label text, PRIMARY KEY (id)) INCLUDE KEY AS id WITH (topic = '${JOB}-side') KEY ENCODE LONG;
+CREATE TABLE side (label text, PRIMARY KEY (id)) INCLUDE KEY AS id WITH (topic = '${JOB}-side', global = true) KEY ENCODE LONG;
 
 -- q0
 CREATE SINK out AS
@@ -94,7 +94,7 @@ WITH (topic = '${JOB}-out', primary_key = 'bidder') KEY ENCODE LONG;
 -- q13
 CREATE SINK out AS
 SELECT b.auction, b.bidder, b.price, b.channel, b.url, b.time, b.extra, s.label
-FROM bids b JOIN side FOR SYSTEM_TIME AS OF b.at AS s ON b.auction % 10000 = s.id
+FROM bids b JOIN side FOR SYSTEM_TIME AS OF PROCTIME() AS s ON b.auction % 10000 = s.id
 WITH (topic = '${JOB}-out', primary_key = 'auction') KEY ENCODE LONG;
 
 -- q17

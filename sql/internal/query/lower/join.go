@@ -12,10 +12,10 @@ import (
 
 // join lowers r. below has the needed columns, and those that the join reads itself.
 func (l *Lowering) join(j algebra.Join, r *rel, needed, below algebra.Set) rows {
-	left := l.built(l.lower(r.Inputs[0], below))
 	if j.AsOf != nil {
-		return l.lookUp(j, r, left, below)
+		return l.lookUp(j, r, below)
 	}
+	left := l.built(l.lower(r.Inputs[0], below))
 	right := l.built(l.lower(r.Inputs[1], below))
 	if j.Asks != nil {
 		right.node = l.addStore(l.storeName("demand"+subject(r.Inputs[1])), plan.OnDemand{Asks: left.value(j.Asks)}, right.node, left.node)

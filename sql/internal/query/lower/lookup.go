@@ -13,9 +13,13 @@ import (
 const history = 24 * time.Hour
 
 // lookUp lowers a join FOR SYSTEM_TIME AS OF.
-func (l *Lowering) lookUp(j algebra.Join, r *rel, left rows, needed algebra.Set) rows {
+func (l *Lowering) lookUp(j algebra.Join, r *rel, needed algebra.Set) rows {
 	table := r.Inputs[1].Op.(algebra.Scan)
-	right := l.built(l.relation(table, needed))
+	// A source has all its columns in its value, so a table's rows are read as they are stored. So are records that need not travel.
+	left, right := l.lower(r.In(), needed), l.relation(table, needed)
+	if right.node.Shape != plan.IsGlobal || !left.areValues() {
+		left = l.built(left)
+	}
 	parts, rest := keyParts(j.On, table, r)
 	out := bothSides(left, right)
 	out.node = left.node // if it is refused
@@ -24,6 +28,9 @@ func (l *Lowering) lookUp(j algebra.Join, r *rel, left rows, needed algebra.Set)
 		return out
 	} else if slices.Contains(parts, nil) {
 		l.refuse(j.AsOf.Pos, "FOR SYSTEM_TIME AS OF needs an equality in ON for each column of the PRIMARY KEY of %q", table.Relation.Name)
+		return out
+	} else if right.node.Shape == plan.IsGlobal && j.AsOf.EventTime {
+		l.refuse(j.AsOf.Pos, "%q is a global table, which has only the rows that it has now: write FOR SYSTEM_TIME AS OF PROCTIME()", table.Relation.Name)
 		return out
 	}
 

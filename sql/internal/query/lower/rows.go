@@ -59,6 +59,11 @@ func (r rows) reads(v expression.Variable) bool {
 	return slices.ContainsFunc(algebra.Reads(algebra.Map(r.columns, r.defs.Apply)...), func(id scalar.ColumnID) bool { return r.at[id].Variable == v })
 }
 
+// areValues says that the columns can be read, as they are, from the values of r's node.
+func (r rows) areValues() bool {
+	return r.node != nil && r.defs == nil && !r.reads(expression.Key) && !r.reads(expression.Time) && !r.reads(expression.Headers)
+}
+
 // built returns r with a node whose rows are objects of just its columns.
 func (l *Lowering) built(r rows) rows {
 	isThere := func(has, wanted algebra.Column) bool {

@@ -23,6 +23,9 @@ func (l *Lowering) relation(s algebra.Scan, needed algebra.Set) rows {
 
 func (l *Lowering) scan(s algebra.Scan, needed algebra.Set) rows {
 	out := l.relation(s, needed)
+	if out.node.Shape == plan.IsGlobal {
+		l.refuse(-1, "%q is a global table, which can only be joined FOR SYSTEM_TIME AS OF PROCTIME(): to use it here, take that option out", s.Relation.Name)
+	}
 	if l.updates = l.updates || out.node.Shape != plan.IsStream; s.AsChanges && out.node.Shape == plan.IsStream {
 		return l.asChanges(out)
 	} else if !out.isTable() {
