@@ -48,7 +48,7 @@ func TestPlansOfTypicalQueries(t *testing.T) {
 		{"SELECT window_start, count(*) FROM HOP(sales, at, '1 s', '5 s') GROUP BY 1", "Unnest KeyBy Aggregate(v-group) Project"},
 		{"SELECT a.id FROM bids a JOIN bids b ON b.at BETWEEN a.at AND a.at + '1 s'", "Project Project KeyBy KeyBy JoinStreams(v-join-bids) Filter Project"},
 		{"SELECT a.id FROM sales a JOIN bids b ON b.at BETWEEN a.at AND a.at + '1 s'", "Project Project JoinChanges(v-join-bids)"},
-		{"SELECT id, price FROM sales JOIN items FOR SYSTEM_TIME AS OF PROCTIME() USING (item)", "Project Project LookUp"},
+		{"SELECT id, price FROM sales JOIN items FOR SYSTEM_TIME AS OF PROCTIME() USING (item)", "Project LookUp"},
 	} {
 		if got := shop(t).steps(c[0]); got != c[1] {
 			t.Errorf("%s\n got %s\nwant %s", c[0], got, c[1])
