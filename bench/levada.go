@@ -94,9 +94,7 @@ func runChild(text string) error {
 	}
 	j := o.Job
 	j.workload = ws[i]
-	if j.pipeline+j.sql != "" { // as levada run does
-		defer collector.Fit(o.Memory)()
-	}
+	defer collector.Fit(o.Memory)() // as levada run does; the JVMs have their heaps set too
 	topology, err := j.topology()
 	if err != nil {
 		return err
