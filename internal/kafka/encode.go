@@ -6,7 +6,6 @@ import (
 	"hash/crc32"
 	"math"
 	"math/bits"
-	"slices"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -89,9 +88,6 @@ func (e *encoder) addRecords(s *shipment) (parcel, error) {
 		}
 		if p.records == 0 {
 			p.first, p.latest = r.Time, r.Time
-		}
-		if cap(dst)-len(dst) < size {
-			dst = slices.Grow(dst, max(size, len(dst))) // append would grow it by only a quarter
 		}
 		dst = appendRecord(dst, &r, int64(p.records), r.Time-p.first)
 		p.after, p.size, p.latest = cursor, p.size+size, max(p.latest, r.Time)
