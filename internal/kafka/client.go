@@ -60,7 +60,7 @@ type Client struct {
 	trouble trouble
 	fetcher *fetcher
 
-	encoders sync.Pool
+	encoders encoders
 
 	appendersMu sync.Mutex
 	appenders   []*Writer // idle
@@ -78,7 +78,7 @@ func New(c Config) (*Client, error) {
 	}
 	client.life, client.end = context.WithCancel(context.Background())
 	client.trouble.log = cmp.Or(c.Logger, slog.Default())
-	client.encoders.New = func() any {
+	client.encoders.spare.New = func() any {
 		return &encoder{deflater: deflater{codec: config.Producer.Compression, level: config.Producer.CompressionLevel}}
 	}
 	client.routes.init(slices.Clone(c.Brokers))

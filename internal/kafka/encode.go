@@ -6,6 +6,8 @@ import (
 	"hash/crc32"
 	"math"
 	"math/bits"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -36,6 +38,27 @@ type encoder struct {
 	// The request counts its topics at the first of these places, and its last topic's partitions at the second.
 	topicsAt, partitionsAt int
 	topic                  string
+}
+
+// encoders has those that are not in use. Most requests get the same one: a pool alone would grow one for each core.
+type encoders struct {
+	usual atomic.Pointer[encoder]
+	spare sync.Pool
+}
+
+func (es *encoders) take() *encoder {
+	e := es.usual.Swap(nil)
+	if e == nil {
+		e, _ = es.spare.Get().(*encoder)
+	}
+	return e
+}
+
+// give leaves one that an outsize record has grown to the pool, which the collector empties.
+func (es *encoders) give(e *encoder) {
+	if max(cap(e.request), cap(e.plain)) > 2*maxRequestBytes || !es.usual.CompareAndSwap(nil, e) {
+		es.spare.Put(e)
+	}
 }
 
 // begin starts a request, and leaves room for the head that sarama writes.

@@ -230,7 +230,7 @@ func (w *Writer) produce(conn *connection, queue []*shipment) error {
 		Version: produceVersion, TransactionalID: w.identity.TransactionalID,
 		RequiredAcks: sarama.WaitForAll, Timeout: int32(brokerTimeout.Milliseconds()),
 	}
-	e, _ := w.client.encoders.Get().(*encoder)
+	e := w.client.encoders.take()
 	e.begin(conn.produceHead(request))
 	parcels, err := w.pack(e, queue)
 	if err != nil {
@@ -246,7 +246,7 @@ func (w *Writer) produce(conn *connection, queue []*shipment) error {
 		response = r
 		answered <- err
 	})
-	if w.client.encoders.Put(e); err == nil {
+	if w.client.encoders.give(e); err == nil {
 		err = <-answered
 	}
 	worst := err
