@@ -50,6 +50,7 @@ func TestEveryWorkloadGivesTheRightOutput(t *testing.T) {
 		"failover":    {size{WarmUp: 2000, Repeats: 1, Period: 100 * time.Millisecond}, `(?s)\nkill -9 +[1-9].*\nA node leaves +\d`, ""},
 		"saturated":   {size{WarmUp: 200, Period: 300 * time.Millisecond}, `Tasks moved +\d+\n`, ""},
 		"flights":     {size{Records: 4000}, `Counted +4000\nDropped as late +0\n`, `Counted +4000 +[1-9]\d* +[\d.]+\nDropped as late +0 +\d`},
+		"floor":       {size{Records: 4000, WarmUp: 4000, Repeats: 1}, `Read bids +Copy bids .*\nRecords a CPU-second +[1-9]`, ""},
 		"groups":      {small, `(?s)distinct of 2000 +distinct of 200 .*median of 2000 .*top of 200 `, ""},
 		"growth":      {small, `(?s)Records written +6000 +6000 +1.00\n.*Records written +3000 +3000 +1.00\n.*at most 1.15`, ""},
 		"idle":        {size{WarmUp: 200, Repeats: 1, Period: 300 * time.Millisecond}, `(?s)10 records a second\n.*Written, MB a day +[1-9]`, ""},

@@ -21,6 +21,7 @@ var benchmarks = map[string]*benchmark{
 	"csv":         &onCSV,
 	"failover":    &failover,
 	"flights":     &flights,
+	"floor":       &floor,
 	"groups":      &groups,
 	"growth":      &growth,
 	"idle":        &idle,
