@@ -235,10 +235,19 @@ type aggregates struct {
 	// was and now hold the values of an update that are not in a row.
 	was slot
 	now ref
+	// reused is the room of was, for as long as each update decodes the aggregate there.
+	reused graph.Reusable
 }
 
+// smallRow is the most bytes of a Reusable aggregate that cost less to decode and encode than to keep decoded.
+const smallRow = 48
+
 func openAggregates(at scope, s *graph.Store, values *codec, needOld bool, f *folding) *aggregates {
-	return &aggregates{rowStore: openSums(at, s, values), fold: f.add, replace: f.replace, needOld: needOld, was: values.slot(), now: values.new()}
+	a := &aggregates{rowStore: openSums(at, s, values), fold: f.add, replace: f.replace, needOld: needOld, was: values.slot(), now: values.new()}
+	if !needOld { // which the fold would change
+		a.reused, _ = a.was.room.(graph.Reusable)
+	}
+	return a
 }
 
 // deferEncoding keeps aggregates decoded until the commit, if nothing else can hold a part of one. unkept says that
@@ -250,8 +259,8 @@ func (a *aggregates) deferEncoding(store *graph.Store, inputs *codec, unkept, on
 
 // add folds value into the row under (segment, stored), and moves the stamp's time up to the row's.
 func (a *aggregates) add(segment int64, stored []byte, key, value ref, s *stamp) (c change, err error) {
-	if a.number {
-		return a.addToNumber(segment, stored, key, value, s)
+	if a.number || a.reused != nil && a.collections == nil {
+		return a.addToBytes(segment, stored, key, value, s)
 	}
 	if a.needOld && !a.plain { // the fold may change the old value in place, so decode a second one
 		old, err := a.get(segment, stored)
@@ -296,8 +305,8 @@ func (a *aggregates) folded(key ref, r *row, value ref, time int64) (*row, error
 	return r, a.fold(r.value, key, sum, value)
 }
 
-// addToNumber is add for an aggregate that costs less to decode than a decoded copy would to reach.
-func (a *aggregates) addToNumber(segment int64, stored []byte, key, value ref, s *stamp) (c change, err error) {
+// addToBytes is add for an aggregate that costs less to decode than a decoded copy would to reach.
+func (a *aggregates) addToBytes(segment int64, stored []byte, key, value ref, s *stamp) (c change, err error) {
 	cell, err := a.Cell(segment, stored)
 	if err != nil {
 		return c, err
@@ -310,7 +319,9 @@ func (a *aggregates) addToNumber(segment int64, stored []byte, key, value ref, s
 	}
 	if old != nil {
 		var r layout.Row
-		if r, err = layout.ParseRow(old); err == nil {
+		if r, err = layout.ParseRow(old); err == nil && a.reused != nil {
+			sum, err = a.was.room, a.reused.Reuse(r.Value, graph.Reusing{})
+		} else if err == nil {
 			sum, err = a.was.parse(r.Value)
 		}
 		s.Time, c.wasAt, began = max(s.Time, r.Time), r.Time, min(began, r.From)
@@ -327,7 +338,9 @@ func (a *aggregates) addToNumber(segment int64, stored []byte, key, value ref, s
 	if a.buf, err = a.values.append(layout.AppendRowHead(a.buf[:0], s.Time, began), a.now); err != nil {
 		return c, err
 	}
-	c.now = a.now
+	if c.now = a.now; a.deferred && len(a.buf) > smallRow {
+		a.reused = nil
+	}
 	return c, cell.Set(a.buf, nil)
 }
 

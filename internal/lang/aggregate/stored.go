@@ -8,6 +8,7 @@ import (
 
 	"github.com/levada-streams/levada/internal/lang/decimal"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
+	"github.com/levada-streams/levada/internal/model/graph"
 )
 
 // A stored State is a version byte and the number of cells. Each cell then has its name,
@@ -47,41 +48,59 @@ func appendText[T string | []byte](dst []byte, text T) []byte {
 }
 
 // Decode reads what Encode wrote.
-func Decode(data []byte) (State, error) {
+func Decode(data []byte) (s State, err error) {
+	err = s.Reuse(data, graph.Reusing{})
+	return s, err
+}
+
+// Reuse implements graph.Reusable.
+func (s *State) Reuse(data []byte, _ graph.Reusing) error {
 	if len(data) > 0 && data[0] > version {
-		return nil, fmt.Errorf("the stored aggregate has format %d, and this release reads up to %d: upgrade Levada", data[0], version)
+		return fmt.Errorf("the stored aggregate has format %d, and this release reads up to %d: upgrade Levada", data[0], version)
 	}
 	const leastCell = 5
-	r := reader{data: data, copied: string(data)}
+	r := reader{data: data}
 	format, cells := r.number(), r.number()
 	if r.failed || format != version || cells > uint64(len(data)/leastCell) {
-		return nil, errDamaged
+		return errDamaged
 	}
-	s := make(State, cells)
-	for i := range s {
-		name, function, count, time, text := r.text(), r.number(), int64(r.number()), int64(r.number()), r.text()
-		c := &s[i]
-		*c = cell{name: name, function: Function(function), count: count, time: time}
-		if c.function >= StdDev {
-			c.more = r.text()
-		}
-		if r.failed || function >= uint64(len(allNames)) || count < 0 || (text == "") != (c.function == Count || c.function == Collect || count == 0) || !c.sound() {
-			return nil, errDamaged
-		}
-		var err error
-		if text != "" && c.function.totals() {
-			c.total, err = decimal.Parse(text)
-		} else if text != "" {
-			c.chosen, err = jsonval.ParseText(text)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%w: %w", errDamaged, err)
+	if *s == nil || len(*s) != int(cells) {
+		*s = make(State, cells)
+	}
+	for i := range *s {
+		if err := (*s)[i].read(&r); err != nil {
+			return err
 		}
 	}
 	if r.at != len(data) {
-		return nil, errDamaged
+		return errDamaged
 	}
-	return s, nil
+	return nil
+}
+
+func (c *cell) read(r *reader) (err error) {
+	name, function, count, time := r.text(c.name), r.number(), int64(r.number()), int64(r.number())
+	*c = cell{name: name, function: Function(function), count: count, time: time}
+	var empty bool
+	if c.function.totals() {
+		total := r.bytes()
+		if empty = len(total) == 0; !empty {
+			c.total, err = decimal.Parse(string(total))
+		}
+	} else if text := r.text(""); text != "" {
+		c.chosen, err = jsonval.ParseText(text)
+	} else {
+		empty = true
+	}
+	if c.function >= StdDev {
+		c.more = r.text("")
+	}
+	if r.failed || function >= uint64(len(allNames)) || count < 0 || empty != (c.function == Count || c.function == Collect || count == 0) || !c.sound() {
+		return errDamaged
+	} else if err != nil {
+		return fmt.Errorf("%w: %w", errDamaged, err)
+	}
+	return nil
 }
 
 // sound checks the further text of a cell.
@@ -119,12 +138,23 @@ func (r *reader) number() uint64 {
 	return n
 }
 
-func (r *reader) text() string {
+func (r *reader) bytes() []byte {
 	size := r.number()
 	if size > uint64(len(r.data)-r.at) {
 		r.failed = true
-		return ""
+		return nil
 	}
 	r.at += int(size)
-	return r.copied[r.at-int(size) : r.at]
+	return r.data[r.at-int(size) : r.at]
+}
+
+// text needs no copy if it is what was expected.
+func (r *reader) text(expected string) string {
+	b := r.bytes()
+	if string(b) == expected {
+		return expected
+	} else if r.copied == "" {
+		r.copied = string(r.data)
+	}
+	return r.copied[r.at-len(b) : r.at]
 }

@@ -40,6 +40,14 @@ type Replaceable[V, A any] interface {
 // Replacing keeps a user's type from being Replaceable by chance.
 type Replacing struct{}
 
+// Reusable is an aggregate that can read its stored form into the memory that it has. Nothing that gets an update of it keeps a part.
+type Reusable interface {
+	Reuse(stored []byte, _ Reusing) error
+}
+
+// Reusing keeps a user's type from being Reusable by chance.
+type Reusing struct{}
+
 // Touchable is an aggregate that points to memory which an update will need. Touch reads that, and returns a sum of what it read.
 type Touchable interface{ Touch(Touching) int64 }
 
