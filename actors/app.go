@@ -14,9 +14,11 @@ import (
 	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/levada-streams/levada/actors/internal/deploy"
 	"github.com/levada-streams/levada/actors/internal/dirlock"
+	"github.com/levada-streams/levada/actors/internal/follow"
 	"github.com/levada-streams/levada/actors/internal/observe"
 	"github.com/levada-streams/levada/actors/internal/registry"
 	"github.com/levada-streams/levada/actors/internal/routing"
@@ -37,6 +39,7 @@ type App struct {
 	started  atomic.Bool
 	registry *registry.Registry
 	observed *observe.Node
+	tracer   trace.Tracer
 }
 
 // host is embedded under this name so that App exports nothing for it.
@@ -66,8 +69,8 @@ func New(t *streams.Topology, c Config) (*App, error) {
 }
 
 func newApp(g *graph.Graph, c Config, dir string) *App {
-	a := &App{graph: g, config: c, dir: dir, registry: registry.New()}
-	a.host = query.HostOf(routing.Router{Registry: a.registry})
+	a := &App{graph: g, config: c, dir: dir, registry: registry.New(), tracer: tracerOf(c.Traces)}
+	a.host = query.HostOf(&follow.Source{Router: routing.Router{Registry: a.registry}, Connect: a.connect})
 	a.observed = &observe.Node{ID: c.ID, Zone: c.Cluster.Zone, Dir: dir, Memory: c.Memory, UntilEnd: c.UntilEnd, Registry: a.registry}
 	a.config.Logger = a.observed.Start(c.Logger)
 	return a

@@ -12,6 +12,7 @@ import (
 
 	"github.com/IBM/sarama"
 	"github.com/asynkron/protoactor-go/actor"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/levada-streams/levada/actors/internal/deploy"
 	"github.com/levada-streams/levada/cluster"
@@ -78,6 +79,8 @@ type Config struct {
 	System *actor.ActorSystem
 	// Logger gets the job's logs. Nil means slog's default.
 	Logger *slog.Logger
+	// Traces gets a span for each commit, restore and slow call. Nil means none.
+	Traces trace.TracerProvider
 	// Sarama may change the Kafka client's settings, such as timeouts. It is applied after TLS, SASL and Compression.
 	Sarama func(*sarama.Config)
 }

@@ -14,10 +14,12 @@ import (
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/levada-streams/levada/actors/internal/deploy"
 	"github.com/levada-streams/levada/changelog"
 	"github.com/levada-streams/levada/internal/kafka"
+	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/kv"
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/model/step"
@@ -62,6 +64,7 @@ type taskActor struct {
 	phase    step.Phase
 	standing supervisor.Standing
 	remove   bool
+	restore  trace.Span // while it is restoring
 
 	// These say how it ended.
 	err         error
@@ -202,6 +205,7 @@ func (t *taskActor) step(e step.Event) {
 // announce publishes the task's status, and tells the supervisor if that has to act on it.
 func (t *taskActor) announce(status step.Status) {
 	t.run.Registry.Publish(t.Task, t.Claim, status, t.stores)
+	t.traceRestore(status.Phase == step.Restoring, status.Counters[graph.Restored], nil)
 	standing := supervisor.StandingOf(status)
 	if status.Phase != t.phase {
 		t.logger.Debug("the task is " + string(status.Phase))
@@ -230,6 +234,7 @@ func (t *taskActor) close() {
 		if p := recover(); p != nil {
 			t.err = errors.Join(t.err, fmt.Errorf("panic while closing: %v", p))
 		}
+		t.traceRestore(false, last.Counters[graph.Restored], t.err)
 		t.run.Registry.Vacate(t.Task, last, t.err)
 	}()
 	t.cancel()

@@ -102,12 +102,13 @@ func (t *taskActor) answer(message any, err error) {
 // call runs a user's function, and answers even if that ends its goroutine.
 func (t *taskActor) call(w step.Call) {
 	called := step.Called{ID: w.ID, Err: errGoexit}
+	ctx, span := t.traceCall(w)
 	defer func() {
-		if t.ctx.Err() == nil {
+		if endSpan(span, called.Err); t.ctx.Err() == nil {
 			t.tell(called)
 		}
 	}()
-	called.Result, called.Err = w.Run()
+	called.Result, called.Err = w.Run(ctx)
 }
 
 func (t *taskActor) wipe(stores []string) {
@@ -127,6 +128,7 @@ func (t *taskActor) commit(producer *changelog.Producer, tx step.Commit) (commit
 	}
 	began := time.Now()
 	written, err := producer.CommitTask(t.ctx, tx, func(s *step.Share) error { return r.lane.offer(t.ctx, t.Task, s) })
+	t.traceCommit(&tx, began, err)
 	if r.pace.Took(time.Since(began), tx.Outputs); err != nil {
 		r.CommitFailed(t.ctx, err)
 		return committed{}, err

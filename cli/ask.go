@@ -57,32 +57,45 @@ func (o *httpOptions) asker() (*asker, error) {
 
 // get decodes the answer at a path into body.
 func (a *asker) get(ctx context.Context, path string, parameters url.Values, body any) error {
+	response, err := a.send(ctx, &a.client, path, parameters, http.Header{})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	return a.read(response, body)
+}
+
+func (a *asker) send(ctx context.Context, client *http.Client, path string, parameters url.Values, header http.Header) (*http.Response, error) {
 	u := *a.base
 	u.Path, u.RawQuery = strings.TrimSuffix(u.Path, "/")+path, parameters.Encode()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if a.token != "" {
+	if request.Header = header; a.token != "" {
 		request.Header.Set("Authorization", "Bearer "+a.token)
 	}
-	response, err := a.client.Do(request)
+	response, err := client.Do(request)
 	if ctx.Err() != nil && err != nil {
-		return ctx.Err()
+		return nil, ctx.Err()
 	} else if err != nil {
-		return fmt.Errorf("no node answers at %s; is one running with that --http? %s", u.Host, printable(errors.Unwrap(err).Error()))
+		return nil, fmt.Errorf("no node answers at %s; is one running with that --http? %s", u.Host, printable(errors.Unwrap(err).Error()))
 	}
-	defer func() { _ = response.Body.Close() }()
+	return response, nil
+}
+
+// read decodes an answer into body, or returns the problem that it names.
+func (a *asker) read(response *http.Response, body any) error {
 	text, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	if err != nil {
-		return fmt.Errorf("the answer from %s broke off: %w", u.Host, err)
+		return fmt.Errorf("the answer from %s broke off: %w", a.base.Host, err)
 	}
 	if response.StatusCode == http.StatusOK && json.Unmarshal(text, body) == nil {
 		return nil
 	}
 	var problem web.AnswerError
 	if json.Unmarshal(text, &problem) != nil || problem.Code == "" {
-		return fmt.Errorf("%s does not answer as a Levada node: status %d, %.100q", u.Host, response.StatusCode, text)
+		return fmt.Errorf("%s does not answer as a Levada node: status %d, %.100q", a.base.Host, response.StatusCode, text)
 	}
 	switch problem.Message = printable(problem.Message); {
 	case problem.Code == web.NoSuchKey:

@@ -28,7 +28,7 @@ var queryFlags = [][2]string{
 
 func (p *program) newQuery() *cobra.Command {
 	var node httpOptions
-	var reverse, encoded bool
+	var reverse, encoded, follow bool
 	var limit int
 	var form output
 	cmd := &cobra.Command{
@@ -38,7 +38,8 @@ func (p *program) newQuery() *cobra.Command {
 With no NAME it lists the tables. A TIME is epoch milliseconds, 2026-03-02 or 2026-03-02T09:00:00Z.
 
 The exit code is 3 if there is no such key, and 1 if no answer could be had.`,
-		Example:           p.examples("query totals /home --http localhost:8080", "query totals --prefix /docs/ --limit 20 --http localhost:8080"),
+		Example: p.examples("query totals /home --http localhost:8080", "query totals --prefix /docs/ --limit 20 --http localhost:8080",
+			"query totals /home --follow --http localhost:8080"),
 		Args:              takes(0, 2),
 		ValidArgsFunction: node.completeTable,
 	}
@@ -50,6 +51,7 @@ The exit code is 3 if there is no such key, and 1 if no answer could be had.`,
 	}
 	flags.BoolVar(&reverse, "reverse", false, "go from the last key to the first")
 	flags.IntVar(&limit, "limit", 0, "print at most `N` records (default all)")
+	flags.BoolVarP(&follow, "follow", "f", false, "go on to print each change that is committed, until interrupted")
 	flags.BoolVar(&encoded, "base64", false, "KEY is in base64, as a key that is not UTF-8 is printed")
 	form.addFlag(flags)
 
@@ -60,6 +62,8 @@ The exit code is 3 if there is no such key, and 1 if no answer could be had.`,
 			return err
 		case limit < 0 || limit == 0 && flags.Changed("limit"):
 			return mistakef("--limit must be 1 or more")
+		case len(args) == 0 && follow:
+			return mistakef("--follow needs the NAME of a table")
 		case len(args) == 0:
 			return printStores(ctx, form, asker)
 		case args[0] == "" || strings.Contains(args[0], "/"):
@@ -77,6 +81,11 @@ The exit code is 3 if there is no such key, and 1 if no answer could be had.`,
 				}
 			}
 			parameters.Set("key", string(key)) // not in the path, which a proxy may tidy
+		}
+		if follow {
+			out := &printer{rowPrinter: form.printer(ctx, shape{columns: recordShape.columns, endless: true})}
+			w := &watcher{asker: asker, out: out, name: args[0], parameters: parameters, limit: int64(limit), inJSON: form == "json"}
+			return out.end(w.run(ctx))
 		}
 		out := &printer{rowPrinter: form.printer(ctx, recordShape)}
 		return out.end(printRows(ctx, out, asker, args[0], parameters, limit))
@@ -98,7 +107,7 @@ func printStores(ctx context.Context, form output, asker *asker) error {
 	return out.close()
 }
 
-func (p *printer) printAnswer(r web.Record) error {
+func (p *printer) printAnswer(r web.Record, more ...cell) error {
 	p.row = append(p.row[:0], cell{keyColumn, compact(r.Key)}, cell{valueColumn, compact(r.Value)}, cell{timeColumn, number(r.Time)})
 	if r.WindowStart != nil && r.WindowEnd != nil {
 		p.row = append(p.row,
@@ -106,7 +115,7 @@ func (p *printer) printAnswer(r web.Record) error {
 			cell{column{name: "window_end", role: asPart}, number(*r.WindowEnd)})
 	}
 	p.printed++
-	return p.print(p.row)
+	return p.print(append(p.row, more...))
 }
 
 // printRows follows the cursor to the end, or to the limit if that is not 0.

@@ -38,11 +38,12 @@ type caller struct {
 
 // call is the work for one record.
 type call struct {
-	by     *caller
-	offset int64
-	run    graph.Call
-	key    string
-	next   *call // the key's next, which takes over the slot
+	by      *caller
+	offset  int64
+	run     graph.Call
+	headers []record.Header
+	key     string
+	next    *call // the key's next, which takes over the slot
 
 	failures         int
 	retryAt          int64
@@ -100,8 +101,8 @@ func (t *Task) fillSlots(by *caller) {
 func (t *Task) attempt(c *call) {
 	t.lastID++
 	t.calls.running[t.lastID] = c
-	parent, run, timeout := t.setup.Context, c.run, c.by.Timeout
-	t.do(step.Call{ID: t.lastID, Run: func() (result any, err error) {
+	run, timeout := c.run, c.by.Timeout
+	t.do(step.Call{ID: t.lastID, Step: c.by.step, Headers: c.headers, Run: func(parent context.Context) (result any, err error) {
 		ctx, cancel := context.WithTimeout(parent, timeout)
 		defer cancel()
 		defer recovered(&err)

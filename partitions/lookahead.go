@@ -62,6 +62,7 @@ func (w *waiting) prepare(r *record.Record, err error) {
 	if err != nil {
 		c.ended, c.undecoded, c.err = true, true, err
 	} else {
+		c.headers = r.Headers
 		c.by.enqueue(c, r.Key)
 	}
 }

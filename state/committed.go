@@ -17,6 +17,12 @@ func (c committed) Segments() []int64 {
 	return c.s.published
 }
 
+func (c committed) Checkpoint() kv.Checkpoint {
+	c.s.mu.RLock()
+	defer c.s.mu.RUnlock()
+	return c.s.progress.Checkpoint
+}
+
 func (c committed) Get(segment int64, key []byte) ([]byte, error) {
 	s := c.s
 	version := s.version.Load()

@@ -268,4 +268,4 @@ func (s *store) DropBefore(segment int64) {
 
 func (s *store) Checkpoint() kv.Checkpoint { return s.progress.Checkpoint }
 
-func (s *store) Committed() kv.Reader { return committed{s} }
+func (s *store) Committed() kv.Committed { return committed{s} }

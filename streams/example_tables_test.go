@@ -118,6 +118,20 @@ func ExampleTopology_Configure() {
 	// Output: bo /docs <nil>
 }
 
+func ExampleView_Watch() {
+	t := streams.NewTopology()
+	counts := streams.Count(streams.ReadStream(t, streams.Topic[string, string]{Name: "clicks"}), "counts")
+	ctx, app := context.Background(), drive(t) // only an *actors.App has changelogs to follow
+
+	for change, err := range streams.Query(app, counts).Watch(ctx, "/home") {
+		if err != nil {
+			fmt.Println("the watch has ended:", err)
+			break
+		}
+		fmt.Println(change.Value.Value, change.Value.OK) // not OK if the row was deleted
+	}
+}
+
 func ExampleQuery() {
 	t := streams.NewTopology()
 	counts := streams.Count(streams.ReadStream(t, streams.Topic[string, string]{Name: "clicks"}), "counts")

@@ -34,7 +34,7 @@ func (r rows) list(t *Topology, name string, values *codec) {
 	}
 	shown := formOf(values)
 	t.graph.Listings[name] = graph.Listing{
-		Store: r.store, Windowed: r.windows != nil, Key: r.text.parse,
+		Store: r.store, Windowed: r.windows != nil, Key: r.text.parse, ShowKey: r.text.show,
 		Show: func(row query.Row) (key, value json.RawMessage, ok bool, err error) {
 			read, err := r.reader()(row)
 			if read.Value == nil || err != nil {

@@ -60,6 +60,8 @@ type rows struct {
 	text keyText
 	// reader returns a function for one goroutine, which decodes queried rows.
 	reader func() readRow
+	// keyReader is reader for the key alone.
+	keyReader func() func(query.Row) (ref, error)
 }
 
 // What these functions return is valid until they are called again. A value is nil if there is no such row.
@@ -85,6 +87,10 @@ func plainRows(t *Topology, name string, keys, values *codec) rows {
 		narrow: func(q *query.Request, key ref) (err error) {
 			q.Key, err = bound(key)
 			return err
+		},
+		keyReader: func() func(query.Row) (ref, error) {
+			keys := keys.slot()
+			return func(r query.Row) (ref, error) { return keys.decode(r.Key) }
 		},
 		reader: func() readRow {
 			keys, values := keys.slot(), values.slot()

@@ -78,6 +78,10 @@ func windowRows(top *Topology, store *graph.Store, t *windowTable, values *codec
 			inner, _, err := t.split(new([]byte), key)
 			return inner, err
 		},
+		keyReader: func() func(query.Row) (ref, error) {
+			join := t.joiner()
+			return func(r query.Row) (ref, error) { return join(r.Key, layout.Window{Start: r.Start, End: r.End}) }
+		},
 		reader: func() readRow {
 			join, values := t.joiner(), values.slot()
 			return func(r query.Row) (out entry, err error) {

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -98,9 +99,28 @@ func (c *Client) Read(ctx context.Context, p record.Partition, from, to int64, v
 	if to >= 0 && from >= to {
 		return nil
 	}
-	in := inbox{filled: make(chan struct{}, 1)}
-	feed := c.Follow(p, from, maxResponseBytes, in.put)
-	defer feed.Stop()
+	return c.Tail(ctx, map[record.Partition]int64{p: from}, maxResponseBytes, func(fetched record.Fetched, _ bool) (bool, error) {
+		for r := range fetched.Batch.All() {
+			if to >= 0 && r.Offset >= to {
+				break
+			}
+			if err := visit(r); err != nil {
+				return false, err
+			}
+		}
+		return to < 0 || fetched.Next < to, nil
+	})
+}
+
+// Tail follows some partitions, each from an offset and with so many bytes fetched ahead, until visit says that it wants no more.
+// visit only borrows the batch, and is told when no other is at hand.
+func (c *Client) Tail(ctx context.Context, from map[record.Partition]int64, ahead int, visit func(f record.Fetched, last bool) (more bool, _ error)) error {
+	in, feeds := inbox{filled: make(chan struct{}, 1)}, map[record.Partition]*Feed{}
+	var first record.Partition
+	for p, offset := range from {
+		feeds[p], first = c.Follow(p, offset, ahead, in.put), p
+		defer feeds[p].Stop()
+	}
 	for {
 		select {
 		case <-in.filled:
@@ -108,38 +128,23 @@ func (c *Client) Read(ctx context.Context, p record.Partition, from, to int64, v
 		case <-c.life.Done():
 		}
 		if err := c.ended(ctx); err != nil {
-			return fmt.Errorf("read %s: %w", p, err)
+			return fmt.Errorf("read %s: %w", first, err)
 		}
 		arrived, failure := in.take()
-		for _, fetched := range arrived {
+		for i, fetched := range arrived {
+			more, err := visit(fetched, i == len(arrived)-1)
 			if fetched.Batch != nil {
-				size := fetched.Batch.Size()
-				if err := visitBefore(fetched.Batch, to, visit); err != nil {
-					return err
-				}
-				feed.Credit(size)
+				feeds[fetched.Partition].Credit(fetched.Batch.Size())
+				fetched.Batch.Release()
 			}
-			if to >= 0 && fetched.Next >= to {
-				return nil
+			if !more || err != nil {
+				return err
 			}
 		}
 		if failure != nil {
 			return failure
 		}
 	}
-}
-
-func visitBefore(batch *record.Batch, to int64, visit func(*record.Record) error) error {
-	defer batch.Release()
-	for r := range batch.All() {
-		if to >= 0 && r.Offset >= to {
-			break
-		}
-		if err := visit(r); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // inbox takes a feed's deliveries without blocking.
@@ -154,7 +159,7 @@ type inbox struct {
 func (in *inbox) put(fetched record.Fetched, err error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.err = err; err == nil {
+	if in.err = cmp.Or(in.err, err); err == nil {
 		in.fetched = append(in.fetched, fetched)
 	}
 	signal(in.filled)

@@ -105,15 +105,22 @@ var statuses = map[Code]int{
 	Unavailable:  http.StatusServiceUnavailable,
 }
 
-func fail(w http.ResponseWriter, err error) {
+func problemOf(err error) *AnswerError {
 	p, known := errors.AsType[*AnswerError](err)
 	switch {
 	case known:
 	case errors.Is(err, query.ErrUnavailable), errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		p = problemf(Unavailable, "%v", err)
+	case errors.Is(err, query.ErrCannotFollow):
+		p = problemf(badRequest, "%v", err)
 	default:
 		p = problemf(failed, "%v", err)
 	}
+	return p
+}
+
+func fail(w http.ResponseWriter, err error) {
+	p := problemOf(err)
 	if p.Code == Unavailable {
 		w.Header().Set("Retry-After", "1")
 	}
@@ -132,9 +139,13 @@ func encode(body any) ([]byte, error) {
 }
 
 func writeHeader(w http.ResponseWriter, status int) {
+	setHeaders(w, "application/json")
+	w.WriteHeader(status)
+}
+
+func setHeaders(w http.ResponseWriter, contentType string) {
 	h := w.Header()
-	h.Set("Content-Type", "application/json")
+	h.Set("Content-Type", contentType)
 	h.Set("X-Content-Type-Options", "nosniff")
 	h.Set("Cache-Control", "no-store")
-	w.WriteHeader(status)
 }

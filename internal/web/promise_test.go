@@ -42,6 +42,7 @@ func TestPromisedRoutes(t *testing.T) {
 	}
 	lines = append(lines, promise.Fields("field of the stores: ", reflect.TypeFor[web.Stores]())...)
 	lines = append(lines, promise.Fields("field of a page: ", reflect.TypeFor[web.Page]())...)
+	lines = append(lines, promise.Fields("field of a change: ", reflect.TypeFor[web.Change]())...)
 	lines = append(lines, promise.Fields("field of an error: ", reflect.TypeFor[web.AnswerError]())...)
 	for _, line := range promise.Fields("field of one key's answer: ", reflect.TypeFor[web.Found]()) {
 		if !strings.Contains(line, "window_") { // a key's windows come as a page

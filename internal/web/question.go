@@ -21,7 +21,7 @@ const (
 	MaxLimit = 1000
 )
 
-var parameters = []string{"key", "prefix", "from", "to", "since", "until", "as_of", "reverse", "limit", "cursor", "max_lag"}
+var parameters = []string{"key", "prefix", "from", "to", "since", "until", "as_of", "reverse", "limit", "cursor", "max_lag", "follow"}
 
 // question is a request for the rows of one table or store.
 type question struct {
@@ -30,6 +30,7 @@ type question struct {
 	key     string // as it was given, if request.Key is set
 	request query.Request
 	limit   int
+	follows bool
 }
 
 // readQuestion takes NAME or NAME/KEY, and the parameters. No name has a slash, so all that follows the first is the key.
@@ -103,6 +104,12 @@ func (q *question) set(parameter, text string) (err error) {
 		r.Stale = true
 		if r.MaxLag, err = strconv.ParseInt(text, 10, 64); err != nil || r.MaxLag < 0 {
 			return problemf(badRequest, "give a number of offsets, 0 or more")
+		}
+	case "follow":
+		if q.follows, err = strconv.ParseBool(text); err != nil {
+			return problemf(badRequest, "give true or false")
+		} else if q.follows && (r.Reverse || r.Stale || r.After != nil || q.limit != defaultLimit) {
+			return problemf(badRequest, "it does not go with reverse, limit, cursor or max_lag")
 		}
 	}
 	return err

@@ -55,6 +55,8 @@ func (n Node) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		defer t.end()
 		if body, err := n.route(r.Context(), path, r.URL.RawQuery, &t); err != nil {
 			fail(w, err)
+		} else if f, ok := body.(following); ok {
+			f.ServeHTTP(w, r)
 		} else {
 			t.reply(w, body)
 		}
@@ -93,6 +95,8 @@ func (n Node) ask(ctx context.Context, path, rawQuery string, t *turn) (any, err
 	q, err := n.readQuestion(path, rawQuery)
 	if err != nil {
 		return nil, err
+	} else if q.follows {
+		return following{q, n.Stores}, nil
 	}
 	return q.answer(ctx, n.Stores, t)
 }

@@ -158,7 +158,7 @@ func (t *task) perform(work step.Work) {
 	case step.Flush:
 		t.inbox = append(t.inbox, step.Flushed{Err: w.Run()})
 	case step.Call:
-		result, err := w.Run()
+		result, err := w.Run(context.Background())
 		t.inbox = append(t.inbox, step.Called{ID: w.ID, Result: result, Err: err})
 	case step.Purge:
 		_, err := supervisor.Purge(&j.layout, w).Run(j.answer)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/big"
 	"math/rand/v2"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -12,7 +13,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/levada-streams/levada/internal/lang/jsontype"
+	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/plan"
+	"github.com/levada-streams/levada/partitions/memrun"
 	"github.com/levada-streams/levada/streams"
 	"github.com/levada-streams/levada/streams/streamtest"
 )
@@ -282,5 +285,21 @@ func TestRecordErrorsNameTheStep(t *testing.T) {
 		if len(got) != 1 || !strings.Contains(got[0], want) {
 			t.Errorf("%s: got %q, want %q", value, got, want)
 		}
+	}
+}
+
+func TestHeadersPassThroughStatelessSteps(t *testing.T) {
+	running := memrun.New(graphOf(t, `
+app: traced
+sources: {in: {}}
+steps: [filter: value.n > 0, map: "[value.n, 2]", flat_map: value, key_by: value, to: out]`), memrun.Options{Partitions: 1, Now: 2e12})
+	defer running.Stop()
+	headers := []record.Header{{Key: "traceparent", Value: []byte("00-1-2-01")}, {Key: "tracestate", Value: []byte("shop=1")}}
+	running.Produce("in", 0, record.Record{Time: 1e12, Value: []byte(`{"n":1}`), Headers: headers})
+	if err := running.Settle(); err != nil {
+		t.Fatal(err)
+	}
+	if out := running.Read("out", 0); len(out) != 2 || !reflect.DeepEqual(out[0].Headers, headers) || !reflect.DeepEqual(out[1].Headers, headers) {
+		t.Errorf("the sink has %v", out)
 	}
 }

@@ -431,3 +431,16 @@ job.sql:2:13: nothing reads unread, so it is left out`)
 		t.Errorf("the plan is:\n%s", job.Explain())
 	}
 }
+
+func TestHeadersPassThroughStatelessSteps(t *testing.T) {
+	_, running := start(t, "CREATE SOURCE s (n int); CREATE SINK out AS SELECT m FROM s, unnest(ARRAY[n, 2]) m WHERE n > 0 UNION ALL SELECT n FROM s",
+		memrun.Options{Partitions: 1})
+	headers := []record.Header{{Key: "traceparent", Value: []byte("00-1-2-01")}, {Key: "tracestate", Value: []byte("shop=1")}}
+	running.Produce("s", 0, record.Record{Time: 1e12, Value: []byte(`{"n":1}`), Headers: headers})
+	must(t, running.Settle())
+	var got []string
+	for _, e := range running.Read("out", 0) {
+		got = append(got, fmt.Sprintf("%s", e.Headers))
+	}
+	equal(t, strings.Join(got, ""), strings.Repeat("[{traceparent 00-1-2-01} {tracestate shop=1}]", 3))
+}

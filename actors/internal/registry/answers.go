@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"errors"
+	"maps"
 	"math"
 
 	"golang.org/x/sync/semaphore"
@@ -20,6 +21,7 @@ var (
 	errCutOff   = errors.New("its node has lost touch with Kafka")
 	errNotOwner = errors.New("its task is changing hands")
 	errStandby  = errors.New("only a standby is there")
+	errChanging = errors.New("its task commits faster than a row can be read")
 	errBehind   = errors.New("its standby is too far behind")
 )
 
@@ -32,7 +34,7 @@ type readable struct {
 
 type readableStore struct {
 	spec   *graph.Store
-	reader kv.Reader
+	reader kv.Committed
 	offset int64 // guarded by the registry
 }
 
@@ -94,12 +96,30 @@ func (r *Registry) Answer(ctx context.Context, q *query.Question) (query.Page, e
 		}
 		defer scanReaders.Release(1)
 	}
-	page, err := c.answer.Page(c.reader, q.Request)
+	page, err := c.read(q)
 	if err == nil {
 		err = r.vouch(q, &c)
 	}
-	page.Position = c.Position
 	return page, err
+}
+
+// read makes a Dated page again, and shorter, until no commit has come between its start and its end.
+func (c *localCopy) read(q *query.Question) (query.Page, error) {
+	if !q.Dated {
+		page, err := c.answer.Page(c.reader, q.Request)
+		page.Position = c.Position
+		return page, err
+	}
+	for r := q.Request; r.Limit > 0; r.Limit /= 2 {
+		before := c.reader.Checkpoint().Next
+		page, err := c.answer.Page(c.reader, r)
+		if err != nil || maps.Equal(before, c.reader.Checkpoint().Next) {
+			page.Position, page.Offsets = c.Position, before
+			page.Offset = before[q.Task]
+			return page, err
+		}
+	}
+	return query.Page{}, errChanging
 }
 
 func (r *Registry) find(q *query.Question, c *localCopy) error {

@@ -12,6 +12,8 @@ type Listing struct {
 	Windowed bool
 	// Key returns the bytes, never nil, of the key that a text stands for. A window is no part of it.
 	Key func(text string) ([]byte, error)
+	// ShowKey renders such bytes.
+	ShowKey func(key []byte) (json.RawMessage, error)
 	// Show renders a row of the store, or reports that it is not in the table.
 	Show func(query.Row) (key, value json.RawMessage, ok bool, err error)
 }

@@ -126,7 +126,14 @@ type Backed interface {
 	// Checkpoint is that of the committed data, flushed or not. The caller must not change its map.
 	Checkpoint() Checkpoint
 	// Committed reads the committed data alone. Any goroutine may use it, at any time.
-	Committed() Reader
+	Committed() Committed
+}
+
+// Committed is a store's committed data.
+type Committed interface {
+	Reader
+	// Checkpoint changes in one step with the data. The caller must not change its map.
+	Checkpoint() Checkpoint
 }
 
 // Usage is the memory that a Set holds, in bytes of heap.
@@ -194,3 +201,6 @@ type Spec struct {
 // LogsRow reports whether a changelog record with this key is about a row, and not about its store's own bookkeeping.
 // Package state sets it, and so needs no exported function for the purpose.
 var LogsRow func(key []byte) bool
+
+// ParseLogKey returns the segment and the key that a changelog record writes. The segment is Metadata unless it is about a row. Package state sets it.
+var ParseLogKey func(r *record.Record) (segment int64, key []byte, err error)

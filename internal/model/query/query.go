@@ -65,6 +65,8 @@ type Request struct {
 	// Stale lets a standby answer that is at most MaxLag offsets behind.
 	Stale  bool
 	MaxLag int64
+	// Dated asks for a page that reflects no record from its Offset on.
+	Dated bool
 }
 
 // Everything returns a request with no bounds, for the caller to narrow.
@@ -109,6 +111,8 @@ type Page struct {
 	More bool
 	// Next, if not nil, is the key and window of the row that follows, for which there was no room.
 	Next *Row
+	// Offsets is for a Dated page of a global table, which has one for each partition. It never leaves its node.
+	Offsets map[int32]int64
 	Position
 }
 

@@ -31,6 +31,7 @@ const (
 	standby
 	peek
 	hasNext
+	dated
 )
 
 var errMalformed = errors.New("it is cut short or malformed")
@@ -45,7 +46,7 @@ type Question struct {
 // Append appends the question's bytes to b.
 func (q *Question) Append(b []byte) []byte {
 	flags := flag(q.Exact, exact) | flag(q.Reverse, reverse) | flag(q.Scattered, scattered) | flag(q.Stale, stale) | flag(q.After != nil, resumed) |
-		flag(q.Peek, peek)
+		flag(q.Peek, peek) | flag(q.Dated, dated)
 	b = appendNumbers(append(b, wireVersion), flags, int64(q.Task), q.Since, q.Until, int64(q.Limit), q.MaxLag, int64(q.Bytes))
 	b = appendText(b, q.Store)
 	b = appendKey(appendKey(appendKey(b, q.Key), q.From), q.To)
@@ -63,7 +64,7 @@ func ParseQuestion(b []byte) (Question, error) {
 	q.Exact, q.Reverse, q.Scattered, q.Stale = flags&exact != 0, flags&reverse != 0, flags&scattered != 0, flags&stale != 0
 	q.Task, q.Since, q.Until = int32(r.within(0, math.MaxInt32)), r.number(), r.number()
 	q.Limit, q.MaxLag, q.Bytes = int(r.within(1, PageRows)), r.number(), int(r.within(0, PageBytes))
-	q.Peek, q.Store = flags&peek != 0, string(r.bytes())
+	q.Peek, q.Dated, q.Store = flags&peek != 0, flags&dated != 0, string(r.bytes())
 	q.Key, q.From, q.To = r.bytes(), r.bytes(), r.bytes()
 	if flags&resumed != 0 {
 		q.After = &Row{Key: r.key(), Start: r.number(), End: r.number()}

@@ -224,10 +224,13 @@ type (
 	}
 	// Flush writes committed state to disk, in the background.
 	Flush struct{ Run func() error }
-	// Call runs a user's slow function, in the background. It returns once the task's context has ended.
+	// Call runs a user's slow function, in the background. It returns once its context has ended, which must come from the task's.
 	Call struct {
 		ID  int
-		Run func() (any, error)
+		Run func(context.Context) (any, error)
+		// Step and Headers are those of the record, and are only read.
+		Step    string
+		Headers []record.Header
 	}
 	// Wipe empties stores, before the task's next event.
 	Wipe struct{ Stores []string }
