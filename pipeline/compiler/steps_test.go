@@ -290,7 +290,6 @@ func TestRecordErrorsNameTheStep(t *testing.T) {
 
 func TestHeadersPassThroughStatelessSteps(t *testing.T) {
 	running := memrun.New(graphOf(t, `
-app: traced
 sources: {in: {}}
 steps: [filter: value.n > 0, map: "[value.n, 2]", flat_map: value, key_by: value, to: out]`), memrun.Options{Partitions: 1, Now: 2e12})
 	defer running.Stop()

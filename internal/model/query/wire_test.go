@@ -14,7 +14,7 @@ var (
 	fullQuestion = Question{Store: "totals", Task: 3, Request: Request{
 		Key: []byte{}, From: []byte("\xff/"), To: []byte{0}, Since: math.MinInt64, Until: math.MaxInt64, Exact: true, Reverse: true,
 		After: &Row{Key: []byte{}, Start: -4, End: 5}, Limit: PageRows, Scattered: true, Stale: true, MaxLag: 7,
-		Bytes: PageBytes, Peek: true,
+		Bytes: PageBytes, Peek: true, Dated: true,
 	}}
 	fullPage = Page{
 		Rows: []Row{{Key: []byte{}, Value: []byte{}}, {Key: []byte("\x00k"), Time: 1, Start: 2, End: 3}}, More: true,
@@ -26,7 +26,7 @@ var (
 func TestEveryFieldCrossesTheWire(t *testing.T) {
 	for _, sample := range []any{fullQuestion, fullQuestion.Request, fullPage, fullPage.Position} {
 		for field, value := range reflect.ValueOf(sample).Fields() {
-			if value.IsZero() && field.Name != "Segments" { // which the node that answers fills in
+			if value.IsZero() && field.Name != "Segments" && field.Name != "Offsets" { // which stay on the node that answers
 				t.Errorf("the sample of %T leaves %s out", sample, field.Name)
 			}
 		}
