@@ -59,8 +59,9 @@ func (b *backlog) key(place int) []byte {
 	return key
 }
 
-// sorted returns the last row of each key.
-func (b *backlog) sorted(segment int64) sortedRows {
+// sorted returns the last row of each key that newer lacks. A flush that is repeated would otherwise put an old row
+// over the newer one for a while, under a checkpoint that is past both.
+func (b *backlog) sorted(newer sortedRows) sortedRows {
 	order := make([]ranked, 0, b.rows)
 	for i, chunk := range b.chunks {
 		for start := 0; start < len(chunk); {
@@ -76,7 +77,10 @@ func (b *backlog) sorted(segment int64) sortedRows {
 			latest = append(latest, r)
 		}
 	}
-	return sortedRows{segment, len(latest), func(i int) (key, value []byte) {
+	if newer.count > 0 {
+		latest = slices.DeleteFunc(latest, func(r ranked) bool { return newer.has(b.key(r.place)) })
+	}
+	return sortedRows{newer.segment, len(latest), func(i int) (key, value []byte) {
 		key, value, _ = b.row(latest[i].place)
 		return key, value
 	}}

@@ -42,3 +42,37 @@ func TestPouredRowsKeepTheirOrderAcrossAFailedFlush(t *testing.T) {
 	equal(t, f.Usage(), kv.Usage{})
 	equal(t, dump(t, f.Committed(), kv.Plain), []string{"=", "a=2", "b=3", "c=4", "held=1", "large=" + large})
 }
+
+// fillingEngine has room for so many writes.
+type fillingEngine struct {
+	Engine
+	room int
+}
+
+func (e *fillingEngine) Write(c Change) error {
+	if e.room--; e.room < 0 {
+		return errDiskFull
+	}
+	return e.Engine.Write(c)
+}
+
+func TestARepeatedFlushPutsNoPouredRowOverANewerOne(t *testing.T) {
+	memory, err := Memory("")
+	must(t, err)
+	engine := &fillingEngine{Engine: memory, room: 2}
+	f := newFixture(t, kv.Spec{Engine: func(string) (Engine, error) { return engine, nil }})
+	f.Pour(true)
+	f.load("a", "1", "b", "1", "c", "1")
+	f.Pour(false)
+	f.load("a", "2", "c", "-")
+	must(t, f.Flush()())
+	f.Flushed(errDiskFull) // as when the merge after the checkpoint fails
+
+	engine.room = 1
+	wantError(t, f.Flush()(), errDiskFull)
+	for key, want := range map[string]string{"a": "2", "b": "1", "c": ""} { // no replay would repair these after a crash
+		value, err := engine.Get(kv.Plain, []byte(key))
+		must(t, err)
+		equal(t, string(value), want)
+	}
+}

@@ -108,18 +108,14 @@ func (f *flush) run() error {
 	return bolt.write(f.sorted(), f.drop, f.checkpoint)
 }
 
-// sorted returns the rows by segment. A segment's backlog comes before its entries, which are newer.
+// sorted returns the rows by segment. A segment may have two lists, which share no key.
 func (f *flush) sorted() (lists []sortedRows) {
 	slices.SortFunc(f.parts, func(a, b flushPart) int { return cmp.Compare(a.seg.id, b.seg.id) })
 	for _, part := range f.parts {
-		if part.backlog.rows > 0 {
-			lists = append(lists, part.backlog.sorted(part.seg.id))
-		}
-		if len(part.writes) > 0 {
-			lists = append(lists, part.sorted())
-		}
+		entries := part.sorted()
+		lists = append(lists, part.backlog.sorted(entries), entries)
 	}
-	return lists
+	return slices.DeleteFunc(lists, func(list sortedRows) bool { return list.count == 0 })
 }
 
 func (p *flushPart) sorted() sortedRows {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+	"sort"
 )
 
 // ranked is the place of a row, with eight bytes of its key that settle most comparisons without a cache miss.
@@ -18,6 +19,14 @@ type sortedRows struct {
 	segment int64
 	count   int
 	row     func(i int) (key, value []byte)
+}
+
+func (s sortedRows) has(key []byte) bool {
+	_, found := sort.Find(s.count, func(i int) int {
+		other, _ := s.row(i)
+		return bytes.Compare(key, other)
+	})
+	return found
 }
 
 // sortByKey sorts keys that agree before depth, eight bytes at a time from where they first differ.
