@@ -133,7 +133,8 @@ func (c *combiner[In]) take(key, _, value any, s graph.Stamp) (err error) {
 		id.pane = s.Time / c.pane
 		closes = (id.pane+1)*c.pane + c.grace
 	}
-	if !scope.HasKey || s.NullKey || c.mayBeLate(&s, closes) { // then it is parked as it came
+	// A record that may be parked or skipped goes as it came. A program can set a policy that the plan knows nothing of.
+	if !scope.HasKey || s.NullKey || c.mayBeLate(&s, closes) || c.rt.Skips() {
 		c.one.input = scope.Value
 		return c.next(key, nil, &c.one, s)
 	}

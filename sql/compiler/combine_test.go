@@ -28,12 +28,17 @@ func start(t *testing.T, text string, o memrun.Options) (*plan.Job, *memrun.Job)
 	t.Helper()
 	job, err := compile(t, text)
 	must(t, err)
+	return job, startJob(t, job, o)
+}
+
+func startJob(t *testing.T, job *plan.Job, o memrun.Options) *memrun.Job {
+	t.Helper()
 	g, err := graph.Of(job.Topology)
 	must(t, err)
 	o.Dir, o.Now, o.Logger = t.TempDir(), 2e12, slog.New(slog.DiscardHandler)
 	running := memrun.New(g, o)
 	t.Cleanup(running.Stop)
-	return job, running
+	return running
 }
 
 func sell(running *memrun.Job, partition int32, at time.Duration, k, n int) {
@@ -139,4 +144,16 @@ func TestAWindowThatMayBeCorrectedStopsNoOtherFromATop(t *testing.T) {
 	}
 	must(t, running.Advance(time.Minute))
 	equal(t, outcome(t, job, running), `{"k":8,"n":12}`)
+}
+
+func TestARecordThatTheHostSkipsIsInNoTotal(t *testing.T) {
+	job, err := compile(t, sales+"CREATE MATERIALIZED VIEW v AS SELECT k, count(*) FROM s GROUP BY k; CREATE SINK other AS SELECT 1 / n FROM s")
+	must(t, err)
+	job.Topology.OnError(func(*streams.RecordError) error { return nil })
+	running := startJob(t, job, memrun.Options{Partitions: 1})
+	for _, n := range []int{1, 1, 0, 1} {
+		sell(running, 0, 0, 7, n)
+	}
+	must(t, running.Finish(false))
+	equal(t, outcome(t, job, running), `{"k":7,"count":3}`)
 }
