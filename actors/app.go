@@ -106,7 +106,10 @@ func (a *App) Run(ctx context.Context) (err error) {
 	if !a.started.CompareAndSwap(false, true) {
 		return errors.New("this App has already been run; make another with New")
 	}
-	defer func() { a.registry.End(err) }()
+	defer func() {
+		a.registry.End(err)
+		a.observed.End()
+	}()
 	r := &run{Job: a.job(), app: a, system: a.config.System}
 	unlock, err := dirlock.Take(r.Dir)
 	if err != nil {
@@ -148,7 +151,7 @@ func (r *run) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(quit(), err) }()
+	defer func() { err = cmp.Or(quit(err), err) }()
 	r.lane = newLane(r)
 	defer r.lane.close()
 	if err := r.AwaitAdmission(ctx); err != nil {

@@ -2,6 +2,7 @@ package actors
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
@@ -15,8 +16,8 @@ import (
 // quitTimeout is how long a node tries to say that it has left. After that the others have noticed anyway.
 const quitTimeout = 2 * time.Second
 
-// join opens the control topic and makes the node a member, until quit is called.
-func (r *run) join(ctx context.Context) (quit func() error, err error) {
+// join opens the control topic and makes the node a member, until quit is called with the error that ends the run.
+func (r *run) join(ctx context.Context) (quit func(error) error, err error) {
 	if err := transfer.RemoveLeftovers(r.Dir); err != nil {
 		r.Logger.Warn("cannot remove an unfinished copy of a store", "error", err)
 	}
@@ -51,8 +52,13 @@ func (r *run) join(ctx context.Context) (quit func() error, err error) {
 		return nil, err
 	}
 	r.Registry.Joined(r.Member)
-	return func() error {
+	stopWatching := r.app.observed.Watch(r.Client, r.Control)
+	return func(why error) error {
 		defer disconnect()
+		if errors.Is(why, ctx.Err()) {
+			why = nil
+		}
+		stopWatching(why)
 		patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(quitTimeout, r.app.config.CloseTimeout))
 		defer cancel()
 		return r.Member.Quit(patience)

@@ -126,6 +126,9 @@ func (n *nodeActor) Receive(c actor.Context) {
 		if t := n.byPID[m.Who.Id]; t != nil {
 			delete(n.byPID, m.Who.Id)
 			delete(n.tasks, t.Task)
+			if t.err != nil {
+				n.run.app.observed.TaskFailed(t.Task, t.err)
+			}
 			n.events = append(n.events, t.exit())
 			n.step(c)
 		}

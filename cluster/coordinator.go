@@ -124,6 +124,9 @@ func (s *Coordinator) read(r membership.Record) {
 		s.readClaim(*r.Claim)
 	case r.Assignment != nil:
 		if s.keys.add(r.Key); r.Assignment.Number > s.assignment.Number {
+			if r.Assignment.By == s.self.Node {
+				s.do(membership.Note{Events: s.changesIn(r.Assignment)})
+			}
 			s.readAssignment(r.Assignment)
 		}
 	default:

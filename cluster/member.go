@@ -23,6 +23,7 @@ type Member struct {
 	logger      *slog.Logger
 	started     time.Time
 	coordinator *Coordinator
+	log         *control.Log
 	records     *control.Membership
 	network     *network
 
@@ -48,7 +49,7 @@ func Join(c Config, log *control.Log, j membership.Joining) (*Member, error) {
 		return nil, err
 	}
 	m := &Member{
-		node: node, logger: j.Logger, started: time.Now(), records: log.Membership(), changed: j.Changed,
+		node: node, logger: j.Logger, started: time.Now(), log: log, records: log.Membership(), changed: j.Changed,
 		mailed: make(chan struct{}, 1), written: make(chan error, 1), ended: make(chan struct{}),
 	}
 	m.view.Store(&membership.View{})
@@ -145,6 +146,10 @@ func (m *Member) run(life context.Context) {
 					writer.Go(func() { m.written <- m.records.Write(life, w.Records) })
 				case membership.Tell:
 					m.network.tell(w.To, w.Copies)
+				case membership.Note:
+					for _, e := range w.Events {
+						m.log.Note(e)
+					}
 				case membership.Done:
 					m.err = w.Err
 					return

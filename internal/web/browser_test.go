@@ -17,14 +17,18 @@ const needBrowser = "LEVADA_TEST_BROWSER"
 
 // browser is one tab of headless Chromium, driven by the DevTools protocol over a pair of pipes.
 type browser struct {
+	*pipes
 	t       *testing.T
-	to      *os.File
-	from    *bufio.Reader
-	calls   int
 	session string
-	// password is what its user types when asked, and requests are the URLs that the tab has asked for.
+	// After Fetch.enable, password is what its user types when asked, and requests are the URLs that the tab has asked for.
 	password string
 	requests []string
+}
+
+type pipes struct {
+	to    *os.File
+	from  *bufio.Reader
+	calls int
 }
 
 type object = map[string]any
@@ -44,6 +48,7 @@ func startBrowser(t *testing.T) *browser {
 	cmd := exec.Command(path, "--headless", "--remote-debugging-pipe", "--user-data-dir="+home,
 		"--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", // as root, in a container
 		"--disable-background-networking", "--disable-component-update", "--no-first-run", "--no-proxy-server",
+		"--disable-background-timer-throttling", "--disable-renderer-backgrounding", "--disable-backgrounding-occluded-windows",
 		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 	var log strings.Builder // Wait also waits for the children that write to it
 	cmd.ExtraFiles, cmd.Stderr, cmd.WaitDelay = []*os.File{commands, answers}, &log, 10*time.Second
@@ -57,15 +62,42 @@ func startBrowser(t *testing.T) *browser {
 			t.Log(log.String())
 		}
 	})
-	rig.Must(t, from.SetReadDeadline(time.Now().Add(3*time.Minute)))
+	rig.Must(t, from.SetReadDeadline(time.Now().Add(8*time.Minute)))
+	return (&browser{t: t, pipes: &pipes{to: to, from: bufio.NewReader(from)}}).newTab()
+}
 
-	b := &browser{t: t, to: to, from: bufio.NewReader(from)}
-	tab := b.call("Target.createTarget", object{"url": "about:blank"})
-	b.session, _ = b.call("Target.attachToTarget", object{"targetId": tab["targetId"], "flatten": true})["sessionId"].(string)
-	b.call("Runtime.enable", nil)
-	b.call("Log.enable", nil)
-	b.call("Fetch.enable", object{"handleAuthRequests": true})
-	return b
+// newTab opens another window of the same browser. One goroutine drives them all.
+func (b *browser) newTab() *browser {
+	tab := &browser{t: b.t, pipes: b.pipes}
+	target := tab.call("Target.createTarget", object{"url": "about:blank", "newWindow": true})
+	tab.session, _ = tab.call("Target.attachToTarget", object{"targetId": target["targetId"], "flatten": true})["sessionId"].(string)
+	tab.call("Runtime.enable", nil)
+	tab.call("Log.enable", nil)
+	tab.call("Emulation.setFocusEmulationEnabled", object{"enabled": true})
+	return tab
+}
+
+// open returns once the page that was there before has gone.
+func (b *browser) open(url string) {
+	b.t.Helper()
+	b.eval("window.former = true")
+	b.call("Page.navigate", object{"url": url})
+	b.until("the page to load", `!window.former && document.readyState === "complete"`)
+}
+
+// find fills the search box in, and submits it.
+func (b *browser) find(store, match, text string) {
+	b.t.Helper()
+	values, err := json.Marshal([]string{store, match, text})
+	rig.Must(b.t, err)
+	b.eval(`{ const f = document.forms.search; [f.store.value, f.match.value, f.text.value] = ` + string(values) + `; f.find.click() }`)
+}
+
+// pressEnter does so on whatever has the focus.
+func (b *browser) pressEnter() {
+	b.t.Helper()
+	b.call("Input.dispatchKeyEvent", object{"type": "keyDown", "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13})
+	b.call("Input.dispatchKeyEvent", object{"type": "keyUp", "key": "Enter", "windowsVirtualKeyCode": 13})
 }
 
 func (b *browser) send(method string, params object) int {
@@ -136,16 +168,20 @@ func (b *browser) eval(expression string) any {
 // sees waits until an element is shown and has all of the texts.
 func (b *browser) sees(selector string, texts ...string) {
 	b.t.Helper()
-	deadline := time.Now().Add(time.Minute)
 	for _, text := range texts {
-		for {
-			shown, _ := b.eval(`{ const e = document.querySelector("` + selector + `"); e.checkVisibility() && e.textContent }`).(string)
-			if strings.Contains(shown, text) {
-				break
-			} else if time.Now().After(deadline) {
-				b.t.Fatalf("%s never showed %q; the page says:\n%v", selector, text, b.eval("document.body.innerText"))
-			}
-			time.Sleep(20 * time.Millisecond)
+		quoted, err := json.Marshal(text)
+		rig.Must(b.t, err)
+		b.until(selector+" to show "+text,
+			`{ const e = document.querySelector("`+selector+`"); e.checkVisibility() && e.textContent.includes(`+string(quoted)+`) }`)
+	}
+}
+
+// until waits for an expression to be true.
+func (b *browser) until(what, expression string) {
+	b.t.Helper()
+	for deadline := time.Now().Add(90 * time.Second); b.eval(expression) != true; time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			b.t.Fatalf("waited in vain for %s; the page says:\n%v", what, b.eval("document.body.innerText"))
 		}
 	}
 }

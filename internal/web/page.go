@@ -33,31 +33,3 @@ func pageFile(name string) http.Handler {
 		_, _ = w.Write(content) // the client has gone
 	})
 }
-
-// textPage is a Page whose keys and values are JSON inside strings, because a script would round their large integers.
-type textPage struct {
-	Records []textRecord `json:"records"`
-	Cursor  *string      `json:"cursor"`
-}
-
-type textRecord struct {
-	Record
-	Key   string `json:"key"`
-	Value string `json:"value"`
-}
-
-// asText takes the answer to a question.
-func asText(answer any) textPage {
-	var page Page
-	switch a := answer.(type) {
-	case Found:
-		page.Records = []Record{a.Record}
-	case *Page:
-		page = *a
-	}
-	text := textPage{Records: []textRecord{}, Cursor: page.Cursor}
-	for _, r := range page.Records {
-		text.Records = append(text.Records, textRecord{Record: r, Key: string(r.Key), Value: string(r.Value)})
-	}
-	return text
-}

@@ -82,9 +82,18 @@ func TestThePage(t *testing.T) {
 
 func showsARunningJob(t *testing.T, b *browser) {
 	app := runLedger(t)
-	server := httptest.NewServer(web.Guard("sesame", http.StripPrefix("/job", app.Handler())))
+	var storesDown atomic.Bool
+	routes := web.Guard("sesame", http.StripPrefix("/job", app.Handler()))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if storesDown.Load() && strings.Contains(r.URL.Path, "/page/stores/") {
+			http.Error(w, `{"error":"no copy can answer"}`, http.StatusServiceUnavailable)
+		} else {
+			routes.ServeHTTP(w, r)
+		}
+	}))
 	defer server.Close()
 	page := server.URL + "/job/"
+	b.call("Fetch.enable", object{"handleAuthRequests": true})
 
 	b.call("Page.navigate", object{"url": page})
 	b.sees("body", "give it as the password")
@@ -95,6 +104,7 @@ func showsARunningJob(t *testing.T, b *browser) {
 	b.sees("#nodes", app.Tasks()[0].Node)
 	b.sees("#tasks", "1970-01-01 00:00:01")
 	b.sees("#errors", "skipped a record", "refused "+markup)
+	b.sees("#dead-letters", "no dead-letter topic")
 	b.sees("#rows", `"`+markup+`"{"Note":"`+markup+`","Cents":9223372036854775807}`, "k/23")
 	rig.Equal(t, b.eval(`document.querySelectorAll("main img").length`), 0.0)
 
@@ -106,15 +116,15 @@ func showsARunningJob(t *testing.T, b *browser) {
 	b.sees("#rows", "Page 1", "k/23")
 	b.eval(`document.getElementById("reverse").click()`)
 	b.sees("#rows tbody tr", "k/29")
-	find := func(match, text string) {
-		b.eval(fmt.Sprintf(`{ const f = document.forms.search; f.match.value = %q; f.text.value = %q; f.find.click() }`, match, text))
-	}
-	find("key", "k/2")
+	b.find("balances", "key", "k/2")
 	b.sees("#rows", `has no key "k/2"`)
-	find("prefix", "k/29")
+	b.find("balances", "prefix", "k/29")
 	b.sees("#rows", "Page 1")
 	rig.Equal(t, b.eval(keys), `"k/29"`)
-	find("key", markup)
+	storesDown.Store(true)
+	b.find("balances", "key", markup)
+	b.sees("#rows", "no copy can answer")
+	storesDown.Store(false)
 	b.sees("#rows", markup)
 	rig.Equal[any](t, b.eval(keys), strconv.Quote(markup))
 
@@ -134,7 +144,7 @@ func putsWhatIsStuckFirst(t *testing.T, b *browser) {
 		return object{"at": at, "counters": counters, "stalls": object{"sum-2": 600}, "memory": 0, "errors": []any{}}
 	}
 	var answers atomic.Int64
-	server := httptest.NewServer(web.Node{Overview: func(context.Context) any {
+	server := httptest.NewServer(web.Node{Rejects: func(context.Context) any { return nil }, Overview: func(context.Context, string) any {
 		// Node a processes 500 records a second. Each answer also has a node that is new to the page, with a million behind it.
 		n := answers.Add(1)
 		activities := object{"a": activity(2000*n, 1000*n), fmt.Sprint("new", n): activity(2000*n, 1_000_000*n)}

@@ -17,7 +17,7 @@ import (
 func TestPromisedRoutes(t *testing.T) {
 	s := tableOf(t, words)
 	nothing, fine := func(context.Context) any { return nil }, func() error { return nil }
-	s.node.Status, s.node.Overview, s.node.Live, s.node.Ready = nothing, nothing, fine, fine
+	s.node.Status, s.node.Rejects, s.node.Live, s.node.Ready = nothing, nothing, fine, fine
 	s.node.Metrics = http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 	answers := func(path string) bool {
 		w := httptest.NewRecorder()

@@ -30,9 +30,11 @@ type Node struct {
 	Stores   query.Source
 	// Scans is where scans wait for their turn. If it is nil, none waits.
 	Scans *Queue
-	// Status returns the cluster's status and Overview all that the page shows, to be encoded as JSON.
-	Status, Overview func(context.Context) any
-	Metrics          http.Handler
+	// Status returns the cluster's status, and Rejects the latest dead letters and parked records, to be encoded as JSON.
+	Status, Rejects func(context.Context) any
+	// Overview returns the rest of what the page shows. It may wait until that is due for the page that calls itself viewer.
+	Overview func(ctx context.Context, viewer string) any
+	Metrics  http.Handler
 	// Live and Ready say why the node is not.
 	Live, Ready func() error
 }
@@ -68,11 +70,7 @@ func (n Node) route(ctx context.Context, path, rawQuery string, t *turn) (any, e
 		return n.ask(ctx, rest, rawQuery, t)
 	}
 	if rest, ok := strings.CutPrefix(path, "page/stores/"); ok {
-		answer, err := n.ask(ctx, rest, rawQuery, t)
-		if err != nil {
-			return nil, err
-		}
-		return asText(answer), nil
+		return n.search(ctx, rest, rawQuery, t)
 	}
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
@@ -84,7 +82,9 @@ func (n Node) route(ctx context.Context, path, rawQuery string, t *turn) (any, e
 	case "v1/status":
 		return n.Status(ctx), nil
 	case "page/overview":
-		return n.Overview(ctx), nil
+		return n.Overview(ctx, rawQuery), nil
+	case "page/rejects":
+		return n.Rejects(ctx), nil
 	case "v1/stores", "v1/stores/":
 		return n.list(), nil
 	}

@@ -120,6 +120,7 @@ func TestAnyKeyCanBeQueried(t *testing.T) {
 	}
 	rows, pages := s.scan("rows?limit=1")
 	equal(t, []int{len(rows), pages}, []int{len(keys), len(keys)})
+	s.findsWhatItLists(len(keys))
 }
 
 func roundTrip[K, V any](t *testing.T, in streams.Topic[K, V], key K, value V, text, want string) *site {
@@ -129,6 +130,7 @@ func roundTrip[K, V any](t *testing.T, in streams.Topic[K, V], key K, value V, t
 	streamtest.Send(s.Driver, in, key, value)
 	a := s.get("rows/"+url.PathEscape(text), http.StatusOK)
 	equal(t, fmt.Sprintf("%s=%s", a.Key, a.Value), want)
+	s.findsWhatItLists(1)
 	return s
 }
 

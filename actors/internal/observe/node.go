@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -25,13 +26,18 @@ type Node struct {
 	UntilEnd bool
 	Registry *registry.Registry
 
-	metrics *metrics
-	recent  recentErrors
+	metrics    *metrics
+	recent     recentErrors
+	history    history
+	failures   taskFailures
+	rejected   rejectsCache
+	viewers    *viewers
+	connection atomic.Pointer[connection] // nil until the node has joined
 }
 
 // Start makes the node's metrics, and returns a logger that also keeps its warnings and errors for the page.
 func (n *Node) Start(logger *slog.Logger) *slog.Logger {
-	n.metrics = newMetrics(n)
+	n.metrics, n.viewers, n.rejected.turn = newMetrics(n), newViewers(), make(chan struct{}, 1)
 	return n.recent.tap(logger)
 }
 
@@ -53,7 +59,8 @@ func (n *Node) Handler(g *graph.Graph, stores query.Source) http.Handler {
 	return web.Node{
 		Listings: g.Listings, Stores: stores, Live: n.Registry.WhyNotLive, Ready: n.Registry.WhyNotReady,
 		Status:   func(ctx context.Context) any { return n.Status(ctx) },
-		Overview: func(ctx context.Context) any { return n.overview(ctx) },
+		Overview: func(ctx context.Context, viewer string) any { return n.overview(ctx, viewer) },
+		Rejects:  func(ctx context.Context) any { return n.rejects(ctx) },
 		Metrics:  promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}),
 		Scans:    web.NewQueue(n.Memory),
 	}

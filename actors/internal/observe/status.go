@@ -116,12 +116,17 @@ func (n *Node) survey(ctx context.Context) (Status, map[string]*activity) {
 			var err error
 			if p.Node == s.Node {
 				reports[i] = n.report()
-			} else if reports[i], err = askStatus(ctx, member, p); err != nil {
+			} else if reports[i], err = askStatus(ctx, member, p); err != nil && n.saidGoodbye(p) {
+				reports[i] = report{State: stateLeaving}
+			} else if err != nil {
 				reports[i] = report{State: stateSilent, Waiting: "it does not answer: " + err.Error()}
 			}
 		})
 	}
 	calls.Wait()
+	if len(view.Peers) > 0 && len(member.View().Peers) == 0 { // it has left meanwhile, and so could reach nobody
+		return n.survey(context.WithoutCancel(ctx))
+	}
 
 	activities := map[string]*activity{}
 	for i, p := range peers {
@@ -139,6 +144,15 @@ func (n *Node) survey(ctx context.Context) (Status, map[string]*activity) {
 		return cmp.Or(registry.ByTask(a, b), falseFirst(following(a), following(b)))
 	})
 	return s, activities
+}
+
+// saidGoodbye reports whether a node that does not answer has closed its port on purpose. Its heartbeat may be newer than p.
+func (n *Node) saidGoodbye(p membership.Peer) bool {
+	beat := p.Beat
+	if c := n.connection.Load(); c != nil {
+		_, _ = c.log.Get(p.Record().Key, &beat) // without it, p is all that is known
+	}
+	return beat.Leaving || beat.Left
 }
 
 func falseFirst(a, b bool) int {
@@ -172,7 +186,7 @@ func describePeer(p membership.Peer, r report, view *membership.View) NodeStatus
 	n := NodeStatus{
 		Node: p.Node, Address: p.Gossip, Zone: p.Zone, State: r.State, Assigner: p.Node != "" && p.Node == view.Assigner, Waiting: r.Waiting,
 	}
-	if p.Unreached {
+	if p.Unreached && r.State != stateLeaving {
 		if n.Waiting != "" {
 			n.Waiting += "; "
 		}
@@ -209,6 +223,8 @@ func (s *Status) addUnreported(plan *graph.Plan, view *membership.View) {
 			case owned[id] || states[owner] == stateSilent:
 			case states[owner] == "":
 				add("", string(step.Stopped), "no live node has it; the assigner has yet to give it to one")
+			case states[owner] == stateLeaving:
+				add(owner, string(step.Stopped), "it is being handed over")
 			default:
 				add(owner, string(step.Stopped), "its node has yet to take it up")
 			}

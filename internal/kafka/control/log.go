@@ -52,6 +52,7 @@ type Log struct {
 	snapshotAt int64
 	err        error
 	records    *Membership // takes the cluster's records, once it is set
+	noted      []change    // events that wait for the next heartbeat
 	// advanced is closed and replaced whenever next moves, and changed whenever entries does.
 	advanced, changed chan struct{}
 }

@@ -46,7 +46,7 @@ func (r *Membership) Read() ([]membership.Record, <-chan struct{}, error) {
 	return records, advanced, err
 }
 
-// Write appends records in order, and waits until Read can return them.
+// Write appends records in order, and waits until Read can return them. The events that have been noted go with them.
 func (r *Membership) Write(ctx context.Context, records []membership.Record) error {
 	changes := make([]change, len(records))
 	for i, rec := range records {
@@ -61,7 +61,7 @@ func (r *Membership) Write(ctx context.Context, records []membership.Record) err
 			changes[i].body = encodeAssignment(rec.Assignment)
 		}
 	}
-	return r.log.write(ctx, slices.Concat(changes, r.log.snapshotIfDue()))
+	return r.log.write(ctx, slices.Concat(changes, r.log.takeNoted(), r.log.snapshotIfDue()))
 }
 
 func decodeRecord(e Entry) (r membership.Record, err error) {

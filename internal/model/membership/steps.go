@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"github.com/levada-streams/levada/internal/model/events"
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/step"
 )
@@ -56,6 +57,8 @@ type (
 		To     []string
 		Copies Copies
 	}
+	// Note keeps events for the job's operators. It has no answer.
+	Note struct{ Events []events.Event }
 	// Done is a coordinator's last work. Err says why the node was turned away.
 	Done struct{ Err error }
 )
@@ -135,4 +138,5 @@ func (Tick) event()     {}
 
 func (Write) work() {}
 func (Tell) work()  {}
+func (Note) work()  {}
 func (Done) work()  {}

@@ -18,14 +18,36 @@ export const html = builder("http://www.w3.org/1999/xhtml");
 export const svg = builder("http://www.w3.org/2000/svg");
 
 /**
- * Replaces what an element holds, unless the reader has selected some of it to copy.
+ * What each part is to hold once the reader's selection has left it.
+ * @type {Map<string, Element[]>}
+ */
+const heldBack = new Map();
+
+/**
+ * Replaces what a part of the page holds. If that would take away text that the reader has selected, the part waits, and says so.
  * @param {string} id
- * @param {Content[]} children
+ * @param {Element[]} children
  */
 export function show(id, ...children) {
-  const element = byId(id), selection = getSelection();
-  if (selection?.type !== "Range" || !element.contains(selection.anchorNode)) element.replaceChildren(...children);
+  const part = byId(id), selection = getSelection();
+  const same = children.length === part.children.length && children.every((child, i) => child.isEqualNode(part.children[i]));
+  const selected = selection?.type === "Range" && [...part.children].some((child) => selection.containsNode(child, true));
+  heldBack.delete(id);
+  if (!same && selected) heldBack.set(id, children);
+  else if (!same) part.replaceChildren(...children);
+  part.classList.toggle("paused", heldBack.has(id));
+  byId("paused").hidden = !heldBack.size;
 }
+
+document.addEventListener("selectionchange", () => {
+  for (const [id, children] of [...heldBack]) show(id, ...children);
+});
+
+/** @type {(tone: string, ...words: Content[]) => Element} */
+export const state = (tone, ...words) => html("span", { class: `state ${tone}` }, ...words);
+
+/** @param {string} text */
+export const code = (text) => html("code", {}, text);
 
 /** @param {string} text */
 export const note = (text) => html("p", { class: "dim" }, text);

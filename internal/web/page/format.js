@@ -32,3 +32,12 @@ export function moment(time) {
 
 /** @param {number[]} numbers */
 export const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
+
+/** @param {Origin} at */
+export const origin = (at) => `topic ${at.topic}, partition ${at.partition}, offset ${at.offset}`;
+
+/**
+ * Lists the first of some names.
+ * @type {(names: string[], most: number) => string}
+ */
+export const some = (names, most) => names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");

@@ -1,26 +1,14 @@
 // @ts-check
 // Lists the nodes, the tasks and the recent errors.
 
-import { html, note, show, table } from "./dom.js";
+import { code, html, note, show, state, table } from "./dom.js";
 import { bytes, duration, moment, whole } from "./format.js";
 import { toneOf } from "./health.js";
 
-const mostErrors = 100, mostGone = 5;
-
-/** @type {(tone: string, ...words: Content[]) => Element} */
-const state = (tone, ...words) => html("span", { class: `state ${tone}` }, ...words);
-
-/**
- * When the page last saw each node, since the cluster forgets one as soon as its tasks have moved.
- * @type {Map<string, number>}
- */
-const lastSeen = new Map();
+const mostErrors = 100;
 
 /** @param {Overview} overview */
 export function showNodes({ nodes, tasks, activity }) {
-  const now = Date.now();
-  for (const { node } of nodes) if (node) lastSeen.set(node, now);
-  const gone = [...lastSeen].filter(([, at]) => at !== now).slice(-mostGone);
   /** @type {(node: NodeStatus, phase: string) => string} */
   const having = (node, phase) => whole(tasks.filter((t) => t.node === node.node && t.phase === phase).length);
   show("nodes", table(nodes, [
@@ -32,7 +20,7 @@ export function showNodes({ nodes, tasks, activity }) {
     ["Standbys", (n) => having(n, "standby"), "number"],
     ["State in memory", (n) => (activity[n.node] ? bytes(activity[n.node]?.memory ?? 0) : ""), "number"],
     ["Waiting", (n) => n.waiting, "prose"],
-  ]), ...gone.map(([node, at]) => note(`Node ${node} has gone; it was last listed at ${moment(at)} UTC.`)));
+  ]));
 }
 
 /** @param {Task[]} tasks */
@@ -49,11 +37,11 @@ export function showTasks(tasks) {
 }
 
 /** @param {Task} task */
-function phaseOf({ phase, tone, restored, stalled }) {
+function phaseOf({ phase, tone, restored, stalled, trend }) {
   if (phase === "restoring" || (phase === "standby" && restored < 0.99)) {
     return state("busy", `${phase} ${Math.floor(100 * restored)}%`, html("progress", { value: restored }));
   }
-  return state(phase === "standby" ? "" : tone, stalled ? `stalled ${duration(stalled)}` : phase);
+  return state(phase === "standby" ? "" : tone, stalled ? `stalled ${duration(stalled)}` : trend > 0 ? "falling behind" : phase);
 }
 
 /** @param {Overview} overview */
@@ -61,7 +49,7 @@ export function showErrors({ activity }) {
   const errors = Object.entries(activity).flatMap(([node, a]) => a?.errors.map((e) => ({ ...e, node })) ?? []);
   errors.sort((a, b) => Date.parse(b.time) - Date.parse(a.time));
   /** @param {[string, string]} detail */
-  const inWords = ([name, value]) => html("span", {}, html("span", { class: "dim" }, ` ${name} `), html("code", {}, value));
+  const inWords = ([name, value]) => html("span", {}, html("span", { class: "dim" }, ` ${name} `), code(value));
   show("errors", !errors.length ? note("None since these nodes started.") : table(errors.slice(0, mostErrors), [
     ["Time (UTC)", (e) => moment(e.time)],
     ["Node", (e) => e.node],
