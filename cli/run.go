@@ -173,6 +173,10 @@ func (o *runOptions) check(flags *pflag.FlagSet) (onFiles bool, err error) {
 	return onFiles, err
 }
 
+// leastServed is how long after its start a node that has failed still serves. One that meets the same bad record again
+// fails within milliseconds, and an open page, which looks for its node once a second, would never hear why.
+const leastServed = 1500 * time.Millisecond
+
 func runOnBrokers(ctx context.Context, j *loadedJob, o runOptions) error {
 	config := o.config
 	if err := o.kafka.applyTo(&config); err != nil {
@@ -195,10 +199,17 @@ func runOnBrokers(ctx context.Context, j *loadedJob, o runOptions) error {
 		return err
 	}
 	closeOnSignal()
+	served := time.After(leastServed)
 	if config.UntilEnd {
 		err = runToEnd(ctx, app, config, registry)
 	} else {
 		err = app.Run(ctx)
+	}
+	if err != nil && o.http.address != "" {
+		select {
+		case <-served:
+		case <-ctx.Done():
+		}
 	}
 	// The routes stay up through a hand-over, so that requests under way are answered and /readyz can say why it fails.
 	if err := errors.Join(err, stopServing()); err != nil {

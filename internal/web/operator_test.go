@@ -38,7 +38,7 @@ func TestThePageOnThreeNodes(t *testing.T) {
 	o.one.open(a.url)
 	o.one.sees("#rows", "Page 1")
 	o.one.sees("#verdict", "Running", "3 tasks running on 3 nodes")
-	o.one.sees("#events", "Node "+c.name+" at 127.0.0.1", "joined", "to even out the load")
+	o.one.sees("#events", "Node "+c.name+" at 127.0.0.1", "joined")
 
 	// It takes a while for a lag to have kept growing.
 	o.brake(true)

@@ -72,12 +72,13 @@ func runLedger(t *testing.T) *actors.App {
 	return app
 }
 
-// One browser serves both parts, as starting it is most of their cost.
+// One browser serves all parts, as starting it is most of their cost.
 func TestThePage(t *testing.T) {
 	t.Parallel()
 	b := startBrowser(t)
 	showsARunningJob(t, b)
 	putsWhatIsStuckFirst(t, b)
+	staysCalmWhileTasksMoveAndABacklogDrains(b)
 }
 
 func showsARunningJob(t *testing.T, b *browser) {
@@ -168,4 +169,30 @@ func putsWhatIsStuckFirst(t *testing.T, b *browser) {
 	rig.Equal(t, b.eval(`[...document.querySelectorAll("#tasks tbody tr")].map(r => r.cells[0].innerText + " " + r.cells[1].textContent).join()`),
 		"sum-2 stalled 10 min,sum-3 unknown,sum-1 restoring 40%,sum-0 running")
 	b.sees("#topology svg", "500/s in")
+}
+
+// A real hand-over is mostly too quick for the page to see.
+func staysCalmWhileTasksMoveAndABacklogDrains(b *browser) {
+	server := httptest.NewServer(web.Node{Rejects: func(context.Context) any { return nil }, Overview: func(context.Context, string) any {
+		backlogs := object{"read-0": object{"lag": 90_000, "trend": -500}, "sum-2": object{"lag": 4000, "trend": 100}}
+		return object{
+			"app": "sums", "node": "a", "stages": []web.Stage{},
+			"activity": object{
+				"a": object{"counters": object{}, "stalls": object{}, "errors": []any{}, "backlogs": backlogs},
+				"b": object{"counters": object{}, "stalls": object{"sum-0": 15}, "errors": []any{}},
+			},
+			"nodes": []actors.NodeStatus{{Node: "a", State: "ready"}, {Node: "b", State: "leaving", Waiting: "the node is leaving"}},
+			"tasks": []actors.TaskStatus{
+				{Stage: "read", Partition: 0, Node: "a", Phase: "running"},
+				{Stage: "sum", Partition: 0, Node: "b", Phase: "running", Waiting: "it is being handed over"},
+				{Stage: "sum", Partition: 0, Node: "a", Phase: "stopped", Waiting: "its last owner, node b, has yet to let go"},
+				{Stage: "sum", Partition: 1, Phase: "stopped", Waiting: "no live node has it"},
+				{Stage: "sum", Partition: 2, Node: "a", Phase: "running"},
+			},
+		}
+	}})
+	defer server.Close()
+
+	b.open(server.URL)
+	b.sees("#verdict .busy", "Handing over", "has yet to let go", "a lag of 94,000")
 }
