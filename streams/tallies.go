@@ -36,6 +36,7 @@ func (o *windowing) tallying(add adder, inputs *codec) adder {
 	}
 	o.tallies = &layout.Tallies{Size: o.size, Advance: o.advance, Calendar: o.calendar, Store: store}
 	o.clock.Settle = o.tallies.Settle
+	areSessions := o.advance == 0 && o.calendar == nil
 	return func(r *arrival) (late bool, err error) {
 		if absorb != nil {
 			at.Irreversible()
@@ -53,13 +54,16 @@ func (o *windowing) tallying(add adder, inputs *codec) adder {
 			inputs.copy(t.Sum, r.value)
 			return false, nil
 		}
-		if o.advance == 0 && o.calendar == nil && o.tallies.Owed(r.closed) { // a session that seems closed may have grown
+		if areSessions && o.tallies.Owed(r.closed) { // a session that seems closed may have grown
 			if err := o.tallies.Settle(); err != nil {
 				return false, err
 			}
 		}
 		if late, err := add(r); late || err != nil {
 			return late, err
+		}
+		if areSessions && r.stamp.Time-o.size <= r.closed { // it may have passed over a session that a slower partition's record links
+			return false, nil
 		}
 		return false, o.tallies.Begin(r.bytes, r.stamp.Time)
 	}

@@ -157,3 +157,18 @@ func TestARecordThatTheHostSkipsIsInNoTotal(t *testing.T) {
 	must(t, running.Finish(false))
 	equal(t, outcome(t, job, running), `{"k":7,"count":3}`)
 }
+
+func TestARecordFromBehindLinksASessionThatWasClosedToTheOneBefore(t *testing.T) {
+	job, running := start(t, sales+`CREATE MATERIALIZED VIEW v AS
+		SELECT k, sum(n) FROM SESSION(s, at, INTERVAL '10 seconds') GROUP BY k, window_start HAVING sum(n) > 0 EMIT ON WINDOW CLOSE`, memrun.Options{Partitions: 2})
+	sell(running, 0, 0, 7, 1)
+	sell(running, 1, 0, 0, 0)
+	sell(running, 0, 14*time.Second, 0, 0)
+	must(t, running.Advance(2*time.Minute)) // the second partition falls idle
+	sell(running, 0, 9*time.Second, 7, 10)
+	must(t, running.Advance(time.Second))
+	sell(running, 1, 9*time.Second, 7, 100)
+	must(t, running.Advance(time.Second))
+	must(t, running.Finish(true))
+	equal(t, outcome(t, job, running), `{"k":7,"sum":111}`)
+}
