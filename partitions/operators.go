@@ -1,6 +1,7 @@
 package partitions
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -148,7 +149,8 @@ func (s services) Irreversible() { s.t.operators.irreversible = s.t.units + 1 }
 
 func (s services) Spare() int {
 	u := &s.t.flushes.usage
-	return max(int(s.t.budget.state-u.Uncommitted-u.Unflushed-u.Cached), s.t.budget.held)
+	spare := max(int(s.t.budget.state-u.Uncommitted-u.Unflushed-u.Cached), s.t.budget.held)
+	return min(spare, cmp.Or(s.t.commits.room, spare)) // all of it may go into one commit
 }
 
 func (s services) Full() bool {

@@ -103,7 +103,9 @@ func (f *follower) find(ctx context.Context, store string) error {
 	}
 	f.plan, _ = f.source.Registry.Plan()
 	var stage *graph.Stage
-	f.store, stage = f.plan.StageOf(store)
+	if f.store, stage = f.plan.StageOf(store); f.store == nil {
+		return fmt.Errorf("%w: %q has been laid out anew", query.ErrUnavailable, store)
+	}
 	switch f.topic = f.plan.Changelog(f.store); {
 	case f.topic == "":
 		return fmt.Errorf("store %q: %w, since it has no changelog", store, query.ErrCannotFollow)
