@@ -14,6 +14,7 @@ import (
 
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/testing/kafkatest"
+	"github.com/levada-streams/levada/internal/testing/postgres"
 )
 
 func TestMain(m *testing.M) {
@@ -67,6 +68,7 @@ func TestEveryWorkloadGivesTheRightOutput(t *testing.T) {
 		"wide":        {small, `Records a CPU-second +[1-9]`, ""},
 		"peer":        {size{Records: 300_000, Repeats: 1}, `(?s)from a peer.*Changelog records replayed +[1-9]`, ""},
 		"placement":   {small, `Records forwarded +6000 +0 +-\n`, ""},
+		"postgres":    {small, `append +upsert.*\nRows a second +[1-9]\d* +[1-9]`, ""},
 		"queries":     {size{Records: 500, Repeats: 1}, `(?s)Bare bbolt.*Bare HTTP +Ratio\nRouted, µs +\d`, ""},
 	}
 	for _, name := range benchmarkNames() {
@@ -82,6 +84,9 @@ func TestEveryWorkloadGivesTheRightOutput(t *testing.T) {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {
+			if name == "postgres" {
+				postgres.Need(t)
+			}
 			o := options{workload: name, size: c.size, engine: "both", embedded: !kafkatest.Real()}
 			if err := o.settle(io.Discard); err != nil {
 				t.Fatal(err)

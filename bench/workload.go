@@ -31,6 +31,7 @@ var benchmarks = map[string]*benchmark{
 	"nexmark-sql": &auctionSiteInSQL,
 	"peer":        &fromPeer,
 	"placement":   &placement,
+	"postgres":    &toPostgres,
 	"queries":     &queries,
 	"restore":     &restore,
 	"retention":   &retention,

@@ -36,7 +36,7 @@ type caller struct {
 	retried  int64
 }
 
-// call is the work for one record.
+// call is the work for one record, or for a batch.
 type call struct {
 	by      *caller
 	offset  int64
@@ -119,7 +119,8 @@ func (t *Task) called(e step.Called) {
 	delete(t.calls.running, e.ID)
 	by := c.by
 	if c.result, c.err = e.Result, e.Err; c.err != nil {
-		if c.failures++; by.Retries < 0 || c.failures <= by.Retries {
+		hopeless := by.Open != nil && errors.As(c.err, new(step.FatalError))
+		if c.failures++; !hopeless && (by.Retries < 0 || c.failures <= by.Retries) {
 			t.retry(c)
 			return
 		}

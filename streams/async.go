@@ -53,11 +53,34 @@ type DeliverOptions struct {
 //
 // The records wait in a repartition called name, which a stage of its own reads: a slow receiver shows as its lag, and
 // holds nothing else up. After a crash or a hand-over it resumes from its last commit, so a key may go back to a record that it has had.
-// to must return when its context ends. For an actor, see actors.ToActor.
+// [DeliveryOf] tells such a repeat. to must return when its context ends. For an actor, see actors.ToActor.
 func (s Stream[K, V]) Deliver(name string, to func(context.Context, Record[K, V]) error, o DeliverOptions) {
 	s.erased().need("Deliver", to == nil).deliver(name, o, func(ctx context.Context, key, value ref, st stamp) (ref, error) {
 		return nil, to(ctx, recordOf[K, V](key, value, st))
 	})
+}
+
+// Delivery is the position of a record that Deliver hands over, which no other has. A record that comes again has the same Log and Offset,
+// on any node and after a rescale too.
+type Delivery struct {
+	// Log stands for one partition of the repartition. After a reset or a rebuild the logs are others.
+	Log string
+	// Offset is the record's place in Log. Records come in no order of offset, so a higher one says nothing about a lower.
+	Offset int64
+	// Done says that all of Log's records below that offset have been delivered. It may be less than it was in an earlier call.
+	Done int64
+}
+
+// DeliveryOf returns the position of a record, given the context with which Deliver has passed it. For any other, ok is false.
+//
+// To have a record take effect once, keep its Log and Offset in the same transaction as the effect, and pass over a
+// record that is kept already. In place of the offsets below the greatest Done of a Log, it is enough to keep that number.
+func DeliveryOf(ctx context.Context) (at Delivery, ok bool) {
+	d, ok := ctx.Value(graph.DeliveryKey{}).(graph.Delivery)
+	if !ok {
+		return Delivery{}, false
+	}
+	return Delivery{Log: fmt.Sprintf("%s/%d", d.Log, d.Partition), Offset: d.Offset, Done: d.Done}, true
 }
 
 // slowCall is the function given to MapAsync or Deliver. It may run on any goroutine.
@@ -74,6 +97,7 @@ func (f *flow) async(op, name string, o AsyncOptions, results *codec, call slowC
 	t.claim(name)
 	keys, values := codecFor(t, f.key), codecFor(t, f.value)
 	calls := o.settle(t, name)
+	calls.Delivers = op == "Deliver"
 	calls.Prepare = func(raw *record.Record) (graph.Call, error) {
 		key, err := keys.slot().decode(raw.Key)
 		if err != nil {

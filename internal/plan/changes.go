@@ -115,7 +115,7 @@ func (n *Node) appendOnly() bool {
 	n.climb(map[*Node]bool{}, func(n *Node) []*Node {
 		only = only && n.Shape == IsStream
 		switch op := n.Op.(type) {
-		case *Scan, Filter, Project, Unnest, KeyBy, Union, Write, Dedupe, JoinChanges:
+		case *Scan, Filter, Project, Unnest, KeyBy, Union, Write, WritePostgres, Dedupe, JoinChanges:
 			return n.Inputs
 		case LookUp:
 			return n.Inputs[:1]

@@ -52,7 +52,7 @@ func (p *Plan) hidesUpdates(table *Node) bool {
 		below[n] = true
 		switch n.Op.(type) {
 		case Named, Filter, Project, ToChanges, Unnest, Union, View, Errors, GroupChanges, JoinChanges, TopChanges, OverChanges, OnDemand:
-		case Publish:
+		case Publish, PublishPostgres:
 			if !n.followsView(table) {
 				return false
 			}

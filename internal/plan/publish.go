@@ -32,18 +32,7 @@ func (p Publish) derive(n *Node) Rows {
 
 func (p Publish) lower(l *lowering, n *Node, inputs []*flow) flow {
 	in := inputs[0]
-	var updates streams.Stream[Key, update]
-	switch added := func(_ Key, row jsonval.Value) (update, error) { return update{row: row}, nil }; {
-	case in.Shape == IsStream:
-		updates = streams.MapValues(in.stream, added)
-	case in.Shape == IsWindowed:
-		updates = byPlainKey(updatesOf(l.Topology, in.windows))
-	case keepsItsRows(n.Inputs[0]): // which spares working out each old row
-		updates = streams.MapValues(in.table.Updates(), added)
-	default:
-		updates = updatesOf(l.Topology, in.table)
-	}
-	p.write(compound(p.Key), streams.Map(updates, func(own Key, u update) (key Key, value streams.Maybe[jsonval.Value], err error) {
+	p.write(compound(p.Key), streams.Map(l.updates(n, in), func(own Key, u update) (key Key, value streams.Maybe[jsonval.Value], err error) {
 		if p.Key == nil && in.Shape != IsStream || p.SameKey && !strings.HasPrefix(own.Value, "\x00") {
 			key = own
 		} else if p.Key != nil {
@@ -65,6 +54,19 @@ func (p Publish) lower(l *lowering, n *Node, inputs []*flow) flow {
 type update struct {
 	row     jsonval.Value
 	deleted bool
+}
+
+// updates returns those of the input of n.
+func (l *lowering) updates(n *Node, in *flow) streams.Stream[Key, update] {
+	switch added := func(_ Key, row jsonval.Value) (update, error) { return update{row: row}, nil }; {
+	case in.Shape == IsStream:
+		return streams.MapValues(in.stream, added)
+	case in.Shape == IsWindowed:
+		return byPlainKey(updatesOf(l.Topology, in.windows))
+	case keepsItsRows(n.Inputs[0]): // which spares working out each old row
+		return streams.MapValues(in.table.Updates(), added)
+	}
+	return updatesOf(l.Topology, in.table)
 }
 
 // keepsItsRows says that no row is ever deleted from a table.

@@ -13,6 +13,7 @@ import (
 	"github.com/levada-streams/levada/internal/lang/userfunc"
 	"github.com/levada-streams/levada/internal/lang/yamlfile"
 	"github.com/levada-streams/levada/internal/plan"
+	"github.com/levada-streams/levada/streams/postgres/pgsink"
 )
 
 // Load compiles the file at path. Its error lists every mistake, one a line, as "path:line: what".
@@ -33,7 +34,7 @@ func load(path string, onFiles bool, definitions []userfunc.Definition) (*plan.J
 	}
 	file, err := yamlfile.Read(path)
 	if err != nil {
-		return nil, err
+		return nil, pgsink.HideURLs(err)
 	}
 	return build(file, onFiles, functions, plan.Evidence{})
 }
@@ -45,7 +46,7 @@ func build(file *yamlfile.File, onFiles bool, functions expression.Functions, ev
 	}
 	c.compile(file.Root().Fields("app", "sources", "steps", "on_error", "idle_after", "advance_when_idle", "max_future", "retire"))
 	if err := cmp.Or(c.registryErr, file.Err()); err != nil {
-		return nil, err
+		return nil, pgsink.HideURLs(err)
 	}
 	c.plan.OnFiles = onFiles
 	job, err := c.plan.Lower()

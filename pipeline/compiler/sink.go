@@ -1,26 +1,43 @@
 package compiler
 
 import (
+	"slices"
+
 	"github.com/levada-streams/levada/internal/lang/yamlfile"
 	"github.com/levada-streams/levada/internal/plan"
 )
 
+var topicFields = []string{"topic", "format", "key_format", "schema", "key_schema", "message"}
+
 // toStep writes its input, and passes it on to the next step.
 func toStep(s *step) *flow {
 	in := s.input()
-	sink := s.addSink(s.body)
-	s.checkSink(s.body, sink, in.Types)
+	var op plan.Op
+	if fields := sinkFields(s.body, postgresFields...); s.body.IsMapping() && namesPostgres(fields) {
+		op = s.toPostgres(fields, in)
+	} else {
+		sink := s.addSink(s.body, fields)
+		s.checkSink(s.body, sink, in.Types)
+		op = plan.Write{Sink: sink}
+	}
 	s.checkRanks(in)
-	out := s.gives(plan.Write{Sink: sink}, in)
+	out := s.gives(op, in)
 	out.written, out.used = in, true
 	return out
 }
 
+// sinkFields gives none for a sink that is only a topic's name.
+func sinkFields(n yamlfile.Node, more ...string) (fields yamlfile.Fields) {
+	if n.IsMapping() {
+		fields = n.Fields(slices.Concat(topicFields, more)...)
+	}
+	return fields
+}
+
 // addSink reads a topic's name, or its fields.
-func (c *compiler) addSink(n yamlfile.Node) plan.Sink {
+func (c *compiler) addSink(n yamlfile.Node, fields yamlfile.Fields) plan.Sink {
 	sink := plan.Sink{Encoding: plan.DefaultEncoding}
 	if n.IsMapping() {
-		fields := n.Fields("topic", "format", "key_format", "schema", "key_schema", "message")
 		sink.Topic = checkedTopic(fields.Need("topic", "the topic to write"))
 		sink.Encoding = c.readEncoding(fields, sink.Topic, true)
 	} else {
@@ -37,5 +54,5 @@ func (c *compiler) lateTo(n yamlfile.Node) *plan.Sink {
 	if !n.Exists() {
 		return nil
 	}
-	return new(c.addSink(n))
+	return new(c.addSink(n, sinkFields(n)))
 }

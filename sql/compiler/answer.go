@@ -11,6 +11,7 @@ import (
 	"github.com/levada-streams/levada/sql/internal/query"
 	"github.com/levada-streams/levada/sql/internal/scalar"
 	"github.com/levada-streams/levada/sql/internal/syntax"
+	"github.com/levada-streams/levada/streams/postgres/pgsink"
 )
 
 // Script is SQL for a run on files that ends with a query or an EXPLAIN. Any statements before that define what it can read.
@@ -32,7 +33,7 @@ func NewScript(text string, functions ...userfunc.Definition) (_ *Script, err er
 		c.mistake(-1, "there is no query to answer: end with a SELECT")
 	}
 	c.plan.App = "sql"
-	return &Script{c}, file.Report(c.mistakes...)
+	return &Script{c}, pgsink.HideURLs(file.Report(c.mistakes...))
 }
 
 // Declares returns the script's own spelling of a name, if it has a CREATE SOURCE or a CREATE TABLE for it.

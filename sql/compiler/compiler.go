@@ -15,6 +15,7 @@ import (
 	"github.com/levada-streams/levada/internal/plan"
 	"github.com/levada-streams/levada/sql/internal/query"
 	"github.com/levada-streams/levada/sql/internal/syntax"
+	"github.com/levada-streams/levada/streams/postgres/pgsink"
 )
 
 // IsSQL tells a file of SQL from a pipeline file, by its name.
@@ -207,7 +208,7 @@ func (c *compiler) stored(at syntax.Name, name string, op plan.Op, inputs ...*pl
 
 func (c *compiler) finish() (*plan.Job, error) {
 	if err := c.file.Report(c.mistakes...); err != nil {
-		return nil, err
+		return nil, pgsink.HideURLs(err)
 	}
 	c.plan.SQL = &plan.SQL{Views: c.views, Explain: c.explains()}
 	c.plan.KeepOnly(c.results...)

@@ -8,6 +8,7 @@ import (
 	"github.com/levada-streams/levada/sql/internal/query"
 	"github.com/levada-streams/levada/sql/internal/scalar"
 	"github.com/levada-streams/levada/sql/internal/syntax"
+	"github.com/levada-streams/levada/streams/postgres/pgsink"
 )
 
 // sink is CREATE SINK while it is compiled.
@@ -20,17 +21,19 @@ type sink struct {
 	table *plan.Node
 	// key has the columns of the records' keys, if the sink has a primary_key.
 	key []int
+	// postgres is nil for a sink to a topic.
+	postgres *pgsink.Sink
 }
 
 func (c *compiler) addSink(statement *syntax.Sink) {
 	c.define(statement.Name).isSink = true
 	s := &sink{compiler: c, Sink: statement}
-	with := c.options(s.With, "connector", "topic", "primary_key")
-	topics := c.topics(s.Name, with)
-	if len(topics) > 1 {
-		c.mistake(with["topic"].Name.Pos, "a sink writes one topic")
+	with := c.options(s.With, "connector", "topic", "primary_key", "url", "table")
+	if c.choice(with["connector"], "kafka", "postgres") == "postgres" {
+		s.readPostgres(with)
+	} else {
+		s.readTopic(with)
 	}
-	s.to = plan.Sink{Topic: topics[0], Encoding: c.encoding(s.Connector, topics[0], "json", true)}
 	format := c.word("FORMAT", s.Format, "upsert", "plain")
 	if !s.readRows() || !s.readKey(with["primary_key"]) {
 		return
@@ -48,6 +51,19 @@ func (c *compiler) addSink(statement *syntax.Sink) {
 	default:
 		s.upsertRows()
 	}
+}
+
+func (s *sink) readTopic(with options) {
+	for _, o := range []*syntax.Option{with["url"], with["table"]} {
+		if o != nil {
+			s.mistake(o.Name.Pos, "%s goes with connector = 'postgres'", o.Name.Text)
+		}
+	}
+	topics := s.topics(s.Name, options{"topic": with["topic"]})
+	if len(topics) > 1 {
+		s.mistake(with["topic"].Name.Pos, "a sink writes one topic")
+	}
+	s.to = plan.Sink{Topic: topics[0], Encoding: s.encoding(s.Connector, topics[0], "json", true)}
 }
 
 func (s *sink) readRows() bool {
@@ -86,13 +102,18 @@ func (s *sink) readKey(o *syntax.Option) bool {
 
 // checkSchema lists the columns that a schema file lacks, since every row would fail on them.
 func (s *sink) checkSchema() {
+	for _, misfit := range s.to.Misfits(s.rowType()) {
+		s.mistake(s.Name.Pos, "%s", misfit)
+	}
+}
+
+// rowType has only the names of the columns.
+func (s *sink) rowType() jsontype.Type {
 	var fields []jsontype.Field
 	for _, c := range s.rows.Columns {
 		fields = append(fields, jsontype.Field{Name: c.Name, Always: true})
 	}
-	for _, misfit := range s.to.Misfits(jsontype.ObjectOf(jsontype.Closed, fields...)) {
-		s.mistake(s.Name.Pos, "%s", misfit)
-	}
+	return jsontype.ObjectOf(jsontype.Closed, fields...)
 }
 
 func (s *sink) appendRows() {
@@ -103,7 +124,7 @@ func (s *sink) appendRows() {
 	if s.key != nil || s.rows.Keyed {
 		w.Key = s.recordKey()
 	}
-	s.write(s.Name, w, s.rows.Node)
+	s.send(w, s.rows.Node)
 }
 
 // upsertRows writes a table of the rows, so that each key's updates leave one task in order.
@@ -127,7 +148,15 @@ func (s *sink) upsertRows() {
 	} else {
 		w.Encoding.Key = "string"
 	}
-	s.write(s.Name, w, s.table)
+	s.send(w, s.table)
+}
+
+func (s *sink) send(w plan.Publish, rows *plan.Node) {
+	if s.postgres != nil {
+		s.writePostgres(w, rows)
+	} else {
+		s.write(s.Name, w, rows)
+	}
 }
 
 // recordKey gives an object of the key's columns, or for TEXT and LONG the only one.

@@ -19,7 +19,29 @@ type Async struct {
 	Timeout, Backoff time.Duration
 	// Serial starts a key's call only when its last has ended.
 	Serial bool
+	// Delivers says that the calls hand their records over, and get a Delivery with their context.
+	Delivers bool
+	// Open, if set, takes the place of Prepare: each call is then for a Batch of records.
+	Open func() Receiver
 }
+
+// Place is where a record of a shuffle is, or was.
+type Place struct {
+	// Log tells the topic from all others, also from those that have had its name.
+	Log       string `json:"log"`
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
+}
+
+// Delivery is the place to which a record was first written.
+type Delivery struct {
+	Place
+	// Done is an offset there below which every call has ended.
+	Done int64
+}
+
+// DeliveryKey is the key of the Delivery in a context.
+type DeliveryKey struct{}
 
 // Call is one attempt. It may run on any goroutine.
 type Call func(context.Context) (any, error)

@@ -1,4 +1,4 @@
-// Package postgres gives tests a real PostgreSQL to compare answers with. Its text sorts as in the C collation, and
+// Package postgres gives tests a real PostgreSQL, to compare answers with and to write to. Its text sorts as in the C collation, and
 // its zone is UTC.
 package postgres
 
@@ -22,13 +22,11 @@ func Connect(t testing.TB) *pgx.Conn {
 	t.Helper()
 	url := os.Getenv(Variable)
 	if url == "" || url == "required" {
-		bin, found := installed()
-		if !found && url == "" {
-			t.Skip("PostgreSQL is not installed")
-		} else if !found {
-			t.Fatalf("%s is %s, but PostgreSQL's initdb is not on the PATH", Variable, url)
-		}
-		url = start(t, bin)
+		Need(t)
+		server, err := Start(false)
+		must(t, err)
+		t.Cleanup(func() { must(t, server.Close()) })
+		url = server.URL()
 	}
 	config, err := pgx.ParseConfig(url)
 	must(t, err)

@@ -1,0 +1,106 @@
+package plan
+
+import (
+	"fmt"
+	"regexp"
+	"unicode/utf8"
+
+	"github.com/levada-streams/levada/internal/lang/expression"
+	"github.com/levada-streams/levada/internal/lang/jsontype"
+	"github.com/levada-streams/levada/internal/lang/jsonval"
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/streams/postgres/pgsink"
+)
+
+var notInNames = regexp.MustCompile(`[^A-Za-z0-9._-]`)
+
+// PostgresName returns the name of a sink to a table, if it is given none. On files that is the topic which stands in for the table.
+func PostgresName(table string) string {
+	return fmt.Sprintf("postgres.%.100s", notInNames.ReplaceAllString(table, "_"))
+}
+
+// Changes reports whether the rows of n replace one another as a matter of course. Those of final windows do not.
+func (n *Node) Changes() bool {
+	return n.Shape == IsTable || n.Shape == IsWindowed && !n.Table.final
+}
+
+// WritePostgres is Write for a table in PostgreSQL.
+type WritePostgres struct{ To pgsink.Sink }
+
+func (w WritePostgres) String() string {
+	if w.To.Upsert {
+		return "upsert into " + w.To.Table + " in PostgreSQL"
+	}
+	return "append to " + w.To.Table + " in PostgreSQL"
+}
+
+func (w WritePostgres) derive(n *Node) Rows { return Write{w.asTopic()}.derive(n) }
+
+// asTopic is for the fingerprint of a table that the sink mirrors.
+func (w WritePostgres) asTopic() Sink { return Sink{Topic: w.To.Name, Encoding: DefaultEncoding} }
+
+func (WritePostgres) types(n *Node) (key, value jsontype.Type) { return n.inTypes() }
+
+func (w WritePostgres) lower(_ *lowering, n *Node, inputs []*flow) flow {
+	in, to := inputs[0], w.To
+	_, untouched := n.Inputs[0].Op.(Aggregate) // whose values have nothing of their keys
+	to.Key, to.Value = n.inTypes()
+	to.Keyed, to.Windowed = in.Shape != IsStream && (to.Upsert || untouched), in.Shape == IsWindowed
+	var rows any
+	switch in.Shape {
+	case IsTable:
+		rows = in.table
+	case IsWindowed:
+		rows = in.windows
+	default:
+		rows = in.stream
+	}
+	to.Attach(rows, "", func(u graph.Update) (c pgsink.Change, _ error) {
+		if key, ok := u.Key.(*string); ok {
+			c.Key = keyAsJSON(*key, in.JSONKey)
+		}
+		if c.Deleted = u.Value == nil; !c.Deleted {
+			c.Value = *u.Value.(*jsonval.Value)
+		}
+		return c, nil
+	})
+	return *in
+}
+
+// keyAsJSON spells bytes that are no text as PostgreSQL does, since quoting them would make different keys equal.
+func keyAsJSON(key string, isJSON bool) jsonval.Value {
+	if !utf8.ValidString(key) {
+		return jsonval.Quote(fmt.Sprintf(`\x%x`, key))
+	}
+	if isJSON {
+		if v, err := jsonval.ParseText(key); err == nil {
+			return v
+		}
+	}
+	return jsonval.Quote(key)
+}
+
+// PublishPostgres is Publish for a table in PostgreSQL. The rows have all its columns, and Key only keeps each one's changes in order.
+type PublishPostgres struct {
+	To  pgsink.Sink
+	Key Expr
+}
+
+func (p PublishPostgres) String() string {
+	return WritePostgres{p.To}.String() + clause("with key", p.Key)
+}
+
+func (p PublishPostgres) derive(n *Node) Rows {
+	return Publish{Sink: WritePostgres{p.To}.asTopic(), Key: p.Key}.derive(n)
+}
+
+func (p PublishPostgres) lower(l *lowering, n *Node, inputs []*flow) flow {
+	p.To.Attach(l.updates(n, inputs[0]), "", func(u graph.Update) (c pgsink.Change, err error) {
+		changed := u.Value.(*update)
+		if c.Value, c.Deleted = changed.row, changed.deleted; p.Key != nil {
+			c.Key, err = p.Key.Eval(expression.Scope{Value: changed.row})
+		}
+		return c, err
+	})
+	return *inputs[0]
+}

@@ -1,0 +1,265 @@
+package postgres_test
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/step"
+	"github.com/levada-streams/levada/internal/testing/rig"
+	"github.com/levada-streams/levada/streams"
+	"github.com/levada-streams/levada/streams/postgres/pgsink"
+)
+
+// task gives a sink batches, as the owner of one partition does.
+type task struct {
+	graph.Receiver
+	graph.Batch
+	t *testing.T
+}
+
+// task takes a sink that has no name, URL or table.
+func (db *database) task(s pgsink.Sink) *task {
+	s.Name, s.URL, s.Table = "sink", db.url, "t"
+	top := streams.NewTopology()
+	s.Attach(streams.ReadStream(top, streams.Topic[string, string]{Name: "in"}), "", nil)
+	g, err := graph.Of(top)
+	rig.Must(db.t, err)
+	receiver := g.Nodes[len(g.Nodes)-2].Input.Shuffle.Async.Open()
+	db.t.Cleanup(receiver.Close)
+	return &task{receiver, graph.Batch{Job: "job", Log: "first", Partitions: 2, Skips: true}, db.t}
+}
+
+// try sends records from an offset on, each as it waits in the repartition.
+func (k *task) try(from int64, records ...string) (graph.Receipt, error) {
+	b := k.Batch
+	b.From, b.To = from, from+int64(len(records))
+	for i, r := range records {
+		b.Records = append(b.Records, graph.Parcel{Offset: from + int64(i), Value: []byte(r)})
+	}
+	return k.Receive(k.t.Context(), &b)
+}
+
+func (k *task) send(from int64, records ...string) graph.Receipt {
+	k.t.Helper()
+	receipt, err := k.try(from, records...)
+	rig.Must(k.t, err)
+	return receipt
+}
+
+// ends returns the error with which a batch ends the job.
+func (k *task) ends(from int64, records ...string) error {
+	k.t.Helper()
+	_, err := k.try(from, records...)
+	if !errors.As(err, new(step.FatalError)) {
+		k.t.Fatalf("the job goes on after the error %v", err)
+	}
+	return err
+}
+
+var upserts = pgsink.Sink{Upsert: true, Keyed: true}
+
+const keyed = "CREATE TABLE t (k text PRIMARY KEY, n int CHECK (n >= 0))"
+
+func put(key string, n int) string { return fmt.Sprintf(`{"key":%q,"value":{"n":%d}}`, key, n) }
+func gone(key string) string       { return fmt.Sprintf(`{"key":%q,"deleted":true,"value":null}`, key) }
+
+func TestValuesConvertByTheirColumns(t *testing.T) {
+	db := newDatabase(t, "CREATE DOMAIN short AS varchar(3); CREATE DOMAIN shorter AS short; CREATE TYPE mood AS ENUM ('fine')")
+	k := db.task(pgsink.Sink{})
+	const refused = "refused"
+	for i, c := range [][3]string{
+		{"numeric", "12345678901234567890.123456789012345678", "12345678901234567890.123456789012345678"},
+		{"numeric(10,2)", `"19.9"`, "19.90"},
+		{"money", "19.99", "$19.99"},
+		{"bigint", "9223372036854775807", "9223372036854775807"},
+		{"bigint", "9223372036854775808", refused},
+		{"integer", "62.00", "62"},
+		{"integer", "1e3", "1000"},
+		{"integer", "1.5", refused},
+		{"integer", "1e99999999999", refused},
+		{"integer", "null", "-"},
+		{"float8", "0.1", "0.1"},
+		{"boolean", "true", "t"},
+		{"text", `"'); DROP TABLE t; --\né"`, "'); DROP TABLE t; --\né"},
+		{"text", `{"a": 1.10}`, `{"a":1.10}`},
+		{"text", `"a\u0000"`, refused},
+		{"varchar(3)", `"four"`, refused},
+		{"char(3)", `"abc"`, "abc"},
+		{"shorter", `"four"`, refused},
+		{"shorter", `"one"`, "one"},
+		{"mood", `"fine"`, "fine"},
+		{"jsonb", `"text"`, `"text"`},
+		{"jsonb", `{"a":[1.10]}`, `{"a": [1.10]}`},
+		{"timestamptz", "1700000000123", "2023-11-14 22:13:20.123+00"},
+		{"timestamptz", `"1700000000123"`, "2023-11-14 22:13:20.123+00"},
+		{"timestamptz", `"2025-04-03 14:00"`, "2025-04-03 14:00:00+00"},
+		{"timestamp", `"2025-04-03T14:00:00+02:00"`, "2025-04-03 12:00:00"},
+		{"date", "1700000000123", "2023-11-14"},
+		{"interval", `"90 seconds"`, "00:01:30"},
+		{"interval", "90", refused},
+		{"bytea", `"AQI="`, `\x0102`},
+		{"bytea", `"\\x0102"`, `\x0102`},
+		{"text[]", `["a,b", "\"\\", null, "NULL"]`, `{"a,b","\"\\",NULL,"NULL"}`},
+		{"int[]", "[[1, 2.0], [3, 4]]", "{{1,2},{3,4}}"},
+		{"varchar(3)[]", `["four"]`, refused},
+	} {
+		db.exec(`DROP TABLE IF EXISTS t; CREATE TABLE t ("a ""b" ` + c[0] + ")")
+		got := append(make([]string, 0, 1), refused)
+		receipt := k.send(int64(i), `{"value":{"a \"b":`+c[1]+`}}`)
+		if len(receipt.Refused) == 0 {
+			got = db.rows("SELECT * FROM t")
+		}
+		if !slices.Equal(got, c[2:]) {
+			t.Errorf("%s as %s gives %q %v, want %q", c[1], c[0], got, receipt.Refused, c[2])
+		}
+	}
+}
+
+func TestEachKeysLastChangeInABatchCounts(t *testing.T) {
+	db := newDatabase(t, "CREATE TABLE t (k numeric PRIMARY KEY, n int)")
+	k := db.task(upserts)
+	k.send(0, put("1", 1), put("2", 1), put("3", 1))
+	k.send(3, put("1", 2), gone("1.0"), gone("2"), put("2", 3), put("2.0", 4), put("4", 1), gone("4"), gone("5"))
+	db.expect("SELECT * FROM t ORDER BY k", "2|4", "3|1")
+}
+
+func TestAFieldThatHasGoneLeavesNoStaleValue(t *testing.T) {
+	db := newDatabase(t, "CREATE TABLE t (k text PRIMARY KEY, n int, m int, id serial, twice int GENERATED ALWAYS AS (2 * n) STORED)")
+	k := db.task(upserts)
+	k.send(0, `{"key":"a","value":{"N":1,"m":1}}`, `{"key":"b","value":{"id":7}}`)
+	k.send(2, put("a", 2))
+	db.expect("SELECT * FROM t ORDER BY k", "a|2|-|1|4", "b|-|-|7|-")
+}
+
+func TestARowThatDoesNotFitIsRefusedWithItsCause(t *testing.T) {
+	db := newDatabase(t, "CREATE TABLE t (k text PRIMARY KEY, total int, twice int GENERATED ALWAYS AS (2 * total) STORED)")
+	k := db.task(upserts)
+	for i, c := range [][2]string{
+		{`{"key":"a","value":{"totl":1}}`, `no column for the field "totl": did you mean "total"?`},
+		{`{"key":"a","value":{"twice":1}}`, "always generated"},
+		{`{"key":"a","value":{"total":1,"Total":2}}`, "differ only in case"},
+		{`{"key":"a","value":{"k":"b"}}`, "its deletion would not find it"},
+		{`{"key":{"id":1},"value":{}}`, `the key does not fit: it has no column for the field "id"`},
+		{`{"key":{"total":1},"value":{}}`, "must have just the fields of the key"},
+		{`{"value":{"total":1}}`, `nothing for the column "k"`},
+		{`{"key":"a","value":7}`, `no column for the field "value"`},
+		{`{"key":"a","value":null}`, "no row"},
+	} {
+		mentions(t, k.send(int64(i), c[0]).Refused[int64(i)], c[1])
+	}
+	db.expect("SELECT * FROM t")
+}
+
+func TestATaskThatWasReplacedChangesNothing(t *testing.T) {
+	db := newDatabase(t, keyed)
+	old, owner := db.task(upserts), db.task(upserts)
+	old.send(0, put("a", 1))
+	owner.send(0, put("a", 1), put("a", 2), put("b", 1), put("a", 3), gone("b"))
+	old.send(1, put("a", 2), put("b", 1))
+	db.expect("SELECT * FROM t", "a|3")
+	db.expect("SELECT partition, next_offset, last_offset FROM levada_positions ORDER BY 1", "0|5|4", "1|0|-1")
+}
+
+func TestARefusalIsRememberedUntilKafkaHasIt(t *testing.T) {
+	db := newDatabase(t, "CREATE TABLE known (n int PRIMARY KEY); INSERT INTO known VALUES (1);"+
+		"CREATE TABLE t (n int REFERENCES known DEFERRABLE INITIALLY DEFERRED)")
+	k, batch := db.task(pgsink.Sink{}), []string{put("a", 1), put("b", 2), put("c", 1)}
+	first := k.send(0, batch...)
+	mentions(t, first.Refused[1], "23503", "Key (n)=(2)")
+	db.exec("INSERT INTO known VALUES (2)")
+	rig.Equal(t, k.send(0, batch...), first)
+	db.expect("SELECT * FROM t", "1", "1")
+	k.Committed = 3
+	k.send(3)
+	db.expect("SELECT DISTINCT refused FROM levada_positions", "{}")
+}
+
+func TestManyRefusalsAreSpreadOverTransactions(t *testing.T) {
+	db := newDatabase(t, keyed)
+	var batch []string
+	for i := range 120 {
+		batch = append(batch, put(fmt.Sprint(i), -1))
+	}
+	receipt := db.task(upserts).send(0, batch...)
+	rig.Equal(t, []int64{receipt.Next, int64(len(receipt.Refused)), slices.Max(slices.Collect(maps.Keys(receipt.Refused)))}, []int64{100, 100, 99})
+}
+
+func TestOtherFailuresAreForARetry(t *testing.T) {
+	db := newDatabase(t, keyed+`; CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE deadlock_detected; END $$`)
+	k := db.task(upserts)
+	k.send(0)
+	for _, c := range [][2]string{
+		{"CREATE TRIGGER fail BEFORE INSERT ON t EXECUTE FUNCTION fail()", "DROP TRIGGER fail ON t"},
+		{"ALTER TABLE t RENAME TO away", "ALTER TABLE away RENAME TO t"},
+	} {
+		db.exec(c[0])
+		if _, err := k.try(0, put("a", 1)); err == nil || errors.As(err, new(step.FatalError)) {
+			t.Errorf("after %s the error is %v", c[0], err)
+		}
+		db.exec(c[1])
+	}
+	rig.Equal(t, k.send(0, put("a", 1), put("b", 1)).Next, 1) // it takes fewer rows for a while
+	k.send(1, put("b", 1))
+	db.expect("SELECT * FROM t ORDER BY k", "a|1", "b|1")
+}
+
+func TestADatabaseThatHasGoneBackEndsTheJob(t *testing.T) {
+	for name, back := range map[string]string{"a little": "UPDATE levada_positions SET next_offset = 1", "to its start": "DROP TABLE levada_positions"} {
+		t.Run(name, func(t *testing.T) {
+			db := newDatabase(t, keyed)
+			k := db.task(upserts)
+			k.send(0, put("a", 1), put("b", 1))
+			db.exec(back)
+			err := k.ends(2, put("c", 1))
+			mentions(t, err, "restored to an earlier moment")
+			db.expect("SELECT k FROM t ORDER BY k", "a", "b")
+			db.accept(err)
+			k.send(2, put("c", 1))
+			db.expect("SELECT k FROM t ORDER BY k", "a", "b", "c")
+			mentions(t, k.ends(4), "its position in partition 0 is 3, and the job's is 4")
+		})
+	}
+}
+
+func TestANewRunNeedsAnEmptyTableAndShutsTheOldOneOut(t *testing.T) {
+	db := newDatabase(t, keyed)
+	old, reset, again := db.task(upserts), db.task(upserts), db.task(upserts)
+	reset.Log, again.Log = "second", "third"
+	old.send(0, put("a", 1))
+	mentions(t, reset.ends(0, put("b", 1)), "another run of the job")
+	db.exec("TRUNCATE t")
+	reset.send(0, put("b", 1))
+	mentions(t, old.ends(1, put("a", 2)), "taken it over")
+	db.accept(again.ends(0, put("c", 1)))
+	again.send(0, put("c", 1))
+	db.expect("SELECT k FROM t ORDER BY k", "b", "c")
+}
+
+func TestOnlySinksThatAppendShareATable(t *testing.T) {
+	db := newDatabase(t, keyed)
+	first, second, third := db.task(pgsink.Sink{}), db.task(pgsink.Sink{}), db.task(upserts)
+	second.Job, third.Job = "second", "third"
+	first.send(0, put("a", 1))
+	second.send(0, put("b", 1))
+	mentions(t, third.ends(0, put("c", 1)), "writes it too")
+	first.send(1, put("d", 1))
+	db.expect("SELECT k FROM t ORDER BY k", "a", "b", "d")
+}
+
+func TestALogThatGoesOnFromAnotherChecksWhereTheTableIs(t *testing.T) {
+	db := newDatabase(t, keyed)
+	db.task(upserts).send(0, put("a", 1), put("b", 1))
+	follow := func(log string, committed, end int64) *task {
+		k := db.task(upserts)
+		k.Log, k.Follows = log, []graph.Stretch{
+			{Place: graph.Place{Log: "first", Offset: committed}, End: end}, {Place: graph.Place{Log: "first", Partition: 1}},
+		}
+		return k
+	}
+	mentions(t, follow("restored", 1, 1).ends(0), "after the backup")
+	mentions(t, follow("rescaled", 3, 3).ends(0), "lacks rows")
+}

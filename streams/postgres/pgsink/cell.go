@@ -1,0 +1,125 @@
+package pgsink
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cockroachdb/apd/v3"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/levada-streams/levada/internal/lang/jsonval"
+)
+
+// cellOf returns the text that the database is to read as a value of the column. So no number ever passes through a float.
+func (c *column) cellOf(v jsonval.Value) (cell pgtype.Text, err error) {
+	if v == jsonval.Null {
+		return cell, nil
+	}
+	if c.element != "" && v.Kind() == jsonval.KindArray {
+		cell.String, err = arrayText(c.element, v)
+	} else {
+		cell.String, err = textFor(c.base, v)
+	}
+	if cell.Valid = true; err != nil {
+		return cell, fmt.Errorf("the column %q of type %s cannot take %s: %w", c.name, c.base, v.Brief(), err)
+	}
+	return cell, nil
+}
+
+// same reports whether a field and a part of a key stand for one value of the column.
+func (c *column) same(a, b jsonval.Value) bool {
+	if a == b {
+		return true
+	}
+	x, errX := a.Key()
+	y, errY := b.Key()
+	p, errP := c.cellOf(a)
+	q, errQ := c.cellOf(b)
+	return errors.Join(errX, errY) == nil && x == y || errors.Join(errP, errQ) == nil && p == q
+}
+
+func textFor(base string, v jsonval.Value) (string, error) {
+	isNumber := v.Kind() == jsonval.KindNumber
+	switch base {
+	case "json", "jsonb":
+		return string(v), nil
+	case "smallint", "integer", "bigint":
+		if isNumber && !v.IsInteger(18) {
+			n, err := whole(v)
+			return strconv.FormatInt(n, 10), err
+		}
+	case "timestamp with time zone", "timestamp without time zone", "date":
+		return timeText(base, v)
+	case "interval":
+		if isNumber {
+			return "", errors.New(`a number has no unit; write a text such as "90 seconds"`)
+		}
+	case "bytea":
+		return bytesText(v)
+	}
+	return v.Text(), nil
+}
+
+// whole takes 62.00 and 1e3 too.
+func whole(number jsonval.Value) (int64, error) {
+	d, _, err := apd.NewFromString(string(number))
+	if err == nil {
+		var n int64
+		if n, err = d.Int64(); err == nil {
+			return n, nil
+		}
+	}
+	return 0, errors.New("it is not a whole number of 64 bits")
+}
+
+// timeText takes a number for milliseconds since 1970, and so a text that is too long for a date such as 20250403: keys are text.
+func timeText(base string, v jsonval.Value) (string, error) {
+	text := v.Text()
+	if v.Kind() == jsonval.KindNumber || len(text) > len("20250403") && jsonval.Value(text).IsInteger(18) {
+		ms, err := whole(jsonval.Value(text))
+		return time.UnixMilli(ms).UTC().Format(time.RFC3339Nano), err
+	}
+	if base == "timestamp without time zone" { // for which PostgreSQL would ignore the offset
+		if at, err := time.Parse(time.RFC3339Nano, text); err == nil {
+			return at.UTC().Format(time.RFC3339Nano), nil
+		}
+	}
+	return text, nil
+}
+
+func bytesText(v jsonval.Value) (string, error) {
+	text := v.Text()
+	if strings.HasPrefix(text, `\x`) {
+		return text, nil
+	}
+	data, err := base64.StdEncoding.DecodeString(text)
+	if err != nil || v.Kind() != jsonval.KindText {
+		return "", errors.New(`it is neither base64 nor \x and hexadecimal digits`)
+	}
+	return `\x` + hex.EncodeToString(data), nil
+}
+
+var inQuotes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+func arrayText(element string, array jsonval.Value) (string, error) {
+	var items []string
+	for v := range array.Elements() {
+		item, err := "NULL", error(nil)
+		if v.Kind() == jsonval.KindArray && element != "json" && element != "jsonb" {
+			item, err = arrayText(element, v)
+		} else if v != jsonval.Null {
+			item, err = textFor(element, v)
+			item = `"` + inQuotes.Replace(item) + `"`
+		}
+		if err != nil {
+			return "", err
+		}
+		items = append(items, item)
+	}
+	return "{" + strings.Join(items, ",") + "}", nil
+}

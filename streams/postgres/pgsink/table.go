@@ -1,0 +1,110 @@
+package pgsink
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// maxName is in bytes. PostgreSQL would cut a longer name short, and so find another table.
+const maxName = 63
+
+// CheckTable returns an error for what cannot be the name of a table.
+func CheckTable(name string) error {
+	for _, part := range identifier(name) {
+		if part == "" || len(part) > maxName || strings.ContainsRune(part, 0) || !utf8.ValidString(part) {
+			return HideURLs(fmt.Errorf("%q cannot be a table's name: write TABLE or SCHEMA.TABLE, each of 1 to %d bytes", name, maxName))
+		}
+	}
+	if strings.Contains(name, "://") {
+		return HideURLs(fmt.Errorf("a table's name cannot be a URL, as %q is", name))
+	}
+	return nil
+}
+
+func identifier(table string) pgx.Identifier { return strings.SplitN(table, ".", 2) }
+
+// table is as the database's catalog has it.
+type table struct {
+	schema, name string
+	columns      []column
+	// hasPositions says that its schema has the table of positions.
+	hasPositions bool
+}
+
+type column struct {
+	name string
+	// base is its type without any domain or length, since a cast to those would cut a long text short in silence.
+	// element is that of its elements, if it is an array.
+	base, element string
+	// category is PostgreSQL's letter for the kind of type.
+	category                       string
+	hasDefault, notNull, generated bool
+	// inKey is its place in the primary key, from 1, or else 0.
+	inKey int
+}
+
+func (c *column) isNumberOrTime() bool { return c.category == "N" || c.category == "D" }
+
+const describeColumns = `
+SELECT n.nspname, c.relname, to_regclass(format('%I.levada_positions', n.nspname)) IS NOT NULL,
+	a.attname, format_type(b.oid, -1), CASE WHEN b.typcategory = 'A' THEN format_type(b.typelem, -1) ELSE '' END, b.typcategory::text,
+	a.atthasdef OR a.attidentity <> '' OR own.typdefault IS NOT NULL, a.attnotnull, a.attgenerated <> '' OR a.attidentity = 'a',
+	coalesce(array_position(k.conkey, a.attnum), 0)
+FROM pg_class c
+JOIN pg_namespace n ON n.oid = c.relnamespace
+JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+JOIN pg_type own ON own.oid = a.atttypid
+JOIN pg_type b ON b.oid = CASE WHEN own.typbasetype = 0 THEN own.oid ELSE (
+	WITH RECURSIVE up(id) AS (SELECT own.typbasetype UNION ALL SELECT (SELECT typbasetype FROM pg_type WHERE oid = up.id) FROM up WHERE id <> 0)
+	SELECT id FROM up WHERE (SELECT typbasetype FROM pg_type WHERE oid = up.id) = 0) END
+LEFT JOIN pg_constraint k ON k.conrelid = c.oid AND k.contype = 'p'
+WHERE c.oid = to_regclass($1)
+ORDER BY a.attnum`
+
+// describe gives no columns if there is no such table. It is asked in every transaction, so that the table may be altered at any time.
+func describe(ctx context.Context, tx pgx.Tx, name string) (*table, error) {
+	t, c := new(table), column{}
+	rows, _ := tx.Query(ctx, describeColumns, identifier(name).Sanitize()) // its error comes with the rows
+	into := []any{&t.schema, &t.name, &t.hasPositions, &c.name, &c.base, &c.element, &c.category, &c.hasDefault, &c.notNull, &c.generated, &c.inKey}
+	_, err := pgx.ForEachRow(rows, into, func() error {
+		t.columns = append(t.columns, c)
+		return nil
+	})
+	return t, err
+}
+
+func (t *table) quoted() string { return pgx.Identifier{t.schema, t.name}.Sanitize() }
+
+func (t *table) positions() string { return pgx.Identifier{t.schema, "levada_positions"}.Sanitize() }
+
+// find returns the number of the column with a name, in another case if none has just that, or else -1.
+func (t *table) find(name string) int {
+	if i := slices.IndexFunc(t.columns, func(c column) bool { return c.name == name }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(t.columns, func(c column) bool { return strings.EqualFold(c.name, name) })
+}
+
+// primaryKey returns the numbers of its columns, in its own order.
+func (t *table) primaryKey() (key []int) {
+	for i, c := range t.columns {
+		if c.inKey > 0 {
+			key = append(key, i)
+		}
+	}
+	slices.SortFunc(key, func(a, b int) int { return t.columns[a].inKey - t.columns[b].inKey })
+	return key
+}
+
+func (t *table) namesOf(columns []int) string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = t.columns[c].name
+	}
+	return "(" + strings.Join(names, ", ") + ")"
+}
