@@ -107,8 +107,9 @@ func TestATaskThatHangsInUserCodeShowsAsStalled(t *testing.T) {
 	t.Parallel()
 	j := newJob(t, 1)
 	top, hanging, release := streams.NewTopology(), make(chan struct{}), make(chan struct{})
+	hangs := sync.OnceFunc(func() { close(hanging) })
 	streams.MapValues(streams.ReadStream(top, j.in), func(_, _ string) (int64, error) {
-		close(hanging)
+		hangs()
 		<-release
 		return 1, nil
 	}).To(j.out)
@@ -118,6 +119,8 @@ func TestATaskThatHangsInUserCodeShowsAsStalled(t *testing.T) {
 	j.send("k=1")
 	<-hanging
 	kafkatest.Wait(t, "the stall to show", func() bool { return n.scrape(t)["task_stalled_seconds"] > 1.5 })
+	j.send(repeat(50, 1)...) // which it cannot have heard of
+	kafkatest.Wait(t, "the lag to show", func() bool { return n.scrape(t)["task_lag_offsets"] >= 50 && n.Status(j.Ctx).Tasks[0].Lag >= 50 })
 	free()
 	kafkatest.Wait(t, "the stall to end", func() bool { return n.scrape(t)["task_stalled_seconds"] < 1.5 })
 }

@@ -38,10 +38,10 @@ type watcher struct {
 	heard  time.Time
 }
 
-// brokenOff is a failure after which asking again may help.
-type brokenOff struct{ error }
+// brokenOffError is a failure after which asking again may help.
+type brokenOffError struct{ error }
 
-func (b brokenOff) Unwrap() error { return b.error }
+func (b brokenOffError) Unwrap() error { return b.error }
 
 // run ends well at the limit, or when it is interrupted.
 func (w *watcher) run(ctx context.Context) error {
@@ -50,7 +50,7 @@ func (w *watcher) run(ctx context.Context) error {
 		err := w.once(ctx)
 		if ctx.Err() != nil {
 			return nil //nolint:nilerr // that is how following ends
-		} else if _, again := errors.AsType[brokenOff](err); !again || w.resume == "" || time.Since(w.heard) > followPatience {
+		} else if _, again := errors.AsType[brokenOffError](err); !again || w.resume == "" || time.Since(w.heard) > followPatience {
 			return err
 		}
 		select {
@@ -71,12 +71,12 @@ func (w *watcher) once(ctx context.Context) error {
 	}
 	response, err := w.send(ctx, &client, "/v1/stores/"+w.name, w.parameters, header)
 	if err != nil {
-		return brokenOff{err}
+		return brokenOffError{err}
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.Header.Get("Content-Type") != "text/event-stream" {
 		if err = w.read(response, nil); response.StatusCode >= http.StatusInternalServerError {
-			return brokenOff{err}
+			return brokenOffError{err}
 		}
 		return err
 	}
@@ -84,7 +84,7 @@ func (w *watcher) once(ctx context.Context) error {
 		silent.Reset(followSilence)
 		e, err := readEvent(in)
 		if silent.Stop(); err != nil { // the time that printing takes is no silence
-			return brokenOff{fmt.Errorf("the events from %s broke off: %w", w.base.Host, err)}
+			return brokenOffError{fmt.Errorf("the events from %s broke off: %w", w.base.Host, err)}
 		}
 		if err = w.take(e); err == nil && in.Buffered() == 0 {
 			err = w.out.flush()
@@ -103,7 +103,7 @@ func (w *watcher) take(e sentEvent) error {
 			return err
 		}
 		if problem.Message = printable(problem.Message); problem.Code == web.Unavailable {
-			return brokenOff{problem}
+			return brokenOffError{problem}
 		}
 		return problem
 	}

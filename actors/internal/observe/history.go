@@ -7,6 +7,7 @@ import (
 
 	"github.com/levada-streams/levada/actors/internal/registry"
 	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/step"
 )
 
 const (
@@ -100,4 +101,17 @@ func (h *history) fill(a *activity) {
 	for id, b := range h.backlogs {
 		a.Backlogs[id.String()] = b
 	}
+}
+
+// tasks returns the node's, each with the lag that Kafka has last shown if that is more than it knows of.
+func (n *Node) tasks() []registry.TaskStatus {
+	tasks := n.Registry.Tasks()
+	n.history.mu.Lock()
+	defer n.history.mu.Unlock()
+	for i, t := range tasks {
+		if step.Phase(t.Phase) == step.Running && t.Lag >= 0 {
+			tasks[i].Lag = max(t.Lag, n.history.backlogs[idOf(t)].Lag)
+		}
+	}
+	return tasks
 }

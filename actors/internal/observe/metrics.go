@@ -86,7 +86,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	gauge := func(d *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, labels...)
 	}
-	tasks, stalls := n.Registry.Tasks(), n.Registry.Stalls(n.UntilEnd)
+	tasks, stalls := n.tasks(), n.Registry.Stalls(n.UntilEnd)
 	inPhase := map[[2]string]int{}
 	for _, t := range tasks {
 		inPhase[[2]string{t.Stage, t.Phase}]++

@@ -67,7 +67,7 @@ type report struct {
 }
 
 func (n *Node) report() report {
-	r, b := report{State: stateReady, Waiting: n.Registry.Waiting(), Tasks: n.Registry.Tasks(), Activity: n.activity()}, n.Registry
+	r, b := report{State: stateReady, Waiting: n.Registry.Waiting(), Tasks: n.tasks(), Activity: n.activity()}, n.Registry
 	if err := b.WhyNotReady(); err != nil {
 		r.State, r.Waiting = stateUnready, err.Error()
 	}

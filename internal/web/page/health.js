@@ -42,7 +42,7 @@ export function judge(overview) {
 
   const tasks = named.map((t) => {
     const activity = overview.activity[t.node], backlog = t.phase === "running" ? activity?.backlogs?.[t.name] : undefined;
-    const task = { ...t, lag: Math.max(t.lag, backlog?.lag ?? -1), trend: backlog?.trend ?? 0 };
+    const task = { ...t, trend: backlog?.trend ?? 0 };
     const stalled = leaving.includes(t.node) ? 0 : activity?.stalls[t.name] ?? 0;
     if (stalled < patience) return { ...task, stalled: 0, tone: toneOfPhase(t, overview, now - (stoppedSince.get(t.name) ?? now)) };
     // Waiting for event time is what the task was doing when last heard from, and holds no record up.
