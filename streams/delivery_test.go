@@ -32,7 +32,7 @@ func TestPositionsLetEachDeliveryTakeEffectOnceUnderChaos(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		job := memrun.New(g, memrun.Options{Partitions: 2, Dir: t.TempDir(), Now: 1 << 40, Chaos: random, CrashEvery: 150})
+		job := memrun.New(g, memrun.Options{Partitions: 2, Dir: t.TempDir(), Now: 1 << 40, Chaos: random, CrashEvery: 100, Rescales: true})
 		history := sjHistory(seed, "left", 120, 0)
 		for _, r := range history {
 			job.Produce(r.topic, -1, record.Record{Key: []byte(r.key), Value: []byte(r.value), Time: r.time})

@@ -268,3 +268,27 @@ func TestARebuildNeedsAnEmptyTableAndFillsIt(t *testing.T) {
 	rig.Must(t, l.pay(10))
 	l.check()
 }
+
+func TestARescaleAndARestoreKeepTheTablesExact(t *testing.T) {
+	l := newLedger(newDatabase(t, ledgerTables))
+	ctx, backup := t.Context(), t.TempDir()
+	n, stop := l.start(t.TempDir()), l.flow()
+	l.awaitAll()
+	n.kill(t) // with rows in the tables whose offsets Kafka does not have yet
+	stop()
+
+	l.file = l.save("job.yaml", strings.ReplaceAll(strings.Replace(ledgerJob, "- name: sums", "- name: sums\n    store: {tasks: 2}", 1), "APP", l.app))
+	rig.Must(t, l.open(actors.Config{}).Rescale(ctx, actors.StateOptions{}))
+	rig.Must(t, l.open(actors.Config{}).Backup(ctx, backup, actors.StateOptions{}))
+	restore := func() {
+		_, err := l.open(actors.Config{}).Reset(ctx, actors.ResetOptions{})
+		rig.Must(t, err)
+		rig.Must(t, l.open(actors.Config{}).Restore(ctx, backup, actors.StateOptions{}))
+	}
+	restore()
+	rig.Must(t, l.pay(100))
+	l.check()
+
+	restore()
+	mentions(t, l.open(actors.Config{UntilEnd: true}).Run(ctx), "after the backup")
+}

@@ -261,7 +261,7 @@ func TestEachRowIsWrittenOrRefusedOnceUnderChaos(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			db := newDatabase(t, "CREATE TABLE log (id int CHECK (id % 10 <> 3)); CREATE TABLE totals (k text PRIMARY KEY, n int);"+rising)
 			random := rand.New(rand.NewPCG(seed, 1))
-			j := newJob(t, db.pipeline(chaosJob), memrun.Options{Chaos: random, CrashEvery: 120})
+			j := newJob(t, db.pipeline(chaosJob), memrun.Options{Chaos: random, CrashEvery: 60, Rescales: true})
 			var written, refused []string
 			for id := range 150 {
 				j.Produce("s", -1, record.Record{Key: fmt.Append(nil, "k", id%5), Value: fmt.Appendf(nil, `{"id":%d}`, id), Time: 1e12})
