@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/levada-streams/levada/internal/model/graph"
@@ -98,7 +99,23 @@ func TestValuesConvertByTheirColumns(t *testing.T) {
 		{"timestamptz", `"1700000000123"`, "2023-11-14 22:13:20.123+00"},
 		{"timestamptz", `"2025-04-03 14:00"`, "2025-04-03 14:00:00+00"},
 		{"timestamp", `"2025-04-03T14:00:00+02:00"`, "2025-04-03 12:00:00"},
+		{"timestamp", `"2025-04-03 14:00:00+02"`, "2025-04-03 12:00:00"},
+		{"timestamp", `"2025-04-03 14:00 Europe/Berlin"`, "2025-04-03 12:00:00"},
+		{"timestamp", `"2025-04-03 14:00"`, "2025-04-03 14:00:00"},
+		{"timestamp[]", `["2025-04-03T14:00+0200"]`, `{"2025-04-03 12:00:00"}`},
+		{"timestamptz", "1700000000", refused},
+		{"timestamptz", "1700000000123456", refused},
+		{"timestamptz", `"20250403140500"`, refused},
+		{"timestamptz", "0", "1970-01-01 00:00:00+00"},
+		{"timestamptz", `"infinity"`, "infinity"},
 		{"date", "1700000000123", "2023-11-14"},
+		{"date", "864000000", "1970-01-11"},
+		{"date", "20250403", refused},
+		{"date", `"20250403"`, "2025-04-03"},
+		{"date", `"03.04.2025"`, "2025-04-03"},
+		{"date", `"25/04/2025"`, "2025-04-25"},
+		{"date", `"03/04/2025"`, refused},
+		{"date", `"03/04/05"`, refused},
 		{"interval", `"90 seconds"`, "00:01:30"},
 		{"interval", "90", refused},
 		{"bytea", `"AQI="`, `\x0102`},
@@ -117,6 +134,43 @@ func TestValuesConvertByTheirColumns(t *testing.T) {
 			t.Errorf("%s as %s gives %q %v, want %q", c[1], c[0], got, receipt.Refused, c[2])
 		}
 	}
+}
+
+func TestADateCannotStandForAnotherWindowOrKey(t *testing.T) {
+	for name, c := range map[string]struct {
+		sink                  pgsink.Sink
+		column, whole, partly string
+	}{
+		"a window that starts at midnight in Berlin": {
+			pgsink.Sink{Windowed: true}, "window_start",
+			`{"window_start":1743638400000,"window_end":1743724800000,"value":{"n":1}}`,
+			`{"window_start":1743717600000,"window_end":1743804000000,"value":{"n":2}}`,
+		},
+		"groups by the hour": {
+			pgsink.Sink{Upsert: true, KeyFields: []string{"at"}}, "at",
+			`{"value":{"at":"2025-04-03T00:00:00+00:00","n":1}}`,
+			`{"value":{"at":"2025-04-03T01:00:00+00:00","n":2}}`,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := newDatabase(t, "CREATE TABLE t ("+c.column+" date PRIMARY KEY, n int)")
+			mentions(t, errors.New(db.task(c.sink).send(0, c.whole, c.partly).Refused[1]), "timestamptz")
+			db.expect("SELECT * FROM t", "2025-04-03|1")
+		})
+	}
+}
+
+func TestTheBoundsOfAWindowAreAlwaysMilliseconds(t *testing.T) {
+	db := newDatabase(t, "CREATE TABLE t (window_start timestamptz, n int)")
+	db.task(pgsink.Sink{Windowed: true}).send(0, `{"window_start":108000000,"window_end":111600000,"value":{"n":1}}`)
+	db.expect("SELECT * FROM t", "1970-01-02 06:00:00+00|1")
+}
+
+func TestWhyNoHostAnswersIsOnTheErrorsFirstLine(t *testing.T) {
+	db := &database{t: t, url: "postgres:///shop?host=" + t.TempDir() + "," + t.TempDir()}
+	_, err := db.task(upserts).try(0)
+	first, _, _ := strings.Cut(fmt.Sprint(err), "\n")
+	mentions(t, errors.New(first), "failed to connect", "dial error")
 }
 
 func TestEachKeysLastChangeInABatchCounts(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/cockroachdb/apd/v3"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -22,6 +21,8 @@ func (c *column) cellOf(v jsonval.Value) (cell pgtype.Text, err error) {
 	}
 	if c.element != "" && v.Kind() == jsonval.KindArray {
 		cell.String, err = arrayText(c.element, v)
+	} else if c.isBound() && c.category == "D" && v.IsInteger(18) {
+		cell.String, err = millisText(v)
 	} else {
 		cell.String, err = textFor(c.base, v)
 	}
@@ -54,7 +55,7 @@ func textFor(base string, v jsonval.Value) (string, error) {
 			return strconv.FormatInt(n, 10), err
 		}
 	case "timestamp with time zone", "timestamp without time zone", "date":
-		return timeText(base, v)
+		return timeText(v)
 	case "interval":
 		if isNumber {
 			return "", errors.New(`a number has no unit; write a text such as "90 seconds"`)
@@ -75,21 +76,6 @@ func whole(number jsonval.Value) (int64, error) {
 		}
 	}
 	return 0, errors.New("it is not a whole number of 64 bits")
-}
-
-// timeText takes a number for milliseconds since 1970, and so a text that is too long for a date such as 20250403: keys are text.
-func timeText(base string, v jsonval.Value) (string, error) {
-	text := v.Text()
-	if v.Kind() == jsonval.KindNumber || len(text) > len("20250403") && jsonval.Value(text).IsInteger(18) {
-		ms, err := whole(jsonval.Value(text))
-		return time.UnixMilli(ms).UTC().Format(time.RFC3339Nano), err
-	}
-	if base == "timestamp without time zone" { // for which PostgreSQL would ignore the offset
-		if at, err := time.Parse(time.RFC3339Nano, text); err == nil {
-			return at.UTC().Format(time.RFC3339Nano), nil
-		}
-	}
-	return text, nil
 }
 
 func bytesText(v jsonval.Value) (string, error) {

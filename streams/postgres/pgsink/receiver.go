@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -86,10 +87,19 @@ func (r *receiver) Receive(ctx context.Context, b *graph.Batch) (graph.Receipt, 
 	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && failure.Code == readOnly {
 		r.pool.Reset() // the URL may lead to another server by now
 	}
+	if errors.As(err, new(*pgconn.ConnectError)) {
+		err = onOneLine(err)
+	}
 	if err = fmt.Errorf("table %q in PostgreSQL: %w", r.Table, err); errors.As(err, new(hopelessError)) {
 		err = step.FatalError{Err: fmt.Errorf("sink %q: %w", r.Name, err)}
 	}
 	return graph.Receipt{}, err
+}
+
+// onOneLine is for a failure to connect, which has a line for each attempt, often the same. The top of the page shows only an error's first line.
+func onOneLine(err error) error {
+	lines := slices.Compact(strings.Split(err.Error(), "\n\t"))
+	return errors.New(strings.Replace(strings.Join(lines, "; "), ":; ", ": ", 1))
 }
 
 // refuseAll is for dead letters that are fed back to an upsert. The table does not say whether their keys have changed since.

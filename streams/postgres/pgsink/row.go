@@ -31,7 +31,9 @@ func (m *mapping) rowOf(offset int64, p parcel, values []jsonval.Value) row {
 		if values[i] == "" && c.inKey > 0 && m.Upsert {
 			r.misfit = fmt.Errorf("the row has nothing for the column %q of the primary key", c.name)
 		} else if values[i] != "" && (!r.deleted || c.inKey > 0) {
-			r.cells[i], r.misfit = c.cellOf(values[i])
+			if r.cells[i], r.misfit = c.cellOf(values[i]); r.misfit == nil {
+				r.misfit = m.checkDay(c, r.cells[i].String)
+			}
 		}
 	}
 	return r

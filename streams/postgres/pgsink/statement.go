@@ -43,10 +43,7 @@ func (m *mapping) statement(rows []row, sent []bool) (sql string, args []any) {
 		}
 		args = append(args, cells)
 		arrays, aliases = append(arrays, fmt.Sprintf("$%d::text[]", len(args))), append(aliases, alias(i))
-		if c.base == "money" { // whose own text depends on the server's locale
-			c.base = "numeric"
-		}
-		names, casts = append(names, c.quoted()), append(casts, fmt.Sprintf("%s::%s AS %[1]s", alias(i), c.base))
+		names, casts = append(names, c.quoted()), append(casts, fmt.Sprintf("%s::%s AS %[1]s", alias(i), c.cast()))
 	}
 	insert := "INSERT INTO " + m.quoted()
 	if len(names) > 0 {
@@ -87,6 +84,19 @@ func (m *mapping) onConflict(sent []bool) string {
 		return fmt.Sprintf("ON CONFLICT (%s) DO NOTHING", list(key))
 	}
 	return fmt.Sprintf("ON CONFLICT (%s) DO UPDATE SET %s", list(key), list(sets))
+}
+
+// cast returns what follows :: to make a value of the column from its text.
+func (c *column) cast() string {
+	switch c.base {
+	case "money": // whose own text depends on the server's locale
+		return "numeric"
+	case "timestamp without time zone": // which would ignore the text's zone
+		return "timestamptz::timestamp"
+	case "timestamp without time zone[]":
+		return "timestamptz[]::timestamp[]"
+	}
+	return c.base
 }
 
 func (c *column) quoted() string { return pgx.Identifier{c.name}.Sanitize() }
