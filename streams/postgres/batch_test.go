@@ -69,7 +69,7 @@ func put(key string, n int) string { return fmt.Sprintf(`{"key":%q,"value":{"n":
 func gone(key string) string       { return fmt.Sprintf(`{"key":%q,"deleted":true,"value":null}`, key) }
 
 func TestValuesConvertByTheirColumns(t *testing.T) {
-	db := newDatabase(t, "CREATE DOMAIN short AS varchar(3); CREATE DOMAIN shorter AS short; CREATE TYPE mood AS ENUM ('fine')")
+	db := newDatabase(t, "CREATE DOMAIN short AS varchar(3); CREATE DOMAIN shorter AS short; CREATE DOMAIN moment AS timestamp; CREATE TYPE mood AS ENUM ('fine')")
 	k := db.task(pgsink.Sink{})
 	const refused = "refused"
 	for i, c := range [][3]string{
@@ -118,6 +118,13 @@ func TestValuesConvertByTheirColumns(t *testing.T) {
 		{"date", `"03/04/05"`, refused},
 		{"interval", `"90 seconds"`, "00:01:30"},
 		{"interval", "90", refused},
+		{"interval", `"90"`, refused},
+		{"time", `"2:05 PM"`, "14:05:00"},
+		{"time", `"14:05+02"`, refused},
+		{"name", `"` + strings.Repeat("n", 64) + `"`, refused},
+		{`"char"`, `"ab"`, refused},
+		{"moment[]", `["2025-04-03 14:00+02"]`, `{"2025-04-03 12:00:00"}`},
+		{"short[]", `["four"]`, refused},
 		{"bytea", `"AQI="`, `\x0102`},
 		{"bytea", `"\\x0102"`, `\x0102`},
 		{"text[]", `["a,b", "\"\\", null, "NULL"]`, `{"a,b","\"\\",NULL,"NULL"}`},
@@ -177,8 +184,35 @@ func TestEachKeysLastChangeInABatchCounts(t *testing.T) {
 	db := newDatabase(t, "CREATE TABLE t (k numeric PRIMARY KEY, n int)")
 	k := db.task(upserts)
 	k.send(0, put("1", 1), put("2", 1), put("3", 1))
-	k.send(3, put("1", 2), gone("1.0"), gone("2"), put("2", 3), put("2.0", 4), put("4", 1), gone("4"), gone("5"))
+	k.send(3, put("1", 2), gone("1"), gone("2"), put("2", 3), `{"key":2.0,"value":{"n":4}}`, put("4", 1), gone("4"), gone("5"))
 	db.expect("SELECT * FROM t ORDER BY k", "2|4", "3|1")
+}
+
+func TestTwoKeysNeverShareARow(t *testing.T) {
+	db := newDatabase(t, "CREATE DOMAIN price AS numeric(9,2)")
+	k := db.task(upserts)
+	for i, c := range [][3]string{
+		{"int", `"7"`, `"07"`},
+		{"int", `"70"`, `" 70"`},
+		{"bigint", `"0"`, `"-0"`},
+		{"numeric", `"1.5"`, `"1.50"`},
+		{"numeric(9,2)", "1.230", "1.234"},
+		{"numeric(9,-1)", "10", "11"},
+		{"price", "1.23", "1.234"},
+		{"real", "16777216", "16777217"},
+		{"float8", "0.1", "0.10000000000000000001"},
+		{"timestamptz(0)", "1700000000000", "1700000000123"},
+		{"uuid", `"a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"`, `"A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11"`},
+		{"char(3)", `"a"`, `"a "`},
+		{"boolean", "true", `"yes"`},
+	} {
+		db.exec("DROP TABLE IF EXISTS t; CREATE TABLE t (k " + c[0] + " PRIMARY KEY, n int)")
+		first := int64(2 * i)
+		refused := k.send(first, `{"key":`+c[1]+`,"value":{"n":1}}`, `{"key":`+c[2]+`,"value":{"n":2}}`).Refused
+		if got := db.rows("SELECT n FROM t"); !slices.Equal(got, []string{"1"}) || !strings.Contains(refused[first+1], "share a row") {
+			t.Errorf("%s and %s as %s give %q, and the refusals %v", c[1], c[2], c[0], got, refused)
+		}
+	}
 }
 
 func TestAFieldThatHasGoneLeavesNoStaleValue(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -44,6 +45,8 @@ func (c *column) same(a, b jsonval.Value) bool {
 	return errors.Join(errX, errY) == nil && x == y || errors.Join(errP, errQ) == nil && p == q
 }
 
+var timeOfDay = regexp.MustCompile(`^(?i)[\d:. ]+([ap]m)?$`)
+
 func textFor(base string, v jsonval.Value) (string, error) {
 	isNumber := v.Kind() == jsonval.KindNumber
 	switch base {
@@ -57,9 +60,15 @@ func textFor(base string, v jsonval.Value) (string, error) {
 	case "timestamp with time zone", "timestamp without time zone", "date":
 		return timeText(v)
 	case "interval":
-		if isNumber {
+		if _, err := strconv.ParseFloat(v.Text(), 64); isNumber || err == nil && strings.ContainsAny(v.Text(), "123456789") {
 			return "", errors.New(`a number has no unit; write a text such as "90 seconds"`)
 		}
+	case "time without time zone":
+		return v.Text(), unless(timeOfDay.MatchString(v.Text()), "write a time of day with no date or zone, such as 14:05:06")
+	case "name":
+		return v.Text(), unless(len(v.Text()) <= maxName, "it is too long")
+	case `"char"`:
+		return v.Text(), unless(len(v.Text()) <= 1, "it is too long")
 	case "bytea":
 		return bytesText(v)
 	}

@@ -31,12 +31,23 @@ func (m *mapping) rowOf(offset int64, p parcel, values []jsonval.Value) row {
 		if values[i] == "" && c.inKey > 0 && m.Upsert {
 			r.misfit = fmt.Errorf("the row has nothing for the column %q of the primary key", c.name)
 		} else if values[i] != "" && (!r.deleted || c.inKey > 0) {
-			if r.cells[i], r.misfit = c.cellOf(values[i]); r.misfit == nil {
-				r.misfit = m.checkDay(c, r.cells[i].String)
-			}
+			r.cells[i], r.misfit = m.checkedCell(c, values[i])
 		}
 	}
 	return r
+}
+
+func (m *mapping) checkedCell(c *column, v jsonval.Value) (pgtype.Text, error) {
+	cell, err := c.cellOf(v)
+	if err != nil || !cell.Valid {
+		return cell, err
+	}
+	if m.namesRow(c) {
+		if err := c.checkKey(v, cell.String); err != nil {
+			return cell, err
+		}
+	}
+	return cell, m.checkDay(c, cell.String)
 }
 
 // place gives each column its value, or leaves that empty.

@@ -44,6 +44,8 @@ type column struct {
 	// category is PostgreSQL's letter for the kind of type.
 	category                       string
 	hasDefault, notNull, generated bool
+	// modifier holds a declared scale or precision, and is -1 if there is none.
+	modifier int
 	// inKey is its place in the primary key, from 1, or else 0.
 	inKey int
 }
@@ -52,7 +54,7 @@ func (c *column) isNumberOrTime() bool { return c.category == "N" || c.category 
 
 const describeColumns = `
 SELECT n.nspname, c.relname, to_regclass(format('%I.levada_positions', n.nspname)) IS NOT NULL,
-	a.attname, format_type(b.oid, -1), CASE WHEN b.typcategory = 'A' THEN format_type(b.typelem, -1) ELSE '' END, b.typcategory::text,
+	a.attname, coalesce(e.name || '[]', format_type(b.oid, -1)), coalesce(e.name, ''), b.typcategory::text, greatest(a.atttypmod, own.typtypmod),
 	a.atthasdef OR a.attidentity <> '' OR own.typdefault IS NOT NULL, a.attnotnull, a.attgenerated <> '' OR a.attidentity = 'a',
 	coalesce(array_position(k.conkey, a.attnum), 0)
 FROM pg_class c
@@ -62,6 +64,8 @@ JOIN pg_type own ON own.oid = a.atttypid
 JOIN pg_type b ON b.oid = CASE WHEN own.typbasetype = 0 THEN own.oid ELSE (
 	WITH RECURSIVE up(id) AS (SELECT own.typbasetype UNION ALL SELECT (SELECT typbasetype FROM pg_type WHERE oid = up.id) FROM up WHERE id <> 0)
 	SELECT id FROM up WHERE (SELECT typbasetype FROM pg_type WHERE oid = up.id) = 0) END
+LEFT JOIN LATERAL (
+	SELECT format_type(coalesce(nullif(typbasetype, 0), oid), -1) AS name FROM pg_type WHERE oid = b.typelem AND b.typcategory = 'A') e ON true
 LEFT JOIN pg_constraint k ON k.conrelid = c.oid AND k.contype = 'p'
 WHERE c.oid = to_regclass($1)
 ORDER BY a.attnum`
@@ -70,7 +74,8 @@ ORDER BY a.attnum`
 func describe(ctx context.Context, tx pgx.Tx, name string) (*table, error) {
 	t, c := new(table), column{}
 	rows, _ := tx.Query(ctx, describeColumns, identifier(name).Sanitize()) // its error comes with the rows
-	into := []any{&t.schema, &t.name, &t.hasPositions, &c.name, &c.base, &c.element, &c.category, &c.hasDefault, &c.notNull, &c.generated, &c.inKey}
+	into := []any{&t.schema, &t.name, &t.hasPositions, &c.name, &c.base, &c.element, &c.category, &c.modifier,
+		&c.hasDefault, &c.notNull, &c.generated, &c.inKey}
 	_, err := pgx.ForEachRow(rows, into, func() error {
 		t.columns = append(t.columns, c)
 		return nil

@@ -60,8 +60,7 @@ func (c *column) isBound() bool {
 
 // checkDay refuses a time of day for a date that names a window or a row. Cut off, it would name the day before, or another row.
 func (m *mapping) checkDay(c *column, text string) error {
-	namesRow := c.inKey > 0 && m.Upsert && (m.Keyed || m.KeyFields != nil)
-	if c.base != "date" || !namesRow && !c.isBound() {
+	if c.base != "date" || !m.namesRow(c) && !c.isBound() {
 		return nil
 	}
 	if at, err := eventtime.Spelled(text); err == nil && at.Format("15:04:05.999999999") != "00:00:00" {

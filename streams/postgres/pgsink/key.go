@@ -1,0 +1,92 @@
+package pgsink
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/cockroachdb/apd/v3"
+
+	"github.com/levada-streams/levada/internal/lang/eventtime"
+	"github.com/levada-streams/levada/internal/lang/jsonval"
+)
+
+var plainUUID = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+
+// namesRow reports whether a column holds a part of the key by which the job tells changing rows apart.
+func (m *mapping) namesRow(c *column) bool {
+	return c.inKey > 0 && m.Upsert && (m.Keyed || m.KeyFields != nil)
+}
+
+// checkKey refuses a key that its column would change. The job keeps "7" and "07" apart, and in one row each total would overwrite the other.
+func (c *column) checkKey(v jsonval.Value, cell string) error {
+	var err error
+	switch c.base {
+	case "smallint", "integer", "bigint", "numeric", "money", "real", "double precision":
+		err = c.checkNumberKey(cell, v.Kind() == jsonval.KindText)
+	case "timestamp with time zone", "timestamp without time zone":
+		if at, unread := eventtime.Spelled(cell); unread == nil && at.Nanosecond()%int(math.Pow10(9-c.scale())) != 0 {
+			err = errRounded
+		}
+	case "uuid":
+		err = unless(plainUUID.MatchString(cell), "write it in lower case, with its four hyphens")
+	case "citext":
+		err = unless(cell == strings.ToLower(cell), "write it in lower case")
+	case "bpchar":
+		err = unless(!strings.HasSuffix(cell, " "), "write it with no space at its end")
+	case "boolean":
+		err = unless(cell == "true" || cell == "false", "write true or false")
+	}
+	if err != nil {
+		return fmt.Errorf("in the column %q of type %s, the key %s could share a row with another key: %w, or make the column a text", c.name, c.base, v.Brief(), err)
+	}
+	return nil
+}
+
+var errRounded = errors.New("the column would round it, so round it in the job")
+
+func (c *column) checkNumberKey(cell string, isText bool) error {
+	d, _, err := apd.NewFromString(cell)
+	if err != nil {
+		return errors.New("write it as a plain number")
+	}
+	d.Reduce(d)
+	if isText && d.Text('f') != cell {
+		return fmt.Errorf("write it as %.40s", d.Text('f'))
+	}
+	if bits := map[string]int{"real": 32, "double precision": 64}[c.base]; bits > 0 && d.Form == apd.Finite {
+		f, _ := strconv.ParseFloat(cell, bits) // the database refuses one that is out of range
+		if strconv.FormatFloat(f, 'f', -1, bits) != d.Text('f') {
+			return errRounded
+		}
+	}
+	if !d.IsZero() && -int(d.Exponent) > c.scale() {
+		return errRounded
+	}
+	return nil
+}
+
+// scale returns how many digits the column keeps after the point.
+func (c *column) scale() int {
+	switch {
+	case c.base == "money":
+		return 2
+	case c.base == "numeric" && c.modifier >= 0:
+		return ((c.modifier-4)&0x7ff ^ 0x400) - 0x400 // 11 bits with a sign, after a header of 4
+	case c.category == "D" && c.modifier >= 0:
+		return c.modifier
+	case c.category == "D":
+		return 6
+	}
+	return math.MaxInt
+}
+
+func unless(ok bool, advice string) error {
+	if ok {
+		return nil
+	}
+	return errors.New(advice)
+}
