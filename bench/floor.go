@@ -17,7 +17,7 @@ var floor = benchmark{
 		q0 := nexmarkWorkload(nexmark.Queries[0], s.WarmUp+s.Records)
 		return []workload{
 			passing("Read bids", q0, func(key, value []byte) []byte {
-				if binary.BigEndian.Uint64(key)%123 != 0 { // as q2, since a run needs some output
+				if binary.BigEndian.Uint64(key)%123 != 1000%123 { // as few as q2, from the first auction on: even a rehearsal needs some output
 					return nil
 				}
 				return value

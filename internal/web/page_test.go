@@ -183,11 +183,11 @@ func staysCalmWhileTasksMoveAndABacklogDrains(b *browser) {
 			},
 			"nodes": []actors.NodeStatus{{Node: "a", State: "ready"}, {Node: "b", State: "leaving", Waiting: "the node is leaving"}},
 			"tasks": []actors.TaskStatus{
-				{Stage: "read", Partition: 0, Node: "a", Phase: "running"},
+				{Stage: "read", Partition: 0, Node: "a", Phase: "running", Lag: 90_000},
 				{Stage: "sum", Partition: 0, Node: "b", Phase: "running", Waiting: "it is being handed over"},
 				{Stage: "sum", Partition: 0, Node: "a", Phase: "stopped", Waiting: "its last owner, node b, has yet to let go"},
 				{Stage: "sum", Partition: 1, Phase: "stopped", Waiting: "no live node has it"},
-				{Stage: "sum", Partition: 2, Node: "a", Phase: "running"},
+				{Stage: "sum", Partition: 2, Node: "a", Phase: "running", Lag: 4000},
 			},
 		}
 	}})

@@ -26,6 +26,7 @@ export function showVerdict(overview, tasks) {
   show("verdict", html("section", { class: tone },
     html("h2", {}, headline),
     html("ul", {}, ...reasons.slice(0, mostReasons).map((r) => html("li", {}, html("b", {}, r.who), ": ", ...r.why))),
+    ...(reasons.length > mostReasons ? [note(`The tables below have ${reasons.length - mostReasons} more.`)] : []),
     note(overview.end ? "This node has ended. Any others that run the job have the same page." : summary + leftOut(overview) + lastLoss(overview))));
   document.title = `${headline} · ${overview.app} · Levada`;
 }
