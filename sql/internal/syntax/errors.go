@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 )
 
@@ -48,10 +49,20 @@ func (f *File) Report(mistakes ...*Error) error {
 	mistakes = slices.CompactFunc(mistakes, func(a, b *Error) bool { return *a == *b })
 	var all []error
 	for _, e := range mistakes[:min(len(mistakes), mostReported)] {
+		if f.inPassword(e.Pos) { // the message would quote a part of it
+			e = Errorf(e.Pos, "a URL goes in single quotes, with any ' in it written as %%27")
+		}
 		all = append(all, fmt.Errorf("%s: %w", f.Where(e.Pos), e))
 	}
 	if more := len(mistakes) - mostReported; more > 0 {
 		all = append(all, fmt.Errorf("%s: and %d more mistakes", f.Path, more))
 	}
 	return errors.Join(all...)
+}
+
+var urlToItsHost = regexp.MustCompile(`://\S*@`)
+
+// inPassword reports whether a position is in a URL's user or password, as only happens if the URL is not quoted as a whole.
+func (f *File) inPassword(pos int32) bool {
+	return slices.ContainsFunc(urlToItsHost.FindAllStringIndex(f.Text, -1), func(span []int) bool { return span[0] <= int(pos) && int(pos) < span[1] })
 }
