@@ -203,6 +203,9 @@ func TestTwoKeysNeverShareARow(t *testing.T) {
 		{"float8", "0.1", "0.10000000000000000001"},
 		{"timestamptz(0)", "1700000000000", "1700000000123"},
 		{"uuid", `"a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"`, `"A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11"`},
+		{"date", `"2025-04-03"`, `"03.04.2025"`},
+		{"timestamptz", `"2025-04-03T12:00:00.12+00:00"`, `"2025-04-03T14:00:00.12+02:00"`},
+		{"timestamp", `"2025-04-03T12:00:00"`, `"2025-04-03 12:00"`},
 		{"char(3)", `"a"`, `"a "`},
 		{"boolean", "true", `"yes"`},
 	} {
@@ -213,6 +216,13 @@ func TestTwoKeysNeverShareARow(t *testing.T) {
 			t.Errorf("%s and %s as %s give %q, and the refusals %v", c[1], c[2], c[0], got, refused)
 		}
 	}
+}
+
+func TestAKeysCollationMustTellTextsApart(t *testing.T) {
+	db := newDatabase(t, `CREATE COLLATION anycase (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+		CREATE TABLE t (k text COLLATE anycase PRIMARY KEY, n int)`)
+	_, err := db.task(upserts).try(0)
+	mentions(t, err, "share a row")
 }
 
 func TestAFieldThatHasGoneLeavesNoStaleValue(t *testing.T) {

@@ -93,6 +93,8 @@ func (m *mapping) checkPrimaryKey() error {
 		return errors.New("it has no primary key, by which an upsert finds its row")
 	case m.Windowed && len(m.forKey) == len(m.primary):
 		return fmt.Errorf("its primary key %s does not tell a key's windows apart; add %s to it", m.namesOf(m.primary), windowStart)
+	case slices.ContainsFunc(m.columns, func(c column) bool { return c.loose && m.namesRow(&c) }):
+		return fmt.Errorf("its primary key %s has a collation that holds different texts equal, so two keys could share a row; give it a deterministic one", m.namesOf(m.primary))
 	case m.KeyFields == nil:
 		return nil
 	}

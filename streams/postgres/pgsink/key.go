@@ -14,7 +14,11 @@ import (
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 )
 
-var plainUUID = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+var (
+	plainUUID = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+	// plainTime matches milliseconds, and a time in UTC as SQL or Go writes it.
+	plainTime = regexp.MustCompile(`^(-?[1-9]\d{8,}|-?infinity|\d{4}-\d\d-\d\d(T\d\d:\d\d:\d\d(\.\d*[1-9])?(Z|\+00:00)?)?)$`)
+)
 
 // namesRow reports whether a column holds a part of the key by which the job tells changing rows apart.
 func (m *mapping) namesRow(c *column) bool {
@@ -27,10 +31,8 @@ func (c *column) checkKey(v jsonval.Value, cell string) error {
 	switch c.base {
 	case "smallint", "integer", "bigint", "numeric", "money", "real", "double precision":
 		err = c.checkNumberKey(cell, v.Kind() == jsonval.KindText)
-	case "timestamp with time zone", "timestamp without time zone":
-		if at, unread := eventtime.Spelled(cell); unread == nil && at.Nanosecond()%int(math.Pow10(9-c.scale())) != 0 {
-			err = errRounded
-		}
+	case "timestamp with time zone", "timestamp without time zone", "date":
+		err = c.checkTimeKey(v, cell)
 	case "uuid":
 		err = unless(plainUUID.MatchString(cell), "write it in lower case, with its four hyphens")
 	case "citext":
@@ -48,6 +50,18 @@ func (c *column) checkKey(v jsonval.Value, cell string) error {
 
 var errRounded = errors.New("the column would round it, so round it in the job")
 
+func (c *column) checkTimeKey(v jsonval.Value, cell string) error {
+	if v.Kind() == jsonval.KindText && !plainTime.MatchString(v.Text()) {
+		return errors.New("write it in UTC, as in 2025-04-03 or 2025-04-03T14:05:06Z")
+	}
+	if at, err := eventtime.Spelled(cell); err == nil && at.Nanosecond()%int(math.Pow10(9-c.scale())) != 0 {
+		return errRounded
+	}
+	return nil
+}
+
+var floatBits = map[string]int{"real": 32, "double precision": 64}
+
 func (c *column) checkNumberKey(cell string, isText bool) error {
 	d, _, err := apd.NewFromString(cell)
 	if err != nil {
@@ -57,7 +71,7 @@ func (c *column) checkNumberKey(cell string, isText bool) error {
 	if isText && d.Text('f') != cell {
 		return fmt.Errorf("write it as %.40s", d.Text('f'))
 	}
-	if bits := map[string]int{"real": 32, "double precision": 64}[c.base]; bits > 0 && d.Form == apd.Finite {
+	if bits := floatBits[c.base]; bits > 0 && d.Form == apd.Finite {
 		f, _ := strconv.ParseFloat(cell, bits) // the database refuses one that is out of range
 		if strconv.FormatFloat(f, 'f', -1, bits) != d.Text('f') {
 			return errRounded

@@ -44,6 +44,8 @@ type column struct {
 	// category is PostgreSQL's letter for the kind of type.
 	category                       string
 	hasDefault, notNull, generated bool
+	// loose says that its collation holds different texts equal.
+	loose bool
 	// modifier holds a declared scale or precision, and is -1 if there is none.
 	modifier int
 	// inKey is its place in the primary key, from 1, or else 0.
@@ -56,7 +58,7 @@ const describeColumns = `
 SELECT n.nspname, c.relname, to_regclass(format('%I.levada_positions', n.nspname)) IS NOT NULL,
 	a.attname, coalesce(e.name || '[]', format_type(b.oid, -1)), coalesce(e.name, ''), b.typcategory::text, greatest(a.atttypmod, own.typtypmod),
 	a.atthasdef OR a.attidentity <> '' OR own.typdefault IS NOT NULL, a.attnotnull, a.attgenerated <> '' OR a.attidentity = 'a',
-	coalesce(array_position(k.conkey, a.attnum), 0)
+	EXISTS (SELECT FROM pg_collation WHERE oid = a.attcollation AND NOT collisdeterministic), coalesce(array_position(k.conkey, a.attnum), 0)
 FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
 JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
@@ -75,7 +77,7 @@ func describe(ctx context.Context, tx pgx.Tx, name string) (*table, error) {
 	t, c := new(table), column{}
 	rows, _ := tx.Query(ctx, describeColumns, identifier(name).Sanitize()) // its error comes with the rows
 	into := []any{&t.schema, &t.name, &t.hasPositions, &c.name, &c.base, &c.element, &c.category, &c.modifier,
-		&c.hasDefault, &c.notNull, &c.generated, &c.inKey}
+		&c.hasDefault, &c.notNull, &c.generated, &c.loose, &c.inKey}
 	_, err := pgx.ForEachRow(rows, into, func() error {
 		t.columns = append(t.columns, c)
 		return nil
