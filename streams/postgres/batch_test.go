@@ -4,12 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/step"
+	"github.com/levada-streams/levada/internal/testing/kafkatest"
+	pgserver "github.com/levada-streams/levada/internal/testing/postgres"
 	"github.com/levada-streams/levada/internal/testing/rig"
 	"github.com/levada-streams/levada/streams"
 	"github.com/levada-streams/levada/streams/postgres/pgsink"
@@ -184,7 +188,7 @@ func TestEachKeysLastChangeInABatchCounts(t *testing.T) {
 	db := newDatabase(t, "CREATE TABLE t (k numeric PRIMARY KEY, n int)")
 	k := db.task(upserts)
 	k.send(0, put("1", 1), put("2", 1), put("3", 1))
-	k.send(3, put("1", 2), gone("1"), gone("2"), put("2", 3), `{"key":2.0,"value":{"n":4}}`, put("4", 1), gone("4"), gone("5"))
+	k.send(3, put("1", 2), gone("1"), gone("2"), put("2", 3), put("2", 4), put("4", 1), gone("4"), gone("5"))
 	db.expect("SELECT * FROM t ORDER BY k", "2|4", "3|1")
 }
 
@@ -208,12 +212,98 @@ func TestTwoKeysNeverShareARow(t *testing.T) {
 		{"timestamp", `"2025-04-03T12:00:00"`, `"2025-04-03 12:00"`},
 		{"char(3)", `"a"`, `"a "`},
 		{"boolean", "true", `"yes"`},
+		{"timestamptz", `"2025-04-03T12:00:00Z"`, `"2025-04-03T12:00:00+00:00"`},
+		{"timestamptz", `"2025-04-03T12:00:00+00:00"`, `"2025-04-03T12:00:00"`},
+		{"timestamp", `"2025-04-03T00:00:00"`, `"2025-04-03"`},
+		{"date", `"2025-04-03"`, `"1743638400000"`},
+		{"date", `"1743638400000"`, "1743638400000"},
+		{"timestamptz", `"2025-04-04T00:00:00Z"`, `"2025-04-03T24:00:00Z"`},
+		{"timestamptz", `"2025-04-04T00:00:00Z"`, `"2025-04-03T23:59:60Z"`},
+		{"timestamptz", `"2025-04-04T00:00:00Z"`, `"2025-04-04T00:00:00.0000000001Z"`},
+		{"time", `"14:05:00"`, `"14:05"`},
+		{"time(0)", `"14:05:00"`, `"14:05:00.1"`},
+		{"int", "7", `"7"`},
+		{"text", `"7"`, "7"},
+		{"boolean", "true", `"true"`},
+		{"varchar(1)", `"a"`, `"a "`},
+		{"bytea", `"/w=="`, `"\\xff"`},
+		{"bytea", `"/w=="`, `"/x=="`},
+		{"bytea", `"\\xff"`, `"\\xFF"`},
+		{"inet", `"::1"`, `"0::1"`},
 	} {
+		k.Log = fmt.Sprint("run ", i)
 		db.exec("DROP TABLE IF EXISTS t; CREATE TABLE t (k " + c[0] + " PRIMARY KEY, n int)")
-		first := int64(2 * i)
-		refused := k.send(first, `{"key":`+c[1]+`,"value":{"n":1}}`, `{"key":`+c[2]+`,"value":{"n":2}}`).Refused
-		if got := db.rows("SELECT n FROM t"); !slices.Equal(got, []string{"1"}) || !strings.Contains(refused[first+1], "share a row") {
+		refused := k.send(0, `{"key":`+c[1]+`,"value":{"n":1}}`, `{"key":`+c[2]+`,"value":{"n":2}}`).Refused
+		if got := db.rows("SELECT n FROM t"); !slices.Equal(got, []string{"1"}) || !strings.Contains(refused[1], "share a row") {
 			t.Errorf("%s and %s as %s give %q, and the refusals %v", c[1], c[2], c[0], got, refused)
+		}
+	}
+}
+
+func TestATypeWithSpellingsOfItsOwnTakesNoKeys(t *testing.T) {
+	db := newDatabase(t, "CREATE TABLE t (k interval PRIMARY KEY, n int)")
+	mentions(t, db.task(upserts).send(0, put("1 hour", 1), put("60 minutes", 2)).Refused, "share a row")
+	db.expect("SELECT n FROM t")
+}
+
+func TestASpellingHoldsForAllTasksAndThroughARescale(t *testing.T) {
+	db := newDatabase(t, "CREATE TABLE t (k timestamptz PRIMARY KEY, n int)")
+	const zoned, bare = "2025-04-03T00:00:00Z", "2025-04-03"
+	db.task(upserts).send(0, put(zoned, 1))
+	other := db.task(upserts)
+	other.Partition = 1
+	mentions(t, other.send(0, put(bare, 2)).Refused[0], "as a date alone, and earlier ones with Z")
+
+	rescaled := db.task(upserts)
+	rescaled.Log, rescaled.Follows = "second", []graph.Stretch{
+		{Place: graph.Place{Log: "first", Offset: 1}, End: 1}, {Place: graph.Place{Log: "first", Partition: 1, Offset: 1}, End: 1},
+	}
+	mentions(t, rescaled.send(0, gone(bare), put("2025-04-04T00:00:00Z", 3)).Refused[0], "share a row")
+	db.expect("SELECT n FROM t ORDER BY k", "1", "3")
+}
+
+func TestTasksThatStartTogetherAgreeOnASpelling(t *testing.T) {
+	db := newDatabase(t, "CREATE TABLE t (k timestamptz PRIMARY KEY, n int); CREATE TABLE gate ()")
+	db.exec(`CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM FROM gate; RETURN NEW; END';
+		CREATE TRIGGER pass BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION pass()`)
+	tasks := []*task{db.task(upserts), db.task(upserts)}
+	tasks[0].send(0)
+	db.exec("BEGIN; LOCK gate")
+	var both sync.WaitGroup
+	var receipts [2]graph.Receipt
+	var errs [2]error
+	for i, key := range []string{"2025-04-03T00:00:00Z", "2025-04-03"} {
+		tasks[i].Partition = int32(i)
+		both.Go(func() { receipts[i], errs[i] = tasks[i].try(0, put(key, i)) })
+	}
+	kafkatest.Wait(t, "both to be under way", func() bool {
+		db.exec("SELECT pg_stat_clear_snapshot()")
+		return db.count("pg_stat_activity WHERE application_name = current_setting('application_name') AND wait_event_type = 'Lock'") == 2
+	})
+	db.exec("COMMIT")
+	both.Wait()
+	rig.Must(t, errors.Join(errs[:]...))
+	rig.Equal(t, len(receipts[0].Refused)+len(receipts[1].Refused), 1)
+}
+
+func TestARefusedLoginEndsTheJob(t *testing.T) {
+	pgserver.Need(t)
+	t.Parallel()
+	server, err := pgserver.Start(false)
+	rig.Must(t, err)
+	t.Cleanup(func() { rig.Must(t, server.Close()) })
+	db := newDatabaseOn(t, server, keyed+"; CREATE ROLE clerk LOGIN PASSWORD 'right'")
+	rig.Must(t, os.WriteFile(db.rows("SHOW hba_file")[0], []byte("local all clerk scram-sha-256\nlocal all all trust\n"), 0o600))
+	loaded := db.rows("SELECT pg_conf_load_time()")[0]
+	db.exec("SELECT pg_reload_conf()")
+	kafkatest.Wait(t, "the server to ask for passwords", func() bool { return db.rows("SELECT pg_conf_load_time()")[0] != loaded })
+
+	for login, cause := range map[string]string{
+		"&user=clerk&password=hunter2": "password authentication failed", "&user=nobody": `"nobody" does not exist`, "&dbname=none": `"none" does not exist`,
+	} {
+		err := (&database{t: t, url: db.url + login}).task(upserts).ends(0, put("a", 1))
+		if mentions(t, err, "refuses the login", cause); strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("the password is in: %v", err)
 		}
 	}
 }

@@ -71,7 +71,10 @@ func (m *mapping) takeOver(ctx context.Context, tx pgx.Tx, b *graph.Batch, all [
 			return err
 		}
 	}
-	return nil
+	if b.Follows != nil {
+		return nil
+	}
+	return m.forgetSpellings(ctx, tx)
 }
 
 func (m *mapping) checkRival(ctx context.Context, tx pgx.Tx, b *graph.Batch, p position) error {

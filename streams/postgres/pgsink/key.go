@@ -1,12 +1,16 @@
 package pgsink
 
 import (
+	"cmp"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"math"
+	"net/netip"
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/cockroachdb/apd/v3"
 
@@ -17,8 +21,13 @@ import (
 var (
 	plainUUID = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 	// plainTime matches milliseconds, and a time in UTC as SQL or Go writes it.
-	plainTime = regexp.MustCompile(`^(-?[1-9]\d{8,}|-?infinity|\d{4}-\d\d-\d\d(T\d\d:\d\d:\d\d(\.\d*[1-9])?(Z|\+00:00)?)?)$`)
+	plainTime  = regexp.MustCompile(`^(-?[1-9]\d{8,}|-?infinity|\d{4}-\d\d-\d\d(T` + clock + `(Z|\+00:00)?)?)$`)
+	plainClock = regexp.MustCompile(`^` + clock + `$`)
+	plainHex   = regexp.MustCompile(`^\\x[0-9a-f]*$`)
 )
+
+// clock leaves out 24:00:00 and a second 60, which PostgreSQL takes for the moment that follows.
+const clock = `([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{0,8}[1-9])?`
 
 // namesRow reports whether a column holds a part of the key by which the job tells changing rows apart.
 func (m *mapping) namesRow(c *column) bool {
@@ -41,6 +50,20 @@ func (c *column) checkKey(v jsonval.Value, cell string) error {
 		err = unless(!strings.HasSuffix(cell, " "), "write it with no space at its end")
 	case "boolean":
 		err = unless(cell == "true" || cell == "false", "write true or false")
+	case "time without time zone":
+		_, fraction, _ := strings.Cut(cell, ".")
+		err = cmp.Or(unless(plainClock.MatchString(cell), "write it as in 14:05:06"), c.checkDigits(len(fraction)))
+	case "character varying": // which cuts off the spaces that it has no room for
+		err = unless(c.modifier < 0 || !strings.HasSuffix(cell, " ") || utf8.RuneCountInString(cell) <= c.modifier-4, "write it with no space at its end")
+	case "bytea":
+		data, _ := base64.StdEncoding.DecodeString(v.Text())
+		err = unless(plainHex.MatchString(v.Text()) || base64.StdEncoding.EncodeToString(data) == v.Text(), "write it in plain base64, or in lower case after \\x")
+	case "inet":
+		address, _ := netip.ParseAddr(cell)
+		err = unless(address.String() == cell, "write it as an address in its shortest form")
+	case "text", "name", `"char"`, "jsonb":
+	default:
+		err = unless(c.category == "E", "this type has several spellings for one value, so choose another")
 	}
 	if err != nil {
 		return fmt.Errorf("in the column %q of type %s, the key %s could share a row with another key: %w, or make the column a text", c.name, c.base, v.Brief(), err)
@@ -77,7 +100,15 @@ func (c *column) checkNumberKey(cell string, isText bool) error {
 			return errRounded
 		}
 	}
-	if !d.IsZero() && -int(d.Exponent) > c.scale() {
+	if d.IsZero() {
+		return nil
+	}
+	return c.checkDigits(-int(d.Exponent))
+}
+
+// checkDigits takes how many a key has after its point.
+func (c *column) checkDigits(n int) error {
+	if n > c.scale() {
 		return errRounded
 	}
 	return nil

@@ -17,6 +17,7 @@ const createPositions = ` (
 	next_offset bigint NOT NULL,
 	last_offset bigint NOT NULL DEFAULT -1,
 	refused jsonb NOT NULL DEFAULT '{}',
+	spellings jsonb NOT NULL DEFAULT '{}',
 	closed boolean NOT NULL DEFAULT false,
 	accepted boolean NOT NULL DEFAULT false,
 	PRIMARY KEY (target, job, sink, log, partition)
@@ -34,7 +35,8 @@ type position struct {
 	next, last int64
 	// refused has the causes, by offset, of the rows that may not have reached the error policy yet. They are quoted
 	// in ASCII, which a database of any encoding takes.
-	refused map[int64]string
+	refused   map[int64]string
+	spellings spellings
 	// closed says that another log has taken the table over. Then next never moves again.
 	closed bool
 	// accepted is set by the user, to go on although rows are lost or may come twice.
@@ -46,10 +48,10 @@ func (t *table) readPositions(ctx context.Context, tx pgx.Tx, condition string, 
 	if !t.hasPositions {
 		return nil, nil
 	}
-	rows, _ := tx.Query(ctx, "SELECT job, sink, log, partition, mode, next_offset, last_offset, refused, closed, accepted FROM "+
+	rows, _ := tx.Query(ctx, "SELECT job, sink, log, partition, mode, next_offset, last_offset, refused, spellings, closed, accepted FROM "+
 		t.positions()+" WHERE target = $1 "+condition, append([]any{t.name}, args...)...) // its error comes with the rows
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (p position, err error) {
-		err = row.Scan(&p.job, &p.sink, &p.log, &p.partition, &p.mode, &p.next, &p.last, &p.refused, &p.closed, &p.accepted)
+		err = row.Scan(&p.job, &p.sink, &p.log, &p.partition, &p.mode, &p.next, &p.last, &p.refused, &p.spellings, &p.closed, &p.accepted)
 		return p, err
 	})
 }
@@ -84,8 +86,10 @@ func (m *mapping) advance(ctx context.Context, tx pgx.Tx, p *position, b *graph.
 		}
 	}
 	causes, _ := json.Marshal(p.refused) // texts always marshal
-	_, err := tx.Exec(ctx, "UPDATE "+m.positions()+" SET mode = $6, next_offset = $7, last_offset = $8, refused = $9, accepted = false WHERE target = $1 "+isPosition,
-		m.name, p.job, p.sink, p.log, p.partition, m.mode(), max(p.next, next), p.last, string(causes))
+	spelled, _ := json.Marshal(p.spellings)
+	_, err := tx.Exec(ctx, "UPDATE "+m.positions()+" SET mode = $6, next_offset = $7, last_offset = $8, refused = $9, spellings = $10, "+
+		"accepted = false WHERE target = $1 "+isPosition,
+		m.name, p.job, p.sink, p.log, p.partition, m.mode(), max(p.next, next), p.last, string(causes), string(spelled))
 	return err
 }
 

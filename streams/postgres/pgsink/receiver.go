@@ -88,12 +88,25 @@ func (r *receiver) Receive(ctx context.Context, b *graph.Batch) (graph.Receipt, 
 		r.pool.Reset() // the URL may lead to another server by now
 	}
 	if errors.As(err, new(*pgconn.ConnectError)) {
-		err = onOneLine(err)
+		err = r.notConnected(err)
 	}
 	if err = fmt.Errorf("table %q in PostgreSQL: %w", r.Table, err); errors.As(err, new(hopelessError)) {
 		err = step.FatalError{Err: fmt.Errorf("sink %q: %w", r.Name, err)}
 	}
 	return graph.Receipt{}, err
+}
+
+// The codes with which a server refuses a login.
+const badLogin, badPassword, noDatabase, notAllowed = "28000", "28P01", "3D000", "42501"
+
+// notConnected ends the job if the server has refused the login. A database that closes its doors later may be under repair.
+func (r *receiver) notConnected(err error) error {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		if code := refusal.Code; code == badLogin || code == badPassword || !r.fitted && (code == noDatabase || code == notAllowed) {
+			return hopeless("the server refuses the login; check the user, the password and the database in the URL: %w", onOneLine(err))
+		}
+	}
+	return onOneLine(err)
 }
 
 // onOneLine is for a failure to connect, which has a line for each attempt, often the same. The top of the page shows only an error's first line.
@@ -140,6 +153,9 @@ func (r *receiver) receive(ctx context.Context, tx pgx.Tx, b *graph.Batch) (*gra
 		}
 	}
 	rows, receipt := r.unsettled(m, b, append(known, *at))
+	if err := m.keepSpellings(ctx, tx, at, rows); err != nil {
+		return nil, err
+	}
 	w := writing{mapping: m, tx: tx, skips: b.Skips, receipt: receipt, refused: map[int64]string{}}
 	if err := w.write(ctx, rows); err != nil {
 		return nil, err

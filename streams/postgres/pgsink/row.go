@@ -16,8 +16,15 @@ type row struct {
 	// cells has one for each column of the table, and sent marks those that the statement is to have.
 	cells []pgtype.Text
 	sent  []bool
+	// spelled has the parts of its key that could be written in another way.
+	spelled []spelledKey
 	// misfit says why it cannot be written at all.
 	misfit error
+}
+
+type spelledKey struct {
+	column, spelling string
+	value            jsonval.Value
 }
 
 // rowOf uses values, which has room for each column, as its scratch space.
@@ -32,6 +39,11 @@ func (m *mapping) rowOf(offset int64, p parcel, values []jsonval.Value) row {
 			r.misfit = fmt.Errorf("the row has nothing for the column %q of the primary key", c.name)
 		} else if values[i] != "" && (!r.deleted || c.inKey > 0) {
 			r.cells[i], r.misfit = m.checkedCell(c, values[i])
+		}
+		if r.cells[i].Valid && m.namesRow(c) {
+			if spelling := c.spellingOf(values[i]); spelling != "" {
+				r.spelled = append(r.spelled, spelledKey{c.name, spelling, values[i]})
+			}
 		}
 	}
 	return r

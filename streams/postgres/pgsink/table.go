@@ -54,6 +54,9 @@ type column struct {
 
 func (c *column) isNumberOrTime() bool { return c.category == "N" || c.category == "D" }
 
+// isMoment reports whether it holds dates, with or without a time of day.
+func (c *column) isMoment() bool { return c.base == "date" || strings.HasPrefix(c.base, "timestamp") }
+
 const describeColumns = `
 SELECT n.nspname, c.relname, to_regclass(format('%I.levada_positions', n.nspname)) IS NOT NULL,
 	a.attname, coalesce(e.name || '[]', format_type(b.oid, -1)), coalesce(e.name, ''), b.typcategory::text, greatest(a.atttypmod, own.typtypmod),
