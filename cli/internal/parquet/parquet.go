@@ -17,7 +17,7 @@ import (
 
 // Read calls visit for each row, with its number from 1, and returns visit's first error as it is.
 func Read(in io.ReaderAt, size int64, name string, o rows.Options, visit rows.Visit) error {
-	r := &reader{in: in, size: size}
+	r := &reader{in: in, size: size, pages: pageChecker{in: in, size: size}}
 	defer r.release()
 	if err := guarded(r.open); err != nil {
 		return &rows.Error{Name: name, Err: err}
@@ -52,11 +52,13 @@ func Read(in io.ReaderAt, size int64, name string, o rows.Options, visit rows.Vi
 }
 
 type reader struct {
-	in   io.ReaderAt
-	size int64
-	file *pq.File
-	root *node
-	err  error // the first that putting a row together has met
+	in      io.ReaderAt
+	size    int64
+	file    *pq.File
+	columns []*pq.Column // those that have pages
+	root    *node
+	pages   pageChecker
+	err     error // the first that putting a row together has met
 }
 
 func (r *reader) fail(err error) {
@@ -93,12 +95,23 @@ func (r *reader) open() (err error) {
 	if total != r.file.NumRows() {
 		return damaged("it should have %d rows, but its row groups have %d", r.file.NumRows(), total)
 	}
+	r.columns = leavesOf(r.file.Root())
 	schema := r.file.Metadata().Schema
 	root, _, err := newNode(schema, nil)
 	if r.root = root; err == nil && len(root.leaves) == 0 {
 		return errors.New("the file has no columns")
 	}
 	return err
+}
+
+func leavesOf(c *pq.Column) (leaves []*pq.Column) {
+	if c.Leaf() {
+		return []*pq.Column{c}
+	}
+	for _, child := range c.Columns() {
+		leaves = append(leaves, leavesOf(child)...)
+	}
+	return leaves
 }
 
 // fit gives the columns the spelling and the order of the source.
@@ -131,7 +144,7 @@ func (r *reader) begin(group int) error {
 			continue
 		} else if about.Codec != all[0].Columns[i].MetaData.Codec { // the library would go on with the first
 			return fmt.Errorf("column %q changes its compression within the file; write the file again", leaf.path)
-		} else if err := checkPages(r.in, r.size, about); err != nil {
+		} else if err := r.pages.check(r.columns[i], about); err != nil {
 			return fmt.Errorf("%w, in column %q", err, leaf.path)
 		}
 		leaf.pages = chunk.Pages()

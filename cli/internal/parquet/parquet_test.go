@@ -2,11 +2,13 @@ package parquet
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime/metrics"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +17,8 @@ import (
 	pq "github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/levada-streams/levada/internal/files/rows"
 )
@@ -167,6 +171,67 @@ func TestDamageIsAnErrorOfTheFile(t *testing.T) {
 			t.Errorf("seed %d, %v: only %d damaged files were refused", seed, codec, found)
 		}
 	}
+}
+
+func TestNoDamageMakesTheReaderAskForMuchMemory(t *testing.T) {
+	type row struct {
+		Number int32 `parquet:"number,delta,optional"`
+		Kind   string `parquet:"kind,dict"`
+		Name   string `parquet:"name,delta"`
+		Note   string `parquet:"note"`
+	}
+	var all []row
+	for i := range int32(40) {
+		all = append(all, row{i * i % 7, fmt.Sprint(i * i % 5), fmt.Sprint("n", i*i), fmt.Sprint(i * i * i)})
+	}
+	for _, c := range []struct {
+		codec   compress.Codec
+		version int
+	}{{&pq.Uncompressed, 1}, {&pq.Uncompressed, 2}, {&pq.Snappy, 2}, {&pq.Zstd, 1}} {
+		whole := withoutChecksums(t, write(t, all, pq.Compression(c.codec), pq.DataPageVersion(c.version)))
+		if got, err := read(whole, rows.Options{}); len(got) != len(all) {
+			t.Fatal(err)
+		}
+		for at := range len(whole) - int(binary.LittleEndian.Uint32(whole[len(whole)-8:])) {
+			file := slices.Clone(whole)
+			copy(file[at:], []byte{0xfe, 0xff, 0xff, 0xff, 3}) // as a varint, about a billion
+			before := allocated()
+			_, err := read(file, rows.Options{})
+			if asked := allocated() - before; asked > maxPage {
+				t.Fatalf("%v, pages of version %d, damage at %d: %d MiB were asked for, and the error is %v", c.codec, c.version, at, asked>>20, err)
+			}
+		}
+	}
+}
+
+func allocated() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
+
+// withoutChecksums sets each page's to zero, which stands for none, in a varint of the same length.
+func withoutChecksums(t *testing.T, file []byte) []byte {
+	t.Helper()
+	opened, err := pq.OpenFile(bytes.NewReader(file), int64(len(file)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	end := int64(len(magic))
+	for _, column := range opened.Metadata().RowGroups[0].Columns {
+		end += column.MetaData.TotalCompressedSize
+	}
+	for at := len(magic); at < int(end); {
+		var header format.PageHeader
+		r := bytes.NewReader(file[at:])
+		if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(r)).Decode(&header); err != nil {
+			t.Fatal(err)
+		}
+		sum := binary.AppendVarint(nil, int64(header.CRC))
+		copy(file[at+bytes.Index(file[at:], sum):], append(bytes.Repeat([]byte{0x80}, len(sum)-1), 0))
+		at = len(file) - r.Len() + int(header.CompressedPageSize)
+	}
+	return file
 }
 
 func TestColumnsAreMatchedAsATablesAre(t *testing.T) {
