@@ -22,6 +22,8 @@ type maker struct {
 	// tracked says that an operator downstream needs to know which result a record is made from.
 	tracked   bool
 	askForOld func()
+	// windows is the store of its results, if they are a windowed table's.
+	windows *graph.Store
 }
 
 func (t *Topology) addMaker(n *graph.Node, m *maker) *maker {
@@ -92,7 +94,7 @@ func (t *table) asStream(op string, values *codec, convert func(next emit) emit)
 	n, windows := &graph.Node{Op: op}, t.rows.windows
 	m := new(maker)
 	if windows != nil {
-		m = t.flow.topology().addMaker(n, &maker{often: windows.updates, askForOld: t.rows.askForOld})
+		m = t.flow.topology().addMaker(n, &maker{often: windows.updates, askForOld: t.rows.askForOld, windows: t.rows.store})
 	}
 	out := then(t.flow, n, func(at scope, next emit) emitChange {
 		next = convert(next)
@@ -144,4 +146,15 @@ func identify(store kv.Store, name string, key []byte, w layout.Window, replaces
 		e.Turn = binary.BigEndian.Uint64(turn) + 1
 	}
 	return e, err
+}
+
+// tableOf returns the name that identify was given for a record, or "" if it is no window's result. e may be nil.
+func tableOf(e *graph.Extra) string {
+	if e == nil || e.Result == nil {
+		return ""
+	}
+	_, rest, _ := layout.CutWindow(e.Result) // each of these leaves nothing if it fails
+	_, rest, _ = layout.CutKey(nil, rest)
+	name, _, _ := layout.CutKey(nil, rest)
+	return string(name)
 }

@@ -33,6 +33,7 @@ var rulesByKind = map[string]move.Rule{
 	"session store":      layout.MoveWindows,
 	"ranked windows":     layout.MoveRankedWindows,
 	"ranking":            layout.After(1, layout.Escaped).Move,
+	standingKind:         layout.Owner(layout.Escaped).Move,
 	"subscriptions":      bySegment(map[int64]layout.Owner{kv.Plain: layout.Escaped, unfinishedSegment: queued(layout.Whole)}),
 	"timers":             byTag(map[byte]layout.Owner{timersByKey: layout.Whole, timersByTime: queued(layout.Whole)}),
 	graceKind:            moveWaiting,

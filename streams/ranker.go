@@ -190,6 +190,9 @@ func (o *ranker) update(key, value ref, s stamp) error {
 		latest, _ := binary.Varint(last)
 		return cmp.Or(err, o.held.Put(w.Start, group, binary.AppendVarint(nil, max(latest, s.Time))))
 	}
+	if o.held != nil { // the cause may be older than the rows that it moves, and a step that keeps the latest would ignore those
+		s.Time = w.End - 1
+	}
 	return o.emit(group, changes, s)
 }
 

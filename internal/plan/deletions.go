@@ -1,6 +1,35 @@
 package plan
 
-// A stream has no deletions. So once a windowed table is taken as the stream of its results, only an aggregate hears that one is gone.
+import (
+	"fmt"
+
+	"github.com/levada-streams/levada/internal/lang/jsonval"
+	"github.com/levada-streams/levada/internal/model/graph"
+)
+
+// A stream has no deletions. So once a windowed table is taken as the stream of its results, a step has to ask to hear that one is gone.
+
+// StreamedRanks returns a Top whose rows n gives as a stream, or nil. Even from final windows, a correction may push one out.
+func (n *Node) StreamedRanks() *Node {
+	return n.streamed(func(from *Node) bool {
+		_, isTop := from.Op.(Top)
+		return isTop
+	})
+}
+
+// withDeletions returns the input of a sink, with a null for each row that leaves a top.
+func (l *lowering) withDeletions(sink *Node, topic string, in stream) (out stream) {
+	top := sink.Inputs[0].StreamedRanks()
+	if top == nil {
+		return in
+	}
+	name := fmt.Sprintf("%.50s-to-%.60s", top.Name, topic)
+	if l.standing[name]++; l.standing[name] > 1 {
+		name += fmt.Sprint("-", l.standing[name])
+	}
+	graph.BuilderOf(l.Topology).Standing(&out, in, name, topic, new(jsonval.Null))
+	return out
+}
 
 // StaleRanks returns the Top whose rows n gives as a stream although they leave as a matter of course, or nil.
 // byWindow says that it ranks each window apart, so that final windows would mend it.

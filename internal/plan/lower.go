@@ -52,6 +52,8 @@ type lowering struct {
 	flows map[*Node]*flow
 	// combiners counts the aggregates that combine their records before a repartition.
 	combiners int
+	// standing counts the sinks whose stores would have one name.
+	standing map[string]int
 }
 
 // flow is a node's output in the topology. The field of its shape is set.
@@ -70,7 +72,7 @@ type flow struct {
 
 // Lower builds and checks the plan's topology.
 func (p *Plan) Lower() (*Job, error) {
-	l := &lowering{flows: map[*Node]*flow{}, Job: &Job{
+	l := &lowering{flows: map[*Node]*flow{}, standing: map[string]int{}, Job: &Job{
 		Plan: p, Topology: streams.NewTopology(), Sources: p.Sources(),
 		Tables: map[string]streams.Queryable[Key, jsonval.Value]{}, Windows: map[string]Windows{},
 	}}

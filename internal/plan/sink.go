@@ -91,7 +91,7 @@ func (w Write) derive(n *Node) Rows {
 	return in
 }
 
-func (w Write) lower(_ *lowering, n *Node, inputs []*flow) flow {
+func (w Write) lower(l *lowering, n *Node, inputs []*flow) flow {
 	switch in := inputs[0]; in.Shape {
 	case IsTable:
 		in.table.To(streams.Topic[Key, jsonval.Value]{Name: w.Topic, Key: w.keys(in.JSONKey), Value: w.Encoding.values()})
@@ -101,7 +101,7 @@ func (w Write) lower(_ *lowering, n *Node, inputs []*flow) flow {
 		w.write(in.JSONKey, byPlainKey(namingWindows(streams.Changes(in.windows), w.Topic,
 			func(v streams.Maybe[jsonval.Value]) bool { return hasBounds && v.OK })))
 	default:
-		w.write(in.JSONKey, streams.MapValues(in.stream, nullAsAbsent))
+		w.write(in.JSONKey, streams.MapValues(l.withDeletions(n, w.Topic, in.stream), nullAsAbsent))
 	}
 	return *inputs[0]
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/query"
 	"github.com/levada-streams/levada/internal/model/record"
@@ -370,4 +371,62 @@ steps:
 			tr.t.Errorf("%d final rows came out as %d records", len(want), got)
 		}
 	})
+}
+
+func TestARowThatACorrectionPushesOutOfATopLeavesWhatFollows(t *testing.T) {
+	eachTrial(t, `
+sources: {in: {}, names: {as: table}}
+steps:
+  - {from: in, key_by: value.who}
+  - {name: closed, window: {tumbling: 200ms, emit: final}, aggregate: {n: {count: true}}}
+  - {name: best, top: {n: 3, by: value.n}}
+  - {name: rows, map: '{who: key, rank: value.rank, start: value.window_start}'}
+  - {name: named, join: {with: names, kind: left, value: left}}
+  - to: by-who
+  - {name: first, filter: value.rank == 1}
+  - to: firsts
+  - {from: rows, key_by: value.rank}
+  - to: by-rank
+  - {from: rows, key_by: '"all"'}
+  - to: together
+  - {from: rows, key_by: 'value.who + " " + string(value.start)'}
+  - {name: kept, latest: {}}
+  - to: kept
+`, false, func(tr *trial, readings []reading) {
+		counts := summaries(readings, hops(200, 200, func(r reading) string { return r.who }))
+		for key, row := range counts {
+			counts[key] = map[string]any{"n": float64(len(row["all"].([]any)))}
+		}
+		var all, firsts []string
+		for key, row := range best(counts, 3, "n", 1, func(key string, _ map[string]any) string { return strings.Fields(key)[1] }) {
+			who, start, _ := strings.Cut(key, " ")
+			if all = append(all, fmt.Sprintf(`{"who":%q,"rank":%v,"start":%s}`, who, row["rank"], start)); row["rank"] == 1.0 {
+				firsts = append(firsts, all[len(all)-1])
+			}
+		}
+		for topic, want := range map[string][]string{"by-who": all, "firsts": firsts, "by-rank": all, "together": all, "kept": all} {
+			if diff := cmp.Diff(slices.Sorted(slices.Values(want)), tr.standing(topic)); diff != "" {
+				tr.t.Errorf("%s (-want +got):\n%s", topic, diff)
+			}
+		}
+	})
+}
+
+// standing returns, in order, the last value for each key, window and who that no tombstone of its key and window has followed.
+func (tr *trial) standing(topic string) (values []string) {
+	rows := map[string]map[jsonval.Value]string{}
+	for _, e := range tr.run.Read(topic, 0) {
+		start, _, _ := record.WindowOf(e.Headers, topic)
+		key, row := fmt.Sprint(string(e.Key), " ", start), jsonval.Value(e.Value)
+		if e.Value == nil || rows[key] == nil {
+			rows[key] = map[jsonval.Value]string{}
+		}
+		if e.Value != nil {
+			rows[key][row.Field("who")+row.Field("start")] = string(row)
+		}
+	}
+	for _, of := range rows {
+		values = slices.AppendSeq(values, maps.Values(of))
+	}
+	return slices.Sorted(slices.Values(values))
 }

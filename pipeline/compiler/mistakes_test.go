@@ -85,6 +85,8 @@ steps:
 		{"calendar: month", "{name: l, latest: {}}", "job.yaml:7: latest" + keeps + "give its window emit: final"},
 		{"session: 1m, emit: final", "key_by: value", "job.yaml:8: to" + keeps + "move the steps in between, except filter and map, above its window"},
 		{"calendar: month, emit: final", "join: {with: names}", ""},
+		{"calendar: month, emit: final", "key_by: value\n  - to: {postgres: 'postgres:///shop', table: best}", "job.yaml:8: the table would keep the rows that a correction " +
+			"pushes out of the top at job.yaml:5, since it gets them as a stream, which has no deletions: move the steps in between, except filter and map, above its window"},
 		{"calendar: month", "{name: wins, aggregate: {n: {count: true}}}", ""},
 		{"session: 1m", "filter: value == 1", ""},
 	} {

@@ -24,6 +24,10 @@ func (s *step) toPostgres(fields yamlfile.Fields, in *flow) plan.Op {
 	}
 	url, table := fields.Need("postgres", "the URL of the database"), fields.Need("table", "the table to write")
 	to := pgsink.Sink{Upsert: s.upserts(fields.Get("mode"), in)}
+	if stale, _ := in.StaleRanks(); stale == nil && in.StreamedRanks() != nil {
+		s.body.Mistake("the table would keep the rows that a correction pushes out of the top at %s, since it gets them as a stream, which has no deletions: "+
+			"move the steps in between, except filter and map, above its window", in.StreamedRanks().Where)
+	}
 	var ok bool
 	if to.Table, ok = table.Text(); ok {
 		note(table, pgsink.CheckTable(to.Table))

@@ -14,6 +14,9 @@ type Builder interface {
 	// Revalue points a *streams.Stream at another's records, with new values and where they are. write gets the last value
 	// that it made in the task, to change, and then pointers to a key and a value.
 	Revalue(into, stream any, write func(to, key, value any, s Stamp) error)
+	// Standing points a *streams.Stream at another's records, for a sink to topic. Where a correction takes a final window's
+	// result away, it adds a record with the value that gone points to. What that needs is kept in a store of that name.
+	Standing(into, stream any, name, topic string, gone any)
 	// Stream points a *streams.Stream at an outlet, which must call its children as Replacers, with no old value.
 	Stream(into any, from Outlet)
 	// Table is Stream for a *streams.Table, whose store it returns. Each key must be in the task that owns it.
