@@ -203,7 +203,9 @@ func (in *input) setIdle(t *Task, idle bool) {
 	if idle = idle && t.setup.Plan.Graph.Time.IdleAfter > 0; idle && in.idleSince == 0 {
 		in.idleSince = t.now
 	}
-	if dormant := idle && t.now-in.idleSince >= dormantAfter; idle != in.edge.idle || dormant != in.edge.dormant {
+	// A rebuild gives up on no partition. The job's own windows may be kept for it, and would correct what the rebuild took for final.
+	dormant := idle && t.now-in.idleSince >= dormantAfter && !t.setup.Plan.Refill.Fills()
+	if idle != in.edge.idle || dormant != in.edge.dormant {
 		in.edge.idle, in.edge.dormant, t.operators.timeMoved = idle, dormant, true
 	}
 }

@@ -172,3 +172,28 @@ func TestARecordFromBehindLinksASessionThatWasClosedToTheOneBefore(t *testing.T)
 	must(t, running.Finish(true))
 	equal(t, outcome(t, job, running), `{"k":7,"sum":111}`)
 }
+
+// The job's own windows may have been kept for a partition, and would correct a result that the rebuild took for the last.
+func TestARebuildThatTakesDaysGivesUpOnNoPartition(t *testing.T) {
+	fills := func(p *graph.Plan) {
+		extent, err := p.Graph.ExtentOf([]string{"v"}, graph.Manifest{})
+		must(t, err)
+		p.Refill = &graph.Refill{Supply: extent.Supply(nil), Job: "job"}
+	}
+	job, running := start(t, sales+`
+		CREATE VIEW w AS SELECT k, sum(n) AS n FROM TUMBLE(s, at, INTERVAL '10 seconds') GROUP BY k, window_start EMIT ON WINDOW CLOSE;
+		CREATE MATERIALIZED VIEW v AS SELECT k, n FROM w ORDER BY n DESC LIMIT 1`, memrun.Options{Partitions: 2, Faults: memrun.Faults{Plan: fills}})
+	for k := range 9 {
+		sell(running, 0, 0, k, 20-k)
+	}
+	must(t, running.Finish(false)) // the second partition has nothing, and is idle from now on
+	running.Stop()
+	must(t, running.Advance(25*time.Hour))
+	sell(running, 0, 15*time.Second, 0, 0)
+	must(t, running.Advance(2*time.Minute))
+	for k := range 8 {
+		sell(running, 1, time.Second, k, -20)
+	}
+	must(t, running.Advance(time.Minute))
+	equal(t, outcome(t, job, running), `{"k":8,"n":12}`)
+}
