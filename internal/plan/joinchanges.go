@@ -68,7 +68,7 @@ func (j JoinChanges) derive(n *Node) Rows {
 func (j JoinChanges) lower(l *lowering, n *Node, in []*flow) flow {
 	b := l.builder(n)
 	joined := b.Join(n.Store.Name, delta.Join{
-		Kind: j.Kind, Condition: onPair(j.Condition), Value: onPair(j.Value), Fallible: n.Shape == IsStream,
+		Kind: j.Kind, Condition: onPair(j.Condition), Value: onPair(j.Value), Fallible: n.Shape == IsStream, Timed: n.Shape == IsStream,
 		Keys: [...]func(delta.Row) (string, bool, error){
 			j.key(func(k JoinKey) Expr { return k.Left }), j.key(func(k JoinKey) Expr { return k.Right }),
 		},

@@ -42,6 +42,8 @@ type Join struct {
 	Condition, Value func(left, right Row) (Row, error)
 	// Fallible says that what follows may fail on a pair, which should then not take the record's other pairs with it.
 	Fallible bool
+	// Timed gives each pair the later time of its rows, whichever came first. It is for an inner join of rows that are never taken back.
+	Timed bool
 }
 
 // A row's key in the exchange starts with one of these.
@@ -73,7 +75,7 @@ func (j Join) route(side int) route {
 	}
 }
 
-// member is a row as the join stores it, under its side, its key and its id.
+// member is a row as the join stores it, under its side, its key, its id and, if the join is Timed, its time.
 type member struct {
 	row    Row
 	copies int64
@@ -129,6 +131,7 @@ type meeting struct {
 	side     int
 	key      []byte
 	was, now member
+	time     int64
 	// at is the id of the row to go on from, of which done copies have been dealt with.
 	at   []byte
 	done int64
@@ -142,7 +145,7 @@ func (o *joiner) apply(side int, key []byte, c Change) error {
 	if bytes.HasPrefix(key, []byte(unmatchable)) {
 		return o.emit(Change{o.alone(side, member{row: c.Was}), o.alone(side, member{row: c.Now})})
 	}
-	m, err := o.begin(side, key, c)
+	m, err := o.begin(side, key, c, o.cause)
 	if err != nil {
 		return err
 	} else if o.Fallible && o.rt.Skips() {
@@ -151,11 +154,11 @@ func (o *joiner) apply(side int, key []byte, c Change) error {
 	return o.meet(m)
 }
 
-func (o *joiner) begin(side int, key []byte, c Change) (*meeting, error) {
-	m := &meeting{side: side, key: key}
+func (o *joiner) begin(side int, key []byte, c Change, time int64) (*meeting, error) {
+	m := &meeting{side: side, key: key, time: time}
 	var errWas, errNow error
-	m.was, errWas = o.load(side, key, c.Was)
-	m.now, errNow = o.load(side, key, c.Now)
+	m.was, errWas = o.load(m, c.Was)
+	m.now, errNow = o.load(m, c.Now)
 	if m.was.copies == 0 { // it is from before the join was added to the job
 		m.was.row = ""
 	}
@@ -166,13 +169,13 @@ func (o *joiner) begin(side int, key []byte, c Change) (*meeting, error) {
 func (o *joiner) interrupt(m *meeting) error {
 	note := appendNumbers(nil, int64(m.side), m.done, m.now.partners, m.now.unknown)
 	o.hurry()
-	return o.leave(nil, appendTexts(appendTexts(note, m.key, m.at), m.was.row, m.now.row))
+	return o.leave(nil, appendNumbers(appendTexts(appendTexts(note, m.key, m.at), m.was.row, m.now.row), m.time))
 }
 
 func (o *joiner) resume(_, note []byte) error {
 	p := parts{rest: note}
 	side, done, partners, unknown, key, at, c := int(p.number()), p.number(), p.number(), p.number(), p.bytes(), p.bytes(), Change{p.row(), p.row()}
-	m, err := o.begin(side, key, c)
+	m, err := o.begin(side, key, c, p.number())
 	if err := cmp.Or(p.err, err); err != nil {
 		return err
 	}
@@ -199,7 +202,7 @@ func (o *joiner) meet(m *meeting) error {
 	}
 	m.was.copies--
 	m.now.copies++
-	return cmp.Or(o.emit(Change{o.alone(m.side, m.was), o.alone(m.side, m.now)}), o.save(m.side, m.key, m.was), o.save(m.side, m.key, m.now))
+	return cmp.Or(o.emit(Change{o.alone(m.side, m.was), o.alone(m.side, m.now)}), o.save(m, m.was), o.save(m, m.now))
 }
 
 // meetOne emits what changes for one row of the other side. It reports false if the stride ends before that is over.
@@ -224,6 +227,10 @@ func (o *joiner) meetOne(m *meeting, key, stored []byte) (over bool, err error) 
 	}
 	if side := 1 - m.side; o.standing(side, other) != o.standing(side, after) {
 		alone = Change{o.alone(side, other), o.alone(side, after)}
+	}
+	if o.Timed {
+		stored, _, _ := layout.CutTime(key[len(key)-layout.TimeSize:]) // which has the right length
+		o.time = max(m.time, stored)
 	}
 	if pair.Was == pair.Now && alone.Was == alone.Now {
 		m.done = other.copies - 1
@@ -285,25 +292,34 @@ func inOrder(side int, own, other Row) (l, r Row) {
 
 // rowsOf returns the prefix of one side's rows with a key.
 func rowsOf(side int, key []byte) []byte {
-	return layout.AppendKey(append(make([]byte, 0, len(key)+idSize+8), "lr"[side]), key)
+	return layout.AppendKey(append(make([]byte, 0, len(key)+idSize+layout.TimeSize+8), "lr"[side]), key)
 }
 
-func (o *joiner) load(side int, key []byte, r Row) (member, error) {
+// keyOf returns where one of a meeting's own rows is stored.
+func (o *joiner) keyOf(m *meeting, r Row) []byte {
+	key := appendID(rowsOf(m.side, m.key), r)
+	if o.Timed {
+		return layout.AppendTime(key, m.time)
+	}
+	return key
+}
+
+func (o *joiner) load(m *meeting, r Row) (member, error) {
 	if r == "" {
 		return member{}, nil
 	}
-	stored, err := o.store.Get(kv.Plain, appendID(rowsOf(side, key), r))
+	stored, err := o.store.Get(kv.Plain, o.keyOf(m, r))
 	if stored == nil {
 		return member{row: r}, err
 	}
 	return parseMember(stored)
 }
 
-func (o *joiner) save(side int, key []byte, m member) error {
+func (o *joiner) save(of *meeting, m member) error {
 	if m.row == "" {
 		return nil
 	}
-	return o.put(appendID(rowsOf(side, key), m.row), m)
+	return o.put(o.keyOf(of, m.row), m)
 }
 
 func (o *joiner) put(key []byte, m member) error {

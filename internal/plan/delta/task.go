@@ -32,10 +32,11 @@ type task struct {
 	chores *layout.Queue
 	next   handler
 
-	// time is what its changes get: the latest that it has seen.
-	time int64
+	// time is what its changes get: the latest that it has seen, unless the operator sets it. cause is that of the change being applied.
+	time, cause int64
 	// held is a lone removal or addition, which the next of the other kind joins to make an update.
-	held Change
+	held   Change
+	heldAt int64
 	// spent counts towards the Stride.
 	spent int
 	// inChore says that no unit of work is under way. Each change is then a unit of its own.
@@ -70,7 +71,7 @@ func (b Builder) stateful(name, kind string, open func(*task) operator, inputs .
 
 func (t *task) take(op operator, input int, key []byte, c Change, time int64) error {
 	t.rt.Current().Node = t.node.ID
-	t.time, t.held, t.spent, t.inChore = max(t.time, time), Change{}, 0, false
+	t.time, t.cause, t.held, t.spent, t.inChore = max(t.time, time), time, Change{}, 0, false
 	rows, failures := c.split()
 	if err := t.emit(failures); err != nil {
 		return err
@@ -111,17 +112,17 @@ func (t *task) emit(c Change) error {
 	case c.Was == c.Now:
 		return nil
 	case t.held.Was == "" && c.Now == "" || t.held.Now == "" && c.Was == "": // they do not overlap
-		t.held = Change{cmp.Or(t.held.Was, c.Was), cmp.Or(t.held.Now, c.Now)}
+		t.held, t.heldAt = Change{cmp.Or(t.held.Was, c.Was), cmp.Or(t.held.Now, c.Now)}, t.time
 		return nil
 	}
 	err := t.release()
-	t.held = c
+	t.held, t.heldAt = c, t.time
 	return err
 }
 
 // release passes on the change that is held.
 func (t *task) release() error {
-	c, time := t.held, t.time
+	c, time := t.held, t.heldAt
 	if t.held = (Change{}); c.Was == c.Now {
 		return nil
 	} else if time == record.NoTime {
