@@ -53,6 +53,10 @@ func (b builder) tap(n *graph.Node, in *flow, handler func(next graph.Replacer) 
 	return graph.Outlet{Node: b.t.add(n)}
 }
 
+func (builder) JoinWhere(of any, test func(left, right any) (bool, error)) {
+	of.(interface{ erased() *joiner }).erased().test = func(l, r ref) (bool, error) { return test(l, r) }
+}
+
 func (s *Stream[K, V]) become(f *flow)  { s.flow = f }
 func (t *Table[K, V]) become(to *table) { t.table = to }
 

@@ -13,7 +13,11 @@ type joiner struct {
 	keepLeft, keepRight bool
 	// join writes the result to into. A side that is absent is nil.
 	join func(into, l, r ref) error
+	// test, if set, must pass for two records of a join of streams to be partners.
+	test func(l, r ref) (bool, error)
 }
+
+func (j *Joiner[L, R, O]) erased() *joiner { return &j.joiner }
 
 // Inner gives a result only where both sides are present.
 func Inner[L, R, O any](f func(L, R) (O, error)) Joiner[L, R, O] {

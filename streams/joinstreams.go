@@ -99,6 +99,14 @@ func joinStreams(l, r *flow, name string, w JoinWindow, j joiner, results *codec
 		flipped := func(into, r, l ref) error { return j.join(into, l, r) }
 		ls := p.newSide(layout.LeftSide, lefts.slot(), rights.slot(), j.join, lateRecords(at, next(1), keys, lefts, cause))
 		rs := p.newSide(layout.RightSide, rights.slot(), lefts.slot(), flipped, lateRecords(at, next(2), keys, rights, cause))
+		if j.test != nil {
+			p.pairs.Accepts = func(stored layout.Side, value []byte) bool {
+				if stored == layout.RightSide {
+					return ls.accepts(j.test, value)
+				}
+				return rs.accepts(j.test, value)
+			}
+		}
 		return []any{emit(ls.take), emit(rs.take)}
 	}
 	t.add(n)

@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/levada-streams/levada/internal/model/graph"
@@ -79,7 +80,12 @@ type seeker struct {
 	key, value ref
 	stamp      stamp
 	matched    bool
+	// failure is that of the joiner's test on the partner that is about to be visited.
+	failure error
 }
+
+// stillAlone marks, beside its side, an unfinished record that has begun its match and found no partner so far.
+const stillAlone = 2
 
 func (p *pairing) newSide(side layout.Side, own, others slot, join func(into, own, other ref) error, late emit) *pairSide {
 	s := &pairSide{pairing: p, side: side, own: own, others: others, join: join, late: late, heavy: p.unfinished.heavy}
@@ -96,18 +102,22 @@ func (p *pairSide) take(key, value ref, s stamp) error {
 		return p.late(key, value, s)
 	}
 	if p.unfinished.busy() {
-		return p.leave(b, value, s, nil)
+		return p.leave(b, value, s, nil, false)
 	}
-	return p.match(key, b, value, s, nil)
+	return p.match(key, b, value, s, nil, false)
 }
 
 // leave stores a record that has yet to meet its partners from a place on.
-func (p *pairSide) leave(key []byte, value ref, s stamp, place []byte) (err error) {
+func (p *pairSide) leave(key []byte, value ref, s stamp, place []byte, matched bool) (err error) {
 	p.keys.at.enter()
 	if p.buf, err = p.own.append(p.buf[:0], value); err != nil {
 		return err
 	}
-	return p.unfinished.leave(key, p.buf, s, append([]byte{byte(p.side)}, place...))
+	progress := append([]byte{byte(p.side)}, place...)
+	if place != nil && !matched {
+		progress[0] |= stillAlone
+	}
+	return p.unfinished.leave(key, p.buf, s, progress)
 }
 
 func (p *pairSide) goOn(r rest) error {
@@ -115,19 +125,19 @@ func (p *pairSide) goOn(r rest) error {
 	if err != nil {
 		return err
 	}
-	return p.match(key, r.Key, value, r.stamp, r.progress[1:])
+	return p.match(key, r.Key, value, r.stamp, r.progress[1:], len(r.progress) > 1 && r.progress[0]&stillAlone == 0)
 }
 
 // match pairs a record with its partners from a place on, and then stores it.
-func (p *pairSide) match(key ref, b []byte, value ref, s stamp, start []byte) error {
+func (p *pairSide) match(key ref, b []byte, value ref, s stamp, start []byte, matched bool) error {
 	at := p.keys.at
-	p.current = seeker{key, value, s, len(start) > 0}
+	p.current = seeker{key: key, value: value, stamp: s, matched: matched}
 	place, err := p.pairs.Match(p.side, b, s.Time, p.keeps[p.side.Other()], start, p.heavy, p.visit)
 	if err != nil {
 		return err
 	}
 	if place != nil {
-		return p.leave(b, value, s, place)
+		return p.leave(b, value, s, place, p.current.matched)
 	}
 	at.enter()
 	if p.buf, err = p.own.append(p.buf[:0], value); err != nil {
@@ -138,6 +148,19 @@ func (p *pairSide) match(key ref, b []byte, value ref, s stamp, start []byte) er
 		at.Recall(at.node)
 	}
 	return p.pairs.Add(p.side, s.Time, layout.Waiting{Key: b, Value: p.buf, From: s.From, Headers: s.Headers}, unmatched)
+}
+
+// accepts leaves a failure for pair to return, which runs under the error policy.
+func (p *pairSide) accepts(test func(l, r ref) (bool, error), stored []byte) (ok bool) {
+	p.keys.at.enter()
+	partner, err := p.others.parse(stored)
+	if err == nil && p.side == layout.LeftSide {
+		ok, err = test(p.current.value, partner)
+	} else if err == nil {
+		ok, err = test(partner, p.current.value)
+	}
+	p.current.failure = err
+	return ok || err != nil
 }
 
 func (p *pairSide) meet(time int64, stored, alone []byte) error {
@@ -152,7 +175,7 @@ func (p *pairSide) pair(time int64, stored, alone []byte) error {
 	key, value, s := p.current.key, p.current.value, p.current.stamp
 	p.keys.at.enter()
 	partner, err := p.others.parse(stored)
-	if err != nil {
+	if err := cmp.Or(err, p.current.failure); err != nil {
 		return err
 	}
 	if err := p.join(p.result, value, partner); err != nil {

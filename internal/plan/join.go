@@ -8,6 +8,7 @@ import (
 
 	"github.com/levada-streams/levada/internal/lang/expression"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
+	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -148,22 +149,28 @@ func (j LookUp) lookUpOn(left *flow, table Table) stream {
 type JoinStreams struct {
 	Join
 	Window streams.JoinWindow
+	// Condition, if set, must be true of two records for them to be partners. It sees left and right.
+	Condition Expr
 	// Self says that both sides are the same stream.
 	Self   bool
 	LateTo *Sink
 }
 
 func (j JoinStreams) String() string {
-	return j.text(fmt.Sprintf("from %v before to %v after", j.Window.Before, j.Window.After))
+	return j.text(fmt.Sprintf("from %v before to %v after", j.Window.Before, j.Window.After)) + clause("where", j.Condition)
 }
 
 func (j JoinStreams) derive(n *Node) Rows {
 	left, right := n.Inputs[0], n.Inputs[1]
 	n.needTimes("a join of two streams", slices.Concat(left.Lineage, right.Lineage))
+	if j.Condition != nil { // it has decided which of the stored records are alone
+		names := Variables{expression.Left: {Text: "left"}, expression.Right: {Text: "right"}}
+		n.Store.meaning.Add("condition", "", j.Kind+" on "+trace(j.Condition, names).Text)
+	}
 	return left.made(j.trace(describeSide(n, "left", left.Lineage), describeSide(n, "right", right.Lineage)))
 }
 
-func (j JoinStreams) lower(_ *lowering, n *Node, in []*flow) flow {
+func (j JoinStreams) lower(l *lowering, n *Node, in []*flow) flow {
 	sides, forms := [2]stream{}, new(keyForms)
 	for i, side := range in {
 		if sides[i] = side.stream; !j.Self {
@@ -173,7 +180,13 @@ func (j JoinStreams) lower(_ *lowering, n *Node, in []*flow) flow {
 			sides[i] = sides[i].OnLate(func(late stream) { j.LateTo.write(side.JSONKey, streams.MapValues(late, nullAsAbsent)) })
 		}
 	}
-	return flow{stream: streams.JoinStreams(sides[0], sides[1], n.Name, j.Window, joiner(j.Kind, j.result))}
+	pairs := joiner(j.Kind, j.result)
+	if j.Condition != nil {
+		graph.BuilderOf(l.Topology).JoinWhere(&pairs, func(left, right any) (bool, error) {
+			return j.Condition.Test(expression.Scope{Left: *left.(*jsonval.Value), Right: *right.(*jsonval.Value)})
+		})
+	}
+	return flow{stream: streams.JoinStreams(sides[0], sides[1], n.Name, j.Window, pairs)}
 }
 
 // JoinTables gives a table that follows two others. Two windowed ones are joined by key and bounds.

@@ -54,3 +54,41 @@ func TestAPairHasTheLaterTimeOfItsRowsInWhateverOrderTheyCome(t *testing.T) {
 		equal(t, outcome(t, job, running), strings.Join(want, "\n"))
 	}
 }
+
+const unanswered = sales + `CREATE VIEW j AS SELECT a.k, b.n FROM (SELECT * FROM s WHERE n = 0) a
+	LEFT JOIN s b ON a.k = b.k AND b.n > a.n + 1 AND b.at BETWEEN a.at AND a.at + INTERVAL '5 seconds';
+`
+
+func TestAnOuterIntervalJoinForgetsWhatTimeHasPassed(t *testing.T) {
+	job, running := start(t, unanswered+"CREATE SINK out FROM j", memrun.Options{Partitions: 1})
+	for k := range 1000 {
+		sell(running, 0, time.Duration(k)*time.Minute, k, 0)
+		sell(running, 0, time.Duration(k)*time.Minute+time.Second, k, 1+k%2)
+	}
+	must(t, running.Finish(false))
+	got := outcome(t, job, running)
+	equal(t, fmt.Sprint(strings.Count(got, `"n":null`), strings.Count(got, `"n":2`)), "500 500")
+	if !strings.HasSuffix(job.Explain(), "State that grows without bound: none\n") {
+		t.Errorf("the plan is:\n%s", job.Explain())
+	}
+}
+
+func TestAPartnerFromAnIdlePartitionReplacesARowThatWasAlone(t *testing.T) {
+	for query, want := range map[string]string{
+		"SELECT * FROM j": `{"k":1,"n":7}` + "\n" + `{"k":2,"n":null}`,
+		"SELECT n, count(*), min(k) FROM j GROUP BY n": `{"n":7,"count":1,"min":1}` + "\n" + `{"n":null,"count":1,"min":2}`,
+	} {
+		job, running := start(t, unanswered+"CREATE MATERIALIZED VIEW v AS "+query, memrun.Options{Partitions: 2})
+		sell(running, 0, 0, 1, 0)
+		sell(running, 0, 0, 2, 0)
+		sell(running, 0, time.Minute, 3, 1)
+		must(t, running.Advance(2*time.Minute))
+		if got := outcome(t, job, running); !strings.Contains(got, "null") || strings.Contains(got, "7") {
+			t.Errorf("before the partner, %s gives %s", query, got)
+		}
+		sell(running, 1, time.Second, 1, 7)
+		sell(running, 1, time.Second, 2, 1)
+		must(t, running.Finish(true))
+		equal(t, outcome(t, job, running), want)
+	}
+}

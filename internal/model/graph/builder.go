@@ -14,6 +14,8 @@ type Builder interface {
 	// Revalue points a *streams.Stream at another's records, with new values and where they are. write gets the last value
 	// that it made in the task, to change, and then pointers to a key and a value.
 	Revalue(into, stream any, write func(to, key, value any, s Stamp) error)
+	// JoinWhere gives a *streams.Joiner for a join of streams a test, which gets pointers to two values. A record that passes it with none is alone.
+	JoinWhere(joiner any, test func(left, right any) (bool, error))
 	// Standing points a *streams.Stream at another's records, for a sink to topic. Where a correction takes a final window's
 	// result away, it adds a record with the value that gone points to. What that needs is kept in a store of that name.
 	Standing(into, stream any, name, topic string, gone any)

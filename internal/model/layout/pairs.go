@@ -51,6 +51,9 @@ const unmatchedTag, aloneTag = 2, 3
 // Pairs is one task's store of a join of two streams. It has each record's value by side, key, time and
 // arrival; and for a record that needs a result even without a partner, an entry by when its window closes.
 type Pairs struct {
+	// Accepts, if set, says whether a stored record of a side is a partner of the one that is being matched.
+	Accepts func(s Side, value []byte) bool
+
 	store    kv.Store
 	bounds   JoinBounds
 	segments Segments
@@ -134,6 +137,9 @@ func (p *Pairs) meet(key, value []byte) bool {
 	if m.enough() {
 		m.rest = bytes.Clone(key[m.prefix:])
 		return false
+	}
+	if p.Accepts != nil && !p.Accepts(m.side, value) {
+		return true
 	}
 	var alone []byte
 	at, arrival, err := CutTime(key[m.prefix:])

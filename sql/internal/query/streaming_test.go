@@ -38,6 +38,10 @@ var streamingQueries = [][2]string{
 	{"SELECT a.id, b.id FROM a, b WHERE a.k = b.k AND b.at > a.at - interval '5.0005 seconds' AND a.at + '20 seconds' >= b.at AND a.v <> b.v"},
 	{"SELECT a.id, x.id FROM a JOIN a x ON x.at BETWEEN a.at + '1 second' AND a.at + '9 seconds'"},
 	{"SELECT a.id, b.id FROM a LEFT JOIN b ON a.k = b.k AND b.at BETWEEN a.at AND a.at + '10 seconds'"},
+	{"SELECT a.id, b.id, b.v IS NULL FROM a RIGHT JOIN (SELECT id, k, at, 1 AS v FROM b) b ON a.k = b.k AND b.at > a.at AND b.at < a.at + '20 seconds' AND a.v = b.v"},
+	{"SELECT a.id, b.id FROM a FULL JOIN b ON a.k = b.k AND b.at BETWEEN a.at - interval '9 seconds' AND a.at + '10 seconds' AND a.v <> b.v"},
+	{"SELECT a.id, x.id FROM a LEFT JOIN a x ON x.at BETWEEN a.at + '1 second' AND a.at + '9 seconds' AND a.v > 0"},
+	{"SELECT a.k, count(*), max(b.id) FROM a LEFT JOIN b ON a.k = b.k AND b.at BETWEEN a.at AND a.at + '10 seconds' WHERE b.v IS DISTINCT FROM 1 GROUP BY 1"},
 }
 
 // With a watermark, rows are out of order within its delay. Without one they are in any order.
@@ -59,7 +63,7 @@ func TestStreamingEqualsPostgreSQL(t *testing.T) {
 				at := time.Date(2024, 1, 1, 0, 0, seconds, 0, time.UTC).Format(time.RFC3339)
 				f.put(pick(random, "a", "b"), fmt.Sprint(id), fmt.Sprintf(`{"id":%d,"k":%s,"v":%d,"at":%q}`, id, pick(random, "1", "2", "null"), random.IntN(3), at))
 			}
-			f.must(f.run.Finish(false))
+			f.must(f.run.Finish(true))
 			f.copyTo(conn)
 			for i, q := range streamingQueries {
 				if q[1] == "" {

@@ -10,7 +10,10 @@ import (
 	"github.com/levada-streams/levada/streams"
 )
 
-// timeBounds returns how far apart the times of an inner join's partners can be, if its condition limits that both ways
+// streamJoins has the kinds that a join of streams can give, by its names for them.
+var streamJoins = map[plan.JoinKind]string{plan.InnerJoin: "inner", plan.LeftJoin: "left", plan.FullJoin: "outer"}
+
+// timeBounds returns how far apart the times of a join's partners can be, if its condition limits that both ways
 // and both times have a WATERMARK.
 func timeBounds(j algebra.Join, r *rel) (_ streams.JoinWindow, ok bool) {
 	left, right := r.Inputs[0], r.Inputs[1]
@@ -35,7 +38,7 @@ func timeBounds(j algebra.Join, r *rel) (_ streams.JoinWindow, ok bool) {
 			least = max(least, limit)
 		}
 	}
-	if j.Kind != plan.InnerJoin || least == math.MinInt64 || most == math.MaxInt64 || least > most {
+	if streamJoins[j.Kind] == "" || least == math.MinInt64 || most == math.MaxInt64 || least > most {
 		return streams.JoinWindow{}, false
 	}
 	// Records' times are whole milliseconds, and the condition itself is still tested.
@@ -50,24 +53,32 @@ func roundUp(d time.Duration) time.Duration {
 	return whole
 }
 
-// joinStreams joins within a window, and so forgets the rows that time has passed.
-func (l *Lowering) joinStreams(window streams.JoinWindow, keys []algebra.Equality, rest []*expr, r *rel, left, right rows, needed algebra.Set) rows {
-	keyed := func(side rows, partOf func(algebra.Equality) *expr) *plan.Node {
+// joinStreams joins within a window, and so forgets the rows that time has passed. A row with no partner comes when its window closes.
+func (l *Lowering) joinStreams(kind plan.JoinKind, window streams.JoinWindow, keys []algebra.Equality, rest []*expr, r *rel, left, right rows, needed algebra.Set) rows {
+	// A row with a null key can have no partner. If it has a result all the same, the other side must have no row with such a key.
+	keyed := func(side rows, kept bool, partOf func(algebra.Equality) *expr, ifNull *expr) *plan.Node {
 		var present []*expr
-		for _, key := range keys {
+		parts := algebra.Map(keys, partOf)
+		for i, key := range keys {
 			if !key.NullsMatch {
-				present = append(present, scalar.Not(scalar.IsNull(partOf(key))))
+				present = append(present, scalar.Not(scalar.IsNull(parts[i])))
 			}
 		}
-		if present != nil {
+		if present != nil && !kept {
 			side = l.filter(side, scalar.And(present...))
+		} else if present != nil && kind == plan.FullJoin {
+			parts = append(parts, scalar.Case(scalar.And(present...), scalar.True, ifNull))
 		}
-		return l.add(plan.KeyBy{Key: side.keys(algebra.Map(keys, partOf))}, side.node)
+		return l.add(plan.KeyBy{Key: side.keys(parts)}, side.node)
 	}
-	lefts, rights := keyed(left, func(e algebra.Equality) *expr { return e.Left }), keyed(right, func(e algebra.Equality) *expr { return e.Right })
-	out := bothSides(left, right)
+	lefts := keyed(left, kind != plan.InnerJoin, func(e algebra.Equality) *expr { return e.Left }, scalar.False)
+	rights := keyed(right, kind == plan.FullJoin, func(e algebra.Equality) *expr { return e.Right }, scalar.Null(scalar.False.Type))
+	op, out := plan.JoinStreams{Join: plan.Join{Kind: streamJoins[kind]}, Window: window}, bothSides(left, right)
+	if rest != nil && kind != plan.InnerJoin {
+		op.Condition, rest = out.value(scalar.And(rest...)), nil
+	}
 	out.finish = func(value plan.Expr) *plan.Node {
-		op := plan.JoinStreams{Join: plan.Join{Kind: "inner", Value: value}, Window: window}
+		op.Value = value
 		return l.addStore(l.storeName("join"+subject(r.Inputs[1])), op, lefts, rights)
 	}
 	if rest == nil {

@@ -22,7 +22,7 @@ func (l *Lowering) join(j algebra.Join, r *rel, needed, below algebra.Set) rows 
 	}
 	keys, rest := splitKeys(j.On, r)
 	if window, ok := timeBounds(j, r); ok {
-		return l.joinStreams(window, keys, rest, r, left, right, needed)
+		return l.joinStreams(j.Kind, window, keys, rest, r, left, right, needed)
 	}
 
 	op, out := plan.JoinChanges{Kind: j.Kind}, bothSides(left, right)
