@@ -215,3 +215,21 @@ func TestAPartitionThatWasIdleForADayIsNoLongerWaitedFor(t *testing.T) {
 	expectRevised(t, d, "")
 	expect(t, d, parked, "all=gone@4")
 }
+
+func TestARankThatAnOlderRecordChangesIsStillTheLatest(t *testing.T) {
+	top := streams.NewTopology()
+	counts := streams.CountWindows(streams.ReadStream(top, windowIn), "w", streams.Tumbling(time.Second))
+	best := streams.Top(counts, "best", streams.Greatest(2, func(_ streams.Windowed[string], n int64) int64 { return n }))
+	streams.Map(best.Updates(), func(k streams.Windowed[string], r streams.Ranked[int64]) (string, string, error) {
+		return fmt.Sprint(r.Rank), k.Key, nil
+	}).Latest("places").To(windowOut)
+	d := streamtest.New(t, top, onePartition)
+	sendAll(t, d, windowIn, "a=x@50 b=x@10 b=x@20")
+	places := map[string]string{}
+	for _, r := range streamtest.ReadChanges(d, windowOut) {
+		places[r.Key] = r.Value.Value
+	}
+	if got := fmt.Sprint(places); got != "map[1:b 2:a]" {
+		t.Errorf("the places are %s", got)
+	}
+}

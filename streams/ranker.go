@@ -190,8 +190,13 @@ func (o *ranker) update(key, value ref, s stamp) error {
 		latest, _ := binary.Varint(last)
 		return cmp.Or(err, o.held.Put(w.Start, group, binary.AppendVarint(nil, max(latest, s.Time))))
 	}
-	if o.held != nil { // the cause may be older than the rows that it moves, and a step that keeps the latest would ignore those
+	// The cause may be older than the rows that it moves, and a step that keeps a window's latest result would ignore those.
+	if o.held != nil {
 		s.Time = w.End - 1
+	} else if o.clock != nil && len(changes) > 0 {
+		if s.Time, err = o.rankings.Latest(segment, group, s.Time); err != nil {
+			return err
+		}
 	}
 	return o.emit(group, changes, s)
 }

@@ -15,6 +15,7 @@ const (
 	bestTag      = 'b'
 	contenderTag = 'c'
 	restTag      = 'r'
+	timeTag      = 't'
 )
 
 // Rankings lays out groups of rows in order. A row has a place, which is its score and then its key. The places of a group's
@@ -172,6 +173,16 @@ func (r *Rankings) Best(segment int64, group []byte) ([]Rank, error) {
 	}
 	r.was = r.was[:0]
 	return r.changes(nil)
+}
+
+// Latest notes the time of a change among a group's best rows, and returns the latest that it has been given.
+func (r *Rankings) Latest(segment int64, group []byte, time int64) (int64, error) {
+	r.group = group
+	stored, err := r.store.Get(segment, r.key(timeTag))
+	if latest, _ := binary.Varint(stored); err != nil || stored != nil && latest >= time {
+		return latest, err
+	}
+	return time, r.store.Put(segment, r.key(timeTag), binary.AppendVarint(nil, time))
 }
 
 // Claim notes what a group says of the row under a stored key: the group is the claim's Key, and a nil Value withdraws it.
