@@ -17,6 +17,8 @@ type counts struct {
 	err    error
 }
 
+const oldDictionary = format.PlainDictionary //nolint:staticcheck // writers still use it
+
 // padding is how many values a writer may add to fill its last run.
 const padding = 1 << 16
 
@@ -88,7 +90,7 @@ func (c *counts) data(encoding format.Encoding) {
 		} else {
 			c.runs(c.rest, 0) // the library knows no width for these
 		}
-	case format.PlainDictionary, format.RLEDictionary:
+	case oldDictionary, format.RLEDictionary:
 		if width := c.take(1); len(width) == 1 {
 			c.runs(c.rest, int64(width[0]))
 		}

@@ -139,7 +139,7 @@ func (c *pageChecker) checkContent(column *pq.Column, codec format.CompressionCo
 	case format.DataPageV2:
 		page.data(h.V2.Encoding)
 	case format.DictionaryPage:
-		if page.values = int64(h.Dictionary.Values); h.Dictionary.Encoding != format.PlainDictionary {
+		if page.values = int64(h.Dictionary.Values); h.Dictionary.Encoding != oldDictionary {
 			page.data(h.Dictionary.Encoding)
 		}
 	}

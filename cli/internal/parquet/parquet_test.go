@@ -175,7 +175,7 @@ func TestDamageIsAnErrorOfTheFile(t *testing.T) {
 
 func TestNoDamageMakesTheReaderAskForMuchMemory(t *testing.T) {
 	type row struct {
-		Number int32 `parquet:"number,delta,optional"`
+		Number int32  `parquet:"number,delta,optional"`
 		Kind   string `parquet:"kind,dict"`
 		Name   string `parquet:"name,delta"`
 		Note   string `parquet:"note"`
