@@ -109,6 +109,7 @@ func (t *taskActor) isolate(c actor.Context, f func()) {
 			}
 			crashed <- err
 		}()
+		growStack(0)
 		f()
 		err = nil
 	}()
@@ -119,6 +120,15 @@ func (t *taskActor) isolate(c actor.Context, f func()) {
 	if t.ctx.Err() != nil {
 		c.Stop(t.self)
 	}
+}
+
+// growStack gives a new goroutine the stack that most operators need, while it has no frames to move. Doubling it
+// several times from deep inside them takes up to 3% of a job's time.
+//
+//go:noinline
+func growStack(i int) byte {
+	var frame [24 << 10]byte
+	return frame[i]
 }
 
 func (t *taskActor) open() {

@@ -44,8 +44,8 @@ func (c *channel) send(t *Task, r *record.Record, s *graph.Stamp) error {
 	if c.plan.Ordered {
 		e.flags, e.origin = e.flags|hasPosition, t.operators.current.Origin
 	}
-	if s.Extra != nil && !s.Extra.Last {
-		c.extra = s.Extra.Append(c.extra[:0])
+	if s.Extra() != nil && !s.Extra().Last {
+		c.extra = s.Extra().Append(c.extra[:0])
 		e.extra = c.extra
 	}
 	c.buf = e.appendTo(c.buf[:0], r.Time, r.Value)

@@ -101,7 +101,9 @@ func (o *outTopic) append(partition int32, r *record.Record) {
 		b = record.NewBatch(o.sizes[partition] * 33 / 32)
 		o.batches[partition] = b
 	}
-	o.box.journal = append(o.box.journal, written{b, b.Mark()})
+	o.box.journal = append(o.box.journal, written{})
+	entry := &o.box.journal[len(o.box.journal)-1]
+	entry.batch, entry.before = b, b.Mark()
 	o.box.size -= b.Size()
 	b.Append(r)
 	o.box.size += b.Size()

@@ -144,16 +144,18 @@ func (in *input) tookFromRepartition(t *Task, h *head) (err error) {
 
 func (in *input) emit(t *Task, h *head) (err error) {
 	defer recovered(&err)
-	s := graph.Stamp{PartitionTime: h.envelope.partitionTime, Headers: h.raw.Headers}
+	var extra *graph.Extra
+	s := graph.Stamp{PartitionTime: h.envelope.partitionTime}
 	if in.senders == nil {
 		s.PartitionTime, s.From, err = in.time.before(h.time, t.wallClock()), in.partition.Index, h.err
-	} else if s.Extra, err = graph.ParseExtra(h.envelope.extra); err == nil {
+	} else if extra, err = graph.ParseExtra(h.envelope.extra); err == nil {
 		s.From, err = in.feed.Channel.From.Sender(h.envelope.sender), in.decode(t, h)
 	}
 	if err != nil {
 		return err
 	}
-	s.Time, s.NullKey = h.time, h.key == nil
+	s.Time = h.time
+	s = s.With(h.raw.Headers, extra, h.key == nil)
 	if forward := t.operators.forward; forward != nil {
 		t.counters[graph.Forwarded]++
 		out := h.raw

@@ -74,13 +74,15 @@ func (t *Task) redrive(in *input) error {
 				return nil
 			}
 		}
-		stamp := graph.Stamp{Time: at, PartitionTime: graph.Redriven, Headers: l.Input.Headers, From: l.At.Index, NullKey: key == nil}
+		stamp := graph.Stamp{Time: at, PartitionTime: graph.Redriven, From: l.At.Index}.With(l.Input.Headers, nil, key == nil)
 		if l.Sender >= 0 {
-			extra, _ := hex.DecodeString(l.Extra)
-			if stamp.Extra, err = graph.ParseExtra(extra); err != nil {
+			stored, _ := hex.DecodeString(l.Extra)
+			extra, err := graph.ParseExtra(stored)
+			if err != nil {
 				return err
 			}
 			stamp.From = int32(l.Sender)
+			stamp = stamp.WithExtra(extra)
 		} else if at == record.NoTime {
 			stamp.Time = l.Clock // what the deletion would have borrowed then
 		} else if err := t.checkTime(at); err != nil {

@@ -31,20 +31,40 @@ const maxDepth = 10_000
 func JSON[T any]() Serde[T] {
 	scratches := newScratches(func() any { return new(T) })
 	usual := templateOf(reflect.TypeFor[T]())
-	return New("json", func(dst []byte, v T) ([]byte, error) {
-		if usual != nil {
-			if out, ok := usual.write(dst, unsafe.Pointer(&v)); ok {
-				return out, nil
-			}
-		}
+	encode := func(dst []byte, v *T) ([]byte, error) {
 		s := scratches.Get().(*jsonScratch)
 		value := s.value.(*T)
-		*value = v
+		*value = *v
 		dst, err := s.encode(dst)
 		*value = *new(T)
 		scratches.Put(s)
 		return dst, err
-	}, jsonDecoder[T](usual))
+	}
+	decode := jsonDecoder[T]()
+	s := New("json", func(dst []byte, v T) ([]byte, error) {
+		if out, ok := usual.write(dst, unsafe.Pointer(&v)); ok {
+			return out, nil
+		}
+		return encode(dst, &v)
+	}, func(data []byte) (v T, _ error) {
+		if usual.read(unframed(data), unsafe.Pointer(&v)) {
+			return v, nil
+		}
+		return decode(data)
+	})
+	s.funcs.EncodeFrom = func(dst []byte, v *T) ([]byte, error) {
+		if out, ok := usual.write(dst, unsafe.Pointer(v)); ok {
+			return out, nil
+		}
+		return encode(dst, v)
+	}
+	s.funcs.DecodeInto = func(v *T, data []byte) (err error) {
+		if !usual.read(unframed(data), unsafe.Pointer(v)) {
+			*v, err = decode(data)
+		}
+		return err
+	}
+	return s
 }
 
 // jsonScratch holds what encoding would otherwise allocate for every record.

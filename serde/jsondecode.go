@@ -7,20 +7,16 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
-	"unsafe"
 
 	fastjson "github.com/goccy/go-json"
 )
 
-// jsonDecoder tries the template, if there is one, and then the fast library on the types for which it agrees with encoding/json.
+// jsonDecoder tries the fast library on the types for which it agrees with encoding/json.
 // That has the last word on whatever the library refuses, and so words every error.
-func jsonDecoder[T any](usual *template) func(data []byte) (T, error) {
+func jsonDecoder[T any]() func(data []byte) (T, error) {
 	plan := planDecoding(reflect.TypeFor[T](), func() any { return new(T) })
 	return func(data []byte) (zero T, _ error) {
 		data, fast := plan.prepare(data)
-		if v := zero; usual != nil && usual.read(data, unsafe.Pointer(&v)) {
-			return v, nil
-		}
 		if fast && plan.onHeap == nil {
 			// This saves allocating the T. The library reuses the memory, so no method may see it and keep its address.
 			if v := zero; fastjson.UnmarshalOf(data, &v) == nil {

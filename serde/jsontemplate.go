@@ -84,6 +84,9 @@ func (p *template) addFields(t reflect.Type, offset uintptr) bool {
 
 // read fills the struct at v, and reports whether the text fits. If not, some of the fields may have been set.
 func (p *template) read(text []byte, v unsafe.Pointer) bool {
+	if p == nil {
+		return false
+	}
 	for i := range p.blanks {
 		b := &p.blanks[i]
 		if len(text) <= len(b.before) || string(text[:len(b.before)]) != b.before {
@@ -141,6 +144,9 @@ func readBool(text []byte) (b bool, size int) {
 
 // write appends the struct at v, and reports whether it could.
 func (p *template) write(dst []byte, v unsafe.Pointer) ([]byte, bool) {
+	if p == nil {
+		return nil, false
+	}
 	for i := range p.blanks {
 		b := &p.blanks[i]
 		field := unsafe.Add(v, b.offset)
@@ -149,11 +155,11 @@ func (p *template) write(dst []byte, v unsafe.Pointer) ([]byte, bool) {
 			dst = strconv.AppendInt(dst, *(*int64)(field), 10)
 		case reflect.String:
 			s := *(*string)(field)
-			dst = append(append(append(dst, '"'), s...), '"')
-			text := dst[len(dst)-1-len(s):]
+			text := unsafe.Slice(unsafe.StringData(s), len(s))
 			if n, ascii := unescaped(text); n < len(s) || !ascii && (!utf8.Valid(text) || hasSeparator(text)) {
 				return nil, false
 			}
+			dst = append(append(append(dst, '"'), s...), '"')
 		default:
 			dst = strconv.AppendBool(dst, *(*bool)(field))
 		}

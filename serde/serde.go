@@ -11,17 +11,23 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/levada-streams/levada/internal/model/direct"
 )
 
 // A Serde encodes and decodes values of type T. It is safe for concurrent use.
 // The zero Serde means "not chosen": it has no format, and its methods fail.
 type Serde[T any] struct {
 	format string
-	made   *byte // tells a Serde and its copies from any other
-	enc    func(dst []byte, v T) ([]byte, error)
-	dec    func(data []byte) (T, error)
+	funcs  *direct.Funcs[T] // also tells a Serde and its copies from any other
 	form   func(topic string, key bool) (Serde[T], error)
 }
+
+func init() {
+	direct.Of = func(serde any) any { return serde.(interface{ inside() any }).inside() }
+}
+
+func (s Serde[T]) inside() any { return s.funcs }
 
 const unnamed = "custom"
 
@@ -37,7 +43,7 @@ func New[T any](format string, enc func(dst []byte, v T) ([]byte, error), dec fu
 	if format == "" {
 		format = unnamed
 	}
-	return Serde[T]{format: format, made: new(byte), enc: enc, dec: dec}
+	return Serde[T]{format: format, funcs: &direct.Funcs[T]{Encode: enc, Decode: dec}}
 }
 
 // WithTopicForm returns a Serde that is s in a job's stores and internal topics, and what form returns for the keys or
@@ -61,7 +67,7 @@ func (s Serde[T]) Format() string { return s.format }
 
 // Same reports whether two Serdes are known to give the same bytes: their formats have the same name, or one is a copy of the other.
 func (s Serde[T]) Same(other Serde[T]) bool {
-	return s.format == other.format && (s.made == other.made || isNamed(s.format))
+	return s.format == other.format && (s.funcs == other.funcs || isNamed(s.format))
 }
 
 //go:noinline
@@ -74,10 +80,10 @@ func isNamed(format string) bool {
 // On success that is never nil, which Kafka would take for a deletion.
 // On failure it is dst, with nothing appended.
 func (s Serde[T]) Encode(dst []byte, v T) ([]byte, error) {
-	if s.enc == nil {
+	if s.funcs == nil || s.funcs.Encode == nil {
 		return dst, lacks((*T)(nil), "an encoder")
 	}
-	out, err := s.enc(dst, v)
+	out, err := s.funcs.Encode(dst, v)
 	if err != nil {
 		return dst, err
 	}
@@ -90,11 +96,11 @@ func (s Serde[T]) Encode(dst []byte, v T) ([]byte, error) {
 // Decode reads one value from the whole of data. The value shares no memory
 // with data, which the caller may reuse at once.
 func (s Serde[T]) Decode(data []byte) (T, error) {
-	if s.dec == nil {
+	if s.funcs == nil || s.funcs.Decode == nil {
 		var zero T
 		return zero, lacks((*T)(nil), "a decoder")
 	}
-	return s.dec(data)
+	return s.funcs.Decode(data)
 }
 
 //go:noinline

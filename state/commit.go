@@ -113,6 +113,9 @@ func (g *segment) seal(w *logWriter) {
 // commit publishes the sealed writes. The caller holds the lock.
 func (g *segment) commit() {
 	for i := range g.sealed {
+		if i%warmKeys == 0 {
+			g.warmWrites(g.sealed[i:min(i+warmKeys, len(g.sealed))])
+		}
 		w := &g.sealed[i]
 		c := g.cell(w.id)
 		c.flags &^= sealed

@@ -56,3 +56,13 @@ func (g *segment) warm(keys [][]byte) (sum int64) {
 	}
 	return sum
 }
+
+// warmWrites reads what publishing some writes will change.
+func (g *segment) warmWrites(writes []write) {
+	var sum int64
+	for i := range writes {
+		c := g.cell(writes[i].id)
+		sum += int64(c.flags) + int64(c.committed().tag)
+	}
+	g.store.set.warmth += sum
+}

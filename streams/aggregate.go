@@ -169,7 +169,7 @@ func (a *aggregating) take(key, value ref, s stamp) error {
 		return err
 	}
 	var found renewal
-	if a.expiry != nil && !s.Extra.Retraction() {
+	if a.expiry != nil && !s.Extra().Retraction() {
 		if found, err = a.expiry.renew(b, &s); err != nil {
 			return err
 		} else if found == tooLate {
@@ -185,7 +185,7 @@ func (a *aggregating) take(key, value ref, s stamp) error {
 		return err
 	}
 	c, err := a.sums.add(kv.Plain, b, key, value, &s)
-	if s.Extra = nil; err != nil {
+	if s = s.WithoutExtra(); err != nil {
 		return err
 	}
 	if found == revived { // its deletion has been emitted
@@ -200,7 +200,8 @@ func (a *aggregating) replaceWhole(g group, now *row, s stamp) error {
 	if was == nil || err != nil { // it has expired
 		return err
 	}
-	if s.Time, s.Extra = was.time, nil; now != nil {
+	s = s.WithoutExtra()
+	if s.Time = was.time; now != nil {
 		s.Time = max(s.Time, now.time)
 	}
 	if err := replacing(a.past, g.stored, s.Time); err != nil {

@@ -107,7 +107,7 @@ func (f *flow) async(op, name string, o AsyncOptions, results *codec, call slowC
 		if err != nil {
 			return nil, fmt.Errorf("value: %w", err)
 		}
-		s := stamp{Time: raw.Time, Headers: raw.Headers}
+		s := stamp{Time: raw.Time}.WithHeaders(raw.Headers)
 		return func(ctx context.Context) (any, error) { return call(ctx, key, value, s) }, nil
 	}
 	in := shuffle(f, values, &graph.Shuffle{Name: name, Async: calls})

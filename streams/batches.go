@@ -38,7 +38,7 @@ func sendBatches[V any](in *flow, to graph.Batched, valueOf func(V) ref) {
 			if err := to.Encode(r, in.key.update(key, valueOf(value), s)); err != nil {
 				return err
 			}
-			s.NullKey = len(r.Key) == 0
+			s = s.WithNullKey(len(r.Key) == 0)
 			return next(&r.Key, &r.Value, s)
 		}
 	})
@@ -62,7 +62,7 @@ func (t *goType) update(key, value ref, s stamp) (u graph.Update) {
 		inner, start, end := t.windowed(key)
 		t, key, u = t.inner, inner, graph.Update{Windowed: true, Start: start.UnixMilli(), End: end.UnixMilli()}
 	}
-	if s.NullKey {
+	if s.NullKey() {
 		key = nil
 	} else if t.optional != nil {
 		key = t.present(key)

@@ -38,7 +38,7 @@ func (b builder) Tap(streamOrTable any) graph.Outlet {
 	}
 	return b.tap(n, in, func(next graph.Replacer) any {
 		return emit(func(key, value ref, s stamp) error {
-			if s.Extra.Retraction() {
+			if s.Extra().Retraction() {
 				return next(key, value, nil, s)
 			}
 			return next(key, nil, value, s)
@@ -69,6 +69,16 @@ type anyStream interface {
 func (b builder) Revalue(into, stream any, write func(to, key, value any, s stamp) error) {
 	in, typed := stream.(interface{ erased() *flow }).erased(), into.(anyStream)
 	typed.become(in.mapped("MapRecords", nil, typed.erased().value, func(_, to, key, value ref, s stamp) error { return write(to, key, value, s) }))
+}
+
+func (b builder) Rekey(into, stream any, write func(to, key, value any, s stamp) error) {
+	in, typed := stream.(interface{ erased() *flow }).erased(), into.(anyStream)
+	typed.become(in.mapped("KeyByRecord", typed.erased().key, nil, func(to, _, key, value ref, s stamp) error { return write(to, key, value, s) }))
+}
+
+func (b builder) Filter(into, stream any, keep func(key, value any, s stamp) (bool, error)) {
+	in := stream.(interface{ erased() *flow }).erased()
+	into.(anyStream).become(in.filter("FilterRecords", func(key, value ref, s stamp) (bool, error) { return keep(key, value, s) }))
 }
 
 func (b builder) Stream(into any, from graph.Outlet) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/levada-streams/levada/internal/model/direct"
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/layout"
 	"github.com/levada-streams/levada/serde"
@@ -46,13 +47,18 @@ type codec struct {
 
 //go:noinline
 func codecOf[T any](s serde.Serde[T]) *codec {
+	f := funcsOf(s)
+	enc := func(dst []byte, v ref) ([]byte, error) { return f.Encode(dst, *v.(*T)) }
+	dec := func(into ref, data []byte) (err error) {
+		*into.(*T), err = f.Decode(data)
+		return err
+	}
+	if f.EncodeFrom != nil {
+		enc = func(dst []byte, v ref) ([]byte, error) { return f.EncodeFrom(dst, v.(*T)) }
+		dec = func(into ref, data []byte) error { return f.DecodeInto(into.(*T), data) }
+	}
 	return &codec{
-		goType: typeFor[T](), format: s.Format(), serde: s,
-		enc: func(dst []byte, v ref) ([]byte, error) { return s.Encode(dst, *v.(*T)) },
-		dec: func(into ref, data []byte) (err error) {
-			*into.(*T), err = s.Decode(data)
-			return err
-		},
+		goType: typeFor[T](), format: s.Format(), serde: s, enc: enc, dec: dec,
 		onTopic: func(topic string, key bool) (*codec, error) {
 			form, err := s.OnTopic(topic, key)
 			return codecOf(form), err
@@ -171,13 +177,16 @@ func (c *codec) encode(buf *[]byte, v ref) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encoding as %s: %w", c.format, err)
 	}
+	if b == nil { // which would be taken for null
+		return []byte{}, nil
+	}
 	*buf = b
 	return b, nil
 }
 
 // encodeKey is encode for a record's key, which its stamp may say is null.
 func (c *codec) encodeKey(buf *[]byte, key ref, s stamp) ([]byte, error) {
-	if s.NullKey {
+	if s.NullKey() {
 		return nil, nil
 	}
 	return c.encode(buf, key)
@@ -248,4 +257,12 @@ func (s slot) row(stored []byte) (value ref, time int64, err error) {
 		value, err = s.parse(head.Value)
 	}
 	return value, head.Time, err
+}
+
+// funcsOf returns the functions inside a Serde, or its methods if it lacks one: they say which.
+func funcsOf[T any](s serde.Serde[T]) direct.Funcs[T] {
+	if f := direct.Of(s).(*direct.Funcs[T]); f != nil && f.Encode != nil && f.Decode != nil {
+		return *f
+	}
+	return direct.Funcs[T]{Encode: s.Encode, Decode: s.Decode}
 }

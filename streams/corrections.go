@@ -87,7 +87,7 @@ func (t *Topology) looksUpNow(n *graph.Node) {
 }
 
 // corrects reports whether a record is made from a new version of a result that has been emitted before.
-func corrects(s *stamp) bool { return s.Extra != nil && s.Extra.Replaces }
+func corrects(s *stamp) bool { return s.Extra() != nil && s.Extra().Replaces }
 
 // asStream turns a table's updates into records with the given codec. They pass through convert, which gets nil for a deletion.
 func (t *table) asStream(op string, values *codec, convert func(next emit) emit) *flow {
@@ -99,7 +99,7 @@ func (t *table) asStream(op string, values *codec, convert func(next emit) emit)
 	out := then(t.flow, n, func(at scope, next emit) emitChange {
 		next = convert(next)
 		plain := func(key ref, c change, s stamp) error {
-			s.Extra = nil
+			s = s.WithoutExtra()
 			return next(key, c.now, s)
 		}
 		if !m.tracked {
@@ -108,7 +108,7 @@ func (t *table) asStream(op string, values *codec, convert func(next emit) emit)
 		store, retracts := at.Store(t.rows.store), n.Wanted()
 		var buf []byte
 		return func(key ref, c change, s stamp) error {
-			if s.Extra == lastResult {
+			if s.Extra() == lastResult {
 				return plain(key, c, s)
 			}
 			at.enter()
@@ -120,13 +120,15 @@ func (t *table) asStream(op string, values *codec, convert func(next emit) emit)
 			if err != nil {
 				return err
 			}
-			e.Replaces = e.Replaces || slices.ContainsFunc(s.Headers, func(h Header) bool { return h.Key == RevisionHeader })
-			s.Extra, s.PartitionTime = &e, record.NoTime
+			e.Replaces = e.Replaces || slices.ContainsFunc(s.Headers(), func(h Header) bool { return h.Key == RevisionHeader })
+			s.PartitionTime = record.NoTime
+			s = s.WithExtra(&e)
 			if err := next(key, c.now, s); err != nil || c.was == nil || !retracts {
 				return err
 			}
 			old := e
-			old.Retracts, s.Extra, s.Time = true, &old, cmp.Or(c.wasAt, s.Time) // at its own time, a join finds the row that it found
+			old.Retracts, s.Time = true, cmp.Or(c.wasAt, s.Time) // at its own time, a join finds the row that it found
+			s = s.WithExtra(&old)
 			return next(key, c.was, s)
 		}
 	})

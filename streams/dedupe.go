@@ -23,7 +23,7 @@ func Dedupe[K, V, ID any](s Stream[K, V], name string, id func(K, V) ID, within 
 func dedupe(s *flow, name string, ids *codec, id picking, within time.Duration) *flow {
 	t := s.topology()
 	byID := s.mapped("Identify", ids, unchosen[whole](), func(toID, toWhole, key, value ref, st stamp) error {
-		*toWhole.(*whole) = whole{key: key, value: value, nullKey: st.NullKey}
+		*toWhole.(*whole) = whole{key: key, value: value, nullKey: st.NullKey()}
 		id(toID, key, value)
 		return nil
 	})
@@ -41,7 +41,7 @@ func dedupe(s *flow, name string, ids *codec, id picking, within time.Duration) 
 				return fmt.Errorf("id: %w", err)
 			}
 			w := value.(*whole)
-			st.NullKey = w.nullKey
+			st = st.WithNullKey(w.nullKey)
 			return route(judge(b, &st), w.key, w.value, st, next, late)
 		}
 	})

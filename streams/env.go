@@ -165,7 +165,7 @@ func (e *Env) stampFor(at time.Time, headers []Header) (s stamp, err error) {
 	if e.failure != nil {
 		return s, e.failure
 	}
-	s = stamp{Time: e.stamp.Time, PartitionTime: e.stamp.PartitionTime, From: e.stamp.From, Headers: headers}
+	s = stamp{Time: e.stamp.Time, PartitionTime: e.stamp.PartitionTime, From: e.stamp.From}.WithHeaders(headers)
 	if !at.IsZero() {
 		s.Time, err = eventTime(at)
 	}

@@ -18,7 +18,7 @@ type (
 // Shielded implements graph.Shieldable.
 func (h handler[V]) Shielded() any {
 	return handler[V](func(key ref, value V, s stamp) error {
-		if s.Extra.Retraction() {
+		if s.Extra().Retraction() {
 			return nil
 		}
 		return h(key, value, s)
@@ -86,7 +86,7 @@ func (s scope) topology() *Topology {
 
 // enter makes this operator the one to blame if something fails from here on. Call it before
 // user code or a serde runs, and again if that follows a call downstream.
-func (s scope) enter() { s.current.Node = s.node.ID }
+func (s *scope) enter() { s.current.Node = s.node.ID }
 
 // leastTime returns the function that tells the watermark and the safe time of the slowest of some operators in a task.
 func leastTime(rt graph.Runtime, nodes []*graph.Node) func() (watermark, safe int64) {

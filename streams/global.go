@@ -77,7 +77,7 @@ func joinGlobal(l *flow, r *table, noKey bool, key picking, j joiner, results *c
 			if err != nil {
 				return err
 			}
-			if b != nil && found == nil && !s.Extra.Retraction() {
+			if b != nil && found == nil && !s.Extra().Retraction() {
 				at.Count(graph.Missed)
 			}
 			joined, err := j.apply(result, value, found)

@@ -10,7 +10,7 @@ func init() {
 		*f = *then(&in, &graph.Node{Op: "SetHeaders", Retractions: graph.Passes}, func(at scope, next emit) emit {
 			return func(key, value ref, s stamp) error {
 				at.enter()
-				s.Headers = headers(key, value, s.Headers)
+				s = s.WithHeaders(headers(key, value, s.Headers()))
 				return next(key, value, s)
 			}
 		})

@@ -46,8 +46,11 @@ func (h *heldUpdates) hold(key []byte, c change, s stamp) (first bool, err error
 			return false, err
 		}
 	}
-	if h.deferred && len(s.Headers) == 0 {
-		held := h.values.newHeld()
+	if h.deferred && len(s.Headers()) == 0 {
+		held, _ := cell.Take().(*heldChange)
+		if held == nil || held.now == nil {
+			held = h.values.newHeld()
+		}
 		if held.in, held.stamp, held.cause = h, s, *h.keys.at.current; c.now == nil {
 			held.now = nil
 		} else {
@@ -62,7 +65,7 @@ func (h *heldUpdates) hold(key []byte, c change, s stamp) (first bool, err error
 }
 
 func (h *heldUpdates) encode(dst []byte, now ref, s stamp) (_ []byte, err error) {
-	update := layout.Waiting{From: s.From, Headers: s.Headers}
+	update := layout.Waiting{From: s.From, Headers: s.Headers()}
 	if now != nil {
 		if h.valueBuf, err = h.values.append(h.valueBuf[:0], now); err != nil {
 			return nil, err
@@ -72,12 +75,13 @@ func (h *heldUpdates) encode(dst []byte, now ref, s stamp) (_ []byte, err error)
 	return update.Append(layout.AppendTime(dst, s.Time)), nil
 }
 
-// heldChange is an update that has yet to be encoded.
+// heldChange is an update that has yet to be encoded, or that has been read back. A deletion has neither form of the value.
 type heldChange struct {
-	in    *heldUpdates
-	now   ref
-	stamp stamp
-	cause graph.Current
+	in      *heldUpdates
+	now     ref
+	encoded []byte
+	stamp   stamp
+	cause   graph.Current
 }
 
 func (c *heldChange) Encode(dst []byte) ([]byte, error) {
@@ -138,15 +142,11 @@ func parseHeld(update []byte) (time int64, w layout.Waiting, err error) {
 
 // takeOut deletes what is held for a key, and returns the function that passes it on, or nil if there was nothing.
 func (h *heldUpdates) takeOut(key []byte) (pass func() error, err error) {
-	update, err := h.take(heldUpdate, key)
+	update, err := h.takeUpdate(key)
 	if update == nil {
 		return nil, err
 	}
 	old, err := h.take(heldOld, key)
-	if err != nil {
-		return nil, err
-	}
-	time, w, err := parseHeld(update)
 	if err != nil {
 		return nil, err
 	}
@@ -160,11 +160,36 @@ func (h *heldUpdates) takeOut(key []byte) (pass func() error, err error) {
 		if c.was, err = h.olds.maybe(old); err != nil {
 			return err
 		}
-		if c.now, err = h.values.maybe(w.Value); err != nil {
-			return err
+		if c.now = update.now; update.encoded != nil {
+			if c.now, err = h.values.parse(update.encoded); err != nil {
+				return err
+			}
 		}
-		return h.next(k, c, stamp{Time: time, PartitionTime: record.NoTime, Headers: w.Headers, From: w.From})
+		s := update.stamp
+		return h.next(k, c, stamp{Time: s.Time, PartitionTime: record.NoTime, From: s.From}.WithHeaders(s.Headers()))
 	}, nil
+}
+
+// takeUpdate deletes the update that is held for a key, and returns it or nil.
+func (h *heldUpdates) takeUpdate(key []byte) (*heldChange, error) {
+	if h.deferred {
+		cell, err := h.store.Cell(h.segment, h.keyOf(heldUpdate, key))
+		if err != nil {
+			return nil, err
+		}
+		if held, ok := cell.Take().(*heldChange); ok {
+			return held, cell.Set(nil, nil)
+		}
+	}
+	stored, err := h.take(heldUpdate, key)
+	if stored == nil || err != nil {
+		return nil, err
+	}
+	time, w, err := parseHeld(stored)
+	if err != nil {
+		return nil, err
+	}
+	return &heldChange{encoded: w.Value, stamp: stamp{Time: time, From: w.From}.WithHeaders(w.Headers)}, nil
 }
 
 // take deletes one part of what is held, and returns a copy.

@@ -28,7 +28,7 @@ func (o *windowing) divideWork(store *graph.Store, inputs *codec) {
 
 // times returns those of the records whose windows an arrival changes.
 func (r *arrival) times() (first, last int64) {
-	if e := r.stamp.Extra; e.Retraction() { // the version that it takes back had another time
+	if e := r.stamp.Extra(); e.Retraction() { // the version that it takes back had another time
 		return e.Start, e.End
 	}
 	return r.stamp.Time, r.stamp.Time

@@ -106,7 +106,7 @@ func (e *enriching) join(key, value ref, s stamp) error {
 		return err
 	case expired && (!e.joiner.keepLeft || !e.versioned):
 		return e.late(key, value, s)
-	case s.Extra.Retraction():
+	case s.Extra().Retraction():
 	case expired:
 		e.keys.at.Count(graph.Late)
 	case row == nil:
@@ -159,7 +159,7 @@ func withGrace(e *enriching, buffer *graph.Store, values slot) emit {
 		if err != nil {
 			return err
 		}
-		stored = layout.Waiting{Key: b, Value: encoded, From: s.From, Headers: s.Headers}.Append(stored[:0])
+		stored = layout.Waiting{Key: b, Value: encoded, From: s.From, Headers: s.Headers()}.Append(stored[:0])
 		return queue.Put(s.Time, arrival, stored)
 	}
 }

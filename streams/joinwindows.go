@@ -78,7 +78,7 @@ func placedByInnerKey(s *flow, keys windowKeys, name string) *flow {
 			if inner, out.window, err = keys.split(&buf, key); err != nil {
 				return err
 			}
-			if inner == nil || st.NullKey {
+			if inner == nil || st.NullKey() {
 				at.Count(graph.NullKey)
 				return nil
 			}

@@ -63,7 +63,7 @@ const cannotCorrect = "it corrects a result that the step has taken in and canno
 func lateRecords(at scope, handlers []any, keys, values *codec, cause string) emit {
 	take := takeLate(at, handlers, keys, values, cause)
 	return func(key, value ref, s stamp) error {
-		if s.Extra.Retraction() {
+		if s.Extra().Retraction() {
 			return nil
 		}
 		at.Count(graph.Late)
@@ -75,16 +75,16 @@ func takeLate(at scope, handlers []any, keys, values *codec, cause string) emit 
 	next, keyBytes, valueBytes := fanOut[ref](handlers), parkedForm(at, keys), parkedForm(at, values)
 	return func(key, value ref, s stamp) error {
 		if len(handlers) > 0 {
-			s.Extra = nil
+			s = s.WithoutExtra()
 			return next(key, value, s)
 		}
 		at.enter()
-		r := record.Record{Time: s.Time, Headers: s.Headers}
-		if !s.NullKey {
+		r := record.Record{Time: s.Time, Headers: s.Headers()}
+		if !s.NullKey() {
 			r.Key = keyBytes(key)
 		}
-		if s.Extra != nil && s.Extra.Input != nil {
-			r.Value = s.Extra.Input
+		if s.Extra() != nil && s.Extra().Input != nil {
+			r.Value = s.Extra().Input
 		} else {
 			r.Value = valueBytes(value)
 		}
@@ -123,11 +123,12 @@ func carrying(at scope, values *codec, slack int64) func(ref, *stamp) {
 		if s.PartitionTime > graph.Redriven && s.Time+slack >= s.PartitionTime && !at.current.Overslept {
 			return
 		}
-		if s.Extra != nil && s.Extra.Result != nil && !s.Extra.Replaces { // its maker holds time back for it
+		if s.Extra() != nil && s.Extra().Result != nil && !s.Extra().Replaces { // its maker holds time back for it
 			return
 		}
-		e := *cmp.Or(s.Extra, new(graph.Extra))
-		e.Input, s.Extra = form(value), &e
+		e := *cmp.Or(s.Extra(), new(graph.Extra))
+		e.Input = form(value)
+		*s = s.WithExtra(&e)
 	}
 }
 

@@ -147,7 +147,7 @@ func (l *latest) update(key, value ref, s stamp) (err error) {
 		return err
 	}
 	update, c := layout.Row{Time: s.Time, From: int64(s.From)}, change{now: value}
-	if e := s.Extra; e.Retraction() {
+	if e := s.Extra(); e.Retraction() {
 		if held, err := l.holds(b, value, &s); !held {
 			return err
 		}
@@ -155,7 +155,7 @@ func (l *latest) update(key, value ref, s stamp) (err error) {
 	} else if e != nil && e.Result != nil && l.order == byTime {
 		update.From = int64(e.Turn)
 	}
-	if s.Extra = nil; l.order == byOrigin {
+	if s = s.WithoutExtra(); l.order == byOrigin {
 		update.From = l.keys.at.current.Origin
 	}
 	var stored []byte
@@ -207,7 +207,7 @@ func (l *latest) holds(key []byte, value ref, s *stamp) (bool, error) {
 		return false, err
 	}
 	row, err := layout.ParseRow(stored)
-	if err != nil || row.Time != s.Time || uint64(row.From) == s.Extra.Turn && s.Extra.Replaces {
+	if err != nil || row.Time != s.Time || uint64(row.From) == s.Extra().Turn && s.Extra().Replaces {
 		return false, err
 	}
 	l.buf, err = l.values.append(l.buf[:0], value)

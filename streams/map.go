@@ -67,7 +67,7 @@ func (f *flow) mapped(op string, keys, values *codec, write func(toKey, toValue,
 				return err
 			}
 			if toKey != nil {
-				key, st.NullKey = toKey, false
+				key, st = toKey, st.WithNullKey(false)
 			}
 			if toValue != nil {
 				value = toValue
@@ -85,7 +85,7 @@ func FlatMapValues[K, V, V2 any](s Stream[K, V], f func(K, V) ([]V2, error)) Str
 		values, err := f(*key.(*K), *value.(*V))
 		for i := 0; i < len(values) && err == nil; i++ {
 			part := st
-			part.Extra = st.Extra.Part(i)
+			part = part.WithExtra(st.Extra().Part(i))
 			err = next(key, &values[i], part)
 		}
 		return err

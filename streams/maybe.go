@@ -17,15 +17,16 @@ type Maybe[T any] struct {
 func MaybeSerde[T any](s serde.Serde[T]) serde.Serde[Maybe[T]] { return wrapped(s, optional[T]) }
 
 func optional[T any](s serde.Serde[T]) serde.Serde[Maybe[T]] {
+	f := funcsOf(s)
 	return serde.New(s.Format()+"?",
 		func(dst []byte, m Maybe[T]) ([]byte, error) {
 			if !m.OK {
 				return nil, errAbsent
 			}
-			return s.Encode(dst, m.Value)
+			return f.Encode(dst, m.Value)
 		},
 		func(data []byte) (Maybe[T], error) {
-			v, err := s.Decode(data)
+			v, err := f.Decode(data)
 			return Maybe[T]{v, err == nil}, err
 		})
 }

@@ -52,7 +52,7 @@ func (m *members) take(g group, value ref, s stamp) (asUsual bool, err error) {
 		return false, err
 	}
 	var old []byte
-	switch e := s.Extra; {
+	switch e := s.Extra(); {
 	case (e == nil || e.Result == nil) && base.Members == 0:
 		return true, nil
 	case e == nil || e.Result == nil:
@@ -96,7 +96,7 @@ func (m *members) recollect(g group, stored []byte, value ref, s stamp) error {
 	if err != nil {
 		return err
 	}
-	if s.Extra.Retraction() {
+	if s.Extra().Retraction() {
 		value = nil
 	}
 	return m.sums.collections.change(g.segment, g.stored, old, value)
@@ -104,7 +104,7 @@ func (m *members) recollect(g group, stored []byte, value ref, s stamp) error {
 
 // enrol stores or deletes a member, and returns a copy of the value that it had.
 func (m *members) enrol(g group, base *layout.Base, value ref, s stamp) (old []byte, changed bool, err error) {
-	e := s.Extra
+	e := s.Extra()
 	m.key = layout.AppendMemberKey(m.key[:0], g.stored, e.Result)
 	stored, err := m.sums.Get(g.membersIn, m.key)
 	var was layout.Member
@@ -148,7 +148,7 @@ func (m *members) replaced(g group, base layout.Base, stored []byte, value ref, 
 	if now == nil || err != nil {
 		return nil, false, err
 	}
-	if s.Extra.Retracts {
+	if s.Extra().Retracts {
 		value = nil
 	}
 	now.time = max(now.time, s.Time)

@@ -147,7 +147,7 @@ func (p *pairSide) match(key ref, b []byte, value ref, s stamp, start []byte, ma
 	if unmatched && s.Time+p.bounds.Open(p.side) < p.clock.Time {
 		at.Recall(at.node)
 	}
-	return p.pairs.Add(p.side, s.Time, layout.Waiting{Key: b, Value: p.buf, From: s.From, Headers: s.Headers}, unmatched)
+	return p.pairs.Add(p.side, s.Time, layout.Waiting{Key: b, Value: p.buf, From: s.From, Headers: s.Headers()}, unmatched)
 }
 
 // accepts leaves a failure for pair to return, which runs under the error policy.
@@ -182,9 +182,9 @@ func (p *pairSide) pair(time int64, stored, alone []byte) error {
 		return err
 	}
 	// Which of the two came second is chance, so the result is judged by neither's partition.
-	s = stamp{Time: max(s.Time, time), PartitionTime: record.NoTime, Headers: s.Headers, From: s.From}
+	s = stamp{Time: max(s.Time, time), PartitionTime: record.NoTime, From: s.From}.WithHeaders(s.Headers())
 	if alone != nil {
-		s.Headers = slices.Concat(s.Headers, revision(1))
+		s = s.WithHeaders(slices.Concat(s.Headers(), revision(1)))
 	}
 	if err := p.next(key, p.result, s); err != nil || alone == nil || !p.retracts {
 		return err
@@ -193,8 +193,9 @@ func (p *pairSide) pair(time int64, stored, alone []byte) error {
 	if err := p.join(p.result, nil, partner); err != nil {
 		return err
 	}
-	s.Time, s.Extra = time, p.identify(time, alone)
-	s.Extra.Retracts, s.Extra.Turn = true, 1
+	retraction := p.identify(time, alone)
+	s.Time, retraction.Retracts, retraction.Turn = time, true, 1
+	s = s.WithExtra(retraction)
 	return p.next(key, p.result, s)
 }
 
@@ -215,7 +216,7 @@ func (p *pairSide) alone(u layout.Unmatched) error {
 			return err
 		}
 		if p.tracked {
-			s.Extra = p.identify(u.Time, name)
+			s = s.WithExtra(p.identify(u.Time, name))
 		}
 	}
 	return p.next(key, p.result, s)
@@ -226,5 +227,5 @@ func revive(keys, values slot, time int64, w layout.Waiting) (key, value ref, s 
 	if key, err = keys.decode(w.Key); err == nil {
 		value, err = values.parse(w.Value)
 	}
-	return key, value, stamp{Time: time, PartitionTime: record.NoTime, Headers: w.Headers, From: w.From}, err
+	return key, value, stamp{Time: time, PartitionTime: record.NoTime, From: w.From}.WithHeaders(w.Headers), err
 }

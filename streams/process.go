@@ -121,7 +121,7 @@ type running struct {
 }
 
 func (r *running) take(key, value ref, s stamp) error {
-	if s.NullKey && r.dropNull {
+	if s.NullKey() && r.dropNull {
 		r.env.at.Count(graph.NullKey)
 		return nil
 	}
@@ -176,11 +176,11 @@ func keepingKeys(env *Env, keys *codec, moved bool, next emit) emit {
 		if err != nil {
 			return fmt.Errorf("key: %w", err)
 		}
-		if env.doing == onRecord && env.stamp.NullKey {
+		if env.doing == onRecord && env.stamp.NullKey() {
 			standIn, err := keys.encode(&handled, env.handledKey)
-			s.NullKey = err == nil && bytes.Equal(b, standIn)
+			s = s.WithNullKey(err == nil && bytes.Equal(b, standIn))
 		}
-		if b != nil && !s.NullKey && !moved && !env.at.MayHold(b) {
+		if b != nil && !s.NullKey() && !moved && !env.at.MayHold(b) {
 			return fmt.Errorf("the key %v belongs to another task; use Process rather than ProcessValues to change keys", keys.valueOf(key))
 		}
 		return next(key, value, s)

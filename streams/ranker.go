@@ -88,7 +88,7 @@ func (c *contender) update(key ref, update change, s stamp) error {
 		c.scoreBuf = c.appendScore(c.scoreBuf[:0], c.room)
 		contends = layout.Reference{Key: c.scoreBuf, Value: notNull(c.valueBuf)}.Append(nil)
 	}
-	if s.Extra = nil; len(c.from) > 0 && !bytes.Equal(c.from, c.to) {
+	if s = s.WithoutExtra(); len(c.from) > 0 && !bytes.Equal(c.from, c.to) {
 		c.member = layout.Reference{Key: b}
 		err = c.next(&c.from, &c.member, s)
 	}

@@ -95,5 +95,5 @@ func maybeOf[T any](r ref) Maybe[T] {
 }
 
 func recordOf[K, V any](key, value ref, s stamp) Record[K, V] {
-	return Record[K, V]{*key.(*K), *value.(*V), timeOf(s.Time), s.Headers}
+	return Record[K, V]{*key.(*K), *value.(*V), timeOf(s.Time), s.Headers()}
 }

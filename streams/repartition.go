@@ -45,7 +45,7 @@ func shuffle(in *flow, values *codec, via *graph.Shuffle) *flow {
 		var keyBuf []byte
 		return func(key, value ref, s stamp) (err error) {
 			at.enter()
-			out.Time, out.Headers = s.Time, s.Headers
+			out.Time, out.Headers = s.Time, s.Headers()
 			if out.Key, err = keys.encodeKey(&keyBuf, key, s); err != nil {
 				return fmt.Errorf("key: %w", err)
 			}

@@ -65,7 +65,7 @@ func (r *resultStore) set(segment int64, stored []byte, key, result ref, s stamp
 	if err := replacing(r.past, stored, s.Time); err != nil {
 		return err
 	}
-	s.Extra = nil          // either side may yet change it
+	s = s.WithoutExtra()   // either side may yet change it
 	s.From = r.at.Sender() // a key's results are in order, whichever partitions caused them
 	var value []byte
 	if result != nil {

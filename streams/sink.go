@@ -100,7 +100,7 @@ func writerTo(t *Topology, topic *anyTopic) func(scope) *writer {
 
 func (w *writer) write(key, value ref, s stamp) (err error) {
 	w.at.enter()
-	w.out.Time, w.out.Headers, w.out.Value = s.Time, s.Headers, nil
+	w.out.Time, w.out.Headers, w.out.Value = s.Time, s.Headers(), nil
 	if w.out.Key, err = w.keys.encodeKey(&w.keyBuf, key, s); err != nil {
 		return fmt.Errorf("key: %w", err)
 	}

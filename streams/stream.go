@@ -34,7 +34,7 @@ func (s Stream[K, V]) FilterRecords(keep func(Record[K, V]) (bool, error)) Strea
 // Peek calls f for each record. What f does is outside the transaction, and may happen again after a crash.
 func (s Stream[K, V]) Peek(f func(K, V) error) Stream[K, V] {
 	look := func(key, value ref, st stamp) (bool, error) {
-		if st.Extra.Retraction() {
+		if st.Extra().Retraction() {
 			return true, nil
 		}
 		return true, f(*key.(*K), *value.(*V))
@@ -127,7 +127,7 @@ func (f *flow) merge(others []*flow) *flow {
 			all := fanOut[ref](next(0))
 			if handlers[i] = all; len(n.Parents[i].Node.Results()) > 0 { // one result may come by two ways
 				handlers[i] = emit(func(key, value ref, st stamp) error {
-					st.Extra = st.Extra.Part(i)
+					st = st.WithExtra(st.Extra().Part(i))
 					return all(key, value, st)
 				})
 			}

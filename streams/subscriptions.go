@@ -145,7 +145,7 @@ func (p *publisher) tell(key []byte, right ref, from []byte, s stamp) (unfinishe
 
 // postpone queues the telling of a right row's subscribers, from a left key on.
 func (p *publisher) postpone(key, from []byte, s stamp) error {
-	return p.unfinished.Put(s.Time, key, layout.Waiting{Key: from, Headers: s.Headers}.Append(nil))
+	return p.unfinished.Put(s.Time, key, layout.Waiting{Key: from, Headers: s.Headers()}.Append(nil))
 }
 
 // resume tells more subscribers. It sends the row as it is now, so that none hears of an older value after a newer one.
@@ -154,7 +154,7 @@ func (p *publisher) resume(e layout.Entry) error {
 	if err != nil {
 		return err
 	}
-	s := stamp{Time: e.Time, PartitionTime: record.NoTime, Headers: rest.Headers}
+	s := stamp{Time: e.Time, PartitionTime: record.NoTime}.WithHeaders(rest.Headers)
 	var others []byte
 	err = p.at.Attempt(func() error {
 		p.at.enter()

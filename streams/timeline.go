@@ -245,7 +245,7 @@ func (l *timeline) take(key, value ref, s stamp) error {
 		return err
 	}
 	gone, same, err := l.supersede(b, l.value, &s)
-	if err != nil || same || s.Extra.Retraction() {
+	if err != nil || same || s.Extra().Retraction() {
 		return cmp.Or(err, l.queueRemoval(b, gone))
 	}
 	h, err := l.headOf(b)
@@ -253,10 +253,10 @@ func (l *timeline) take(key, value ref, s stamp) error {
 		return err
 	}
 	if corrects(&s) { // its own result is a first one
-		s.Headers = slices.DeleteFunc(slices.Clone(s.Headers), func(h Header) bool { return h.Key == RevisionHeader })
+		s = s.WithHeaders(slices.DeleteFunc(slices.Clone(s.Headers()), func(h Header) bool { return h.Key == RevisionHeader }))
 	}
 	h.Arrivals++
-	e := event{Place: place{Time: s.Time, Origin: l.origin(), Arrival: h.Arrivals}, RecordTime: s.Time, PartitionTime: record.NoTime, From: s.From, Value: notNull(l.value), Headers: s.Headers}
+	e := event{Place: place{Time: s.Time, Origin: l.origin(), Arrival: h.Arrivals}, RecordTime: s.Time, PartitionTime: record.NoTime, From: s.From, Value: notNull(l.value), Headers: s.Headers()}
 	e.Needs = e.Place
 	cutoff := l.cutoff.of(&s)
 	far := s.Time < cutoff
@@ -267,7 +267,7 @@ func (l *timeline) take(key, value ref, s stamp) error {
 		return err
 	}
 	if late {
-		s.Extra = nil
+		s = s.WithoutExtra()
 		return l.late(key, value, s)
 	}
 	if far {
@@ -276,7 +276,7 @@ func (l *timeline) take(key, value ref, s stamp) error {
 	if h.Heard = max(h.Heard, s.Time, s.PartitionTime); h.Latest.Before(e.Place) {
 		h.Latest, h.Far, h.Behind = e.Place, far, max(max(s.PartitionTime, l.clock.Time)-l.grace-s.Time, 0)
 	}
-	if err := cmp.Or(l.activate(b, &h), l.putHead(b, &h), l.noteInput(b, s.Extra, e.Place)); err != nil {
+	if err := cmp.Or(l.activate(b, &h), l.putHead(b, &h), l.noteInput(b, s.Extra(), e.Place)); err != nil {
 		return err
 	}
 	return l.queue(b, &e)

@@ -41,7 +41,7 @@ func (l *timeline) noteInput(key []byte, e *graph.Extra, p place) error {
 // supersede forgets the record that a new version or a retraction stands for, and returns the place of the event that has to leave, if any.
 // same says that there is nothing more to do: the new version is the record as it was. value is its bytes.
 func (l *timeline) supersede(key, value []byte, s *stamp) (gone place, same bool, err error) {
-	e := s.Extra
+	e := s.Extra()
 	if !corrects(s) && !e.Retraction() {
 		return gone, false, nil
 	}

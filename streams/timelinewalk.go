@@ -279,9 +279,9 @@ type edition struct {
 
 // replace emits a version, and then takes back the one before it if an aggregate has that.
 func (l *timeline) replace(key ref, e *event, old, now edition) error {
-	s := stamp{Time: e.Time, PartitionTime: e.PartitionTime, Headers: e.Headers, From: e.From}
+	s := stamp{Time: e.Time, PartitionTime: e.PartitionTime, From: e.From}.WithHeaders(e.Headers)
 	if e.Versions > 1 {
-		s.Headers = slices.Concat(s.Headers, revision(e.Versions-1))
+		s = s.WithHeaders(slices.Concat(s.Headers(), revision(e.Versions-1)))
 	}
 	if err := l.identify(e, &s); err != nil {
 		return err
@@ -289,8 +289,8 @@ func (l *timeline) replace(key ref, e *event, old, now edition) error {
 	if err := l.emit(key, e, now, s); err != nil || old.result == nil || !l.retracts {
 		return err
 	}
-	retraction := *s.Extra
-	retraction.Retracts, s.Extra = true, &retraction
+	retraction := *s.Extra()
+	retraction.Retracts, s = true, s.WithExtra(&retraction)
 	return l.emit(key, e, old, s)
 }
 
@@ -302,7 +302,7 @@ func (l *timeline) identify(e *event, s *stamp) error {
 	id := binary.BigEndian.AppendUint64(nil, uint64(e.Origin))
 	id = append(binary.BigEndian.AppendUint64(id, uint64(e.Arrival)), l.walk.Key...)
 	extra, err := identify(l.events.Store, l.store.Name, id, layout.Window{Start: e.Time, End: e.Time}, e.Versions > 1)
-	s.Extra = &extra
+	*s = s.WithExtra(&extra)
 	return err
 }
 

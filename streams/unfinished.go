@@ -99,14 +99,14 @@ func (u *unfinished) leave(key, value []byte, s stamp, progress []byte) (err err
 		u.at.Recall(u.at.node)
 	}
 	var extra []byte
-	if s.Extra != nil {
-		extra = s.Extra.Append(nil)
+	if s.Extra() != nil {
+		extra = s.Extra().Append(nil)
 	}
 	stored := binary.AppendVarint(binary.AppendVarint(nil, s.Time), s.PartitionTime)
 	for _, field := range [][]byte{progress, extra} {
 		stored = append(binary.AppendVarint(stored, int64(len(field))), field...)
 	}
-	return u.queue.Put(0, place, layout.Waiting{Key: key, Value: value, From: s.From, Headers: s.Headers}.Append(stored))
+	return u.queue.Put(0, place, layout.Waiting{Key: key, Value: value, From: s.From, Headers: s.Headers()}.Append(stored))
 }
 
 func parseRest(stored []byte) (r rest, err error) {
@@ -126,7 +126,8 @@ func parseRest(stored []byte) (r rest, err error) {
 	if r.Waiting, err = layout.ParseWaiting(stored); err != nil {
 		return r, err
 	}
-	r.progress, r.stamp = parts[2].bytes, stamp{Time: parts[0].number, PartitionTime: parts[1].number, Headers: r.Headers, From: r.From}
-	r.stamp.Extra, err = graph.ParseExtra(parts[3].bytes)
+	r.progress, r.stamp = parts[2].bytes, stamp{Time: parts[0].number, PartitionTime: parts[1].number, From: r.From}
+	extra, err := graph.ParseExtra(parts[3].bytes)
+	r.stamp = r.stamp.With(r.Headers, extra, false)
 	return r, err
 }

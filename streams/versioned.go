@@ -154,7 +154,7 @@ func (l *latest) versioning(h *history) emit {
 		if b == nil {
 			return err
 		}
-		if s.Extra.Retraction() { // its version stays in the history
+		if s.Extra().Retraction() { // its version stays in the history
 			return nil
 		}
 		if s.Time < timeFor(&s, clock)-h.keep {
@@ -183,7 +183,7 @@ func (l *latest) versioning(h *history) emit {
 			at.Count(graph.Superseded)
 			return err
 		}
-		s.Extra = nil
+		s = s.WithoutExtra()
 		return l.next(key, c, s)
 	}
 }

@@ -137,7 +137,7 @@ func (o *windowing) addTo(r *arrival, w layout.Window) error {
 	segment, stored := o.locate(o.layout, r.bytes, w)
 	s := r.stamp
 	c, err := o.sums.add(segment, stored, r.key, r.value, &s)
-	switch s.Extra = nil; {
+	switch s = s.WithoutExtra(); {
 	case err != nil:
 		return err
 	case !o.final:
@@ -203,16 +203,16 @@ func (o *windowing) replace(r *arrival, w layout.Window, now, was *row, at int64
 	if err := o.sums.collections.summarize(segment, stored, now.maybe()); err != nil {
 		return err
 	}
-	s, revised := r.stamp, o.hadTurn(r.bytes, w)
-	if s.Time, s.Extra = at, nil; revised {
+	s, revised := r.stamp.WithoutExtra(), o.hadTurn(r.bytes, w)
+	if s.Time = at; revised {
 		s = stamp{Time: at, PartitionTime: record.NoTime, From: o.keys.at.Sender()}
 		if was != nil && now != nil {
 			now.from = was.from + 1
 		}
 		if now != nil {
-			s.Headers = revision(now.from)
+			s = s.WithHeaders(revision(now.from))
 		} else {
-			s.Headers = revision(was.from + 1)
+			s = s.WithHeaders(revision(was.from + 1))
 		}
 	}
 	switch err := o.put(o.layout, r.bytes, w, now); {
@@ -263,9 +263,9 @@ func (o *windowing) emitFinal(stored []byte, w layout.Window) error {
 		if r == nil || err != nil {
 			return err
 		}
-		s := stamp{Time: r.time, PartitionTime: record.NoTime, Headers: revision(r.from), From: at.Sender()}
+		s := stamp{Time: r.time, PartitionTime: record.NoTime, From: at.Sender()}.WithHeaders(revision(r.from))
 		if r.from == 0 && w.End <= o.cutoff.settled()-o.onTime {
-			s.Extra = lastResult
+			s = s.WithExtra(lastResult)
 		}
 		return o.next(o.windowed(key, w), change{now: r.maybe()}, s)
 	})

@@ -101,9 +101,11 @@ func (d *decoder) add(b *kmsg.RecordBatch, room int) (whole bool, err error) {
 		d.compressed, d.capacity = true, min(4*d.capacity, max(room, d.capacity), pieceSize*5/4)
 		return d.addCompressed(b, codec, room)
 	}
-	in := fields{data: b.Records}
-	for range b.NumRecords {
-		if err := d.addRecord(b, in.bytes()); err != nil {
+	for i, at := int32(0), 0; i < b.NumRecords; i++ {
+		size, start := number(b.Records, at)
+		var raw []byte
+		raw, at = field(b.Records, start, size)
+		if err := d.addRecord(b, raw); err != nil {
 			return false, err
 		}
 	}
@@ -114,18 +116,29 @@ func (d *decoder) addRecord(b *kmsg.RecordBatch, raw []byte) error {
 	if len(raw) == 0 {
 		return errMalformed
 	}
-	in, out := fields{data: raw, at: 1}, &d.out // after its attributes, which are unused
-	if out.Time = b.FirstTimestamp + in.number(); b.Attributes&logAppendTime != 0 {
+	time, at := number(raw, 1) // after its attributes, which are unused
+	offset, at := number(raw, at)
+	out := &d.out
+	if out.Time = b.FirstTimestamp + time; b.Attributes&logAppendTime != 0 {
 		out.Time = b.MaxTimestamp
 	}
-	if out.Offset = b.FirstOffset + in.number(); out.Offset < d.next {
+	if out.Offset = b.FirstOffset + offset; out.Offset < d.next && at <= len(raw) {
 		return nil
 	}
-	out.Key, out.Value, out.Headers = in.bytes(), in.bytes(), out.Headers[:0]
-	for i, n := 0, in.number(); int64(i) < n && !in.short; i++ {
-		out.Headers = append(out.Headers, record.Header{Key: d.names.at(i, in.bytes()), Value: in.bytes()})
+	size, at := number(raw, at)
+	out.Key, at = field(raw, at, size)
+	size, at = number(raw, at)
+	out.Value, at = field(raw, at, size)
+	headers, at := number(raw, at)
+	for out.Headers = out.Headers[:0]; int64(len(out.Headers)) < headers && at <= len(raw); {
+		var name, value []byte
+		size, at = number(raw, at)
+		name, at = field(raw, at, size)
+		size, at = number(raw, at)
+		value, at = field(raw, at, size)
+		out.Headers = append(out.Headers, record.Header{Key: d.names.at(len(out.Headers), name), Value: value})
 	}
-	if in.short || out.Offset == math.MaxInt64 {
+	if at > len(raw) || out.Offset == math.MaxInt64 {
 		return errMalformed
 	}
 	if d.batch == nil {
@@ -136,34 +149,28 @@ func (d *decoder) addRecord(b *kmsg.RecordBatch, raw []byte) error {
 	return nil
 }
 
-// fields reads the varints of a record, and the bytes that follow a length.
-type fields struct {
-	data  []byte
-	at    int
-	short bool
-}
+// The next two read a part of a record, and are small enough to be inlined. If it is cut short, next is past the end of data.
 
-// number reads as binary.Varint does, but in place, which saves a quarter of the time to decode a record.
-func (f *fields) number() int64 {
-	var n uint64
-	for at, shift := f.at, 0; at < len(f.data) && shift < 64; at, shift = at+1, shift+7 {
-		b := f.data[at]
-		if n |= uint64(b&0x7f) << shift; b < 0x80 && (shift < 63 || b < 2) {
-			f.at = at + 1
-			return int64(n>>1) ^ -int64(n&1)
+func number(data []byte, at int) (n int64, next int) {
+	var u uint64
+	for shift := 0; at < len(data) && shift < 64; shift += 7 {
+		b := data[at]
+		if u, at = u|uint64(b&0x7f)<<(shift&63), at+1; b < 0x80 {
+			return int64(u>>1) ^ -int64(u&1), at
 		}
 	}
-	*f = fields{short: true}
-	return -1
+	return -1, len(data) + 1
 }
 
-func (f *fields) bytes() (field []byte) {
-	if n := f.number(); n > int64(len(f.data)-f.at) {
-		*f = fields{short: true}
-	} else if end := f.at + int(n); n >= 0 {
-		field, f.at = f.data[f.at:end:end], end
+// field takes a negative size for null.
+func field(data []byte, at int, size int64) (_ []byte, next int) {
+	if size < 0 {
+		return nil, at
+	} else if size > int64(len(data)-at) {
+		return nil, len(data) + 1
 	}
-	return field
+	next = at + int(size)
+	return data[at:next:next], next
 }
 
 // headerNames saves making a string for each header: most records have the headers of the one before.

@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"math"
 	"math/bits"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -96,11 +97,15 @@ func increment(count []byte) { binary.BigEndian.PutUint32(count, binary.BigEndia
 
 // addRecords appends as many of a shipment's records as fit in a batch, but at least one.
 func (e *encoder) addRecords(s *shipment) (parcel, error) {
-	p, dst, cursor := parcel{after: s.cursor}, e.request, s.cursor
+	p, dst := parcel{after: s.cursor}, e.request
 	var r record.Record
-	for most := min(s.left, maxBatchRecords); p.records < most && cursor.Next(&r); p.records++ {
+	for most := min(s.left, maxBatchRecords); p.records < most && p.after.Next(&r); p.records++ {
 		size := r.Size() + recordFraming + headerFraming*len(r.Headers)
 		if p.size+size > s.maxBytes && p.records > 0 {
+			p.after = s.cursor // keeping the cursor from before each record would cost more than this
+			for range p.records {
+				p.after.Next(&r)
+			}
 			break
 		}
 		if r.Time == record.NoTime {
@@ -113,7 +118,7 @@ func (e *encoder) addRecords(s *shipment) (parcel, error) {
 			p.first, p.latest = r.Time, r.Time
 		}
 		dst = appendRecord(dst, &r, int64(p.records), r.Time-p.first)
-		p.after, p.size, p.latest = cursor, p.size+size, max(p.latest, r.Time)
+		p.size, p.latest = p.size+size, max(p.latest, r.Time)
 	}
 	e.request = dst
 	return p, nil
@@ -125,22 +130,37 @@ func appendRecord(dst []byte, r *record.Record, offset, time int64) []byte {
 	for _, h := range r.Headers {
 		size += fieldSize(h.Key) + fieldSize(h.Value)
 	}
-	dst = append(binary.AppendVarint(dst, int64(size)), 0) // its attributes are unused
-	dst = binary.AppendVarint(binary.AppendVarint(dst, time), offset)
-	dst = appendField(appendField(dst, r.Key), r.Value)
-	dst = binary.AppendVarint(dst, int64(len(r.Headers)))
+	at, end := len(dst), len(dst)+numberSize(int64(size))+size
+	dst = slices.Grow(dst, end-at)[:end]
+	at = putNumber(dst, at, int64(size))
+	dst[at] = 0 // its attributes are unused
+	at = putNumber(dst, putNumber(dst, at+1, time), offset)
+	at = putNumber(dst, at, length(r.Key))
+	at = putNumber(dst, at+copy(dst[at:], r.Key), length(r.Value))
+	at = putNumber(dst, at+copy(dst[at:], r.Value), int64(len(r.Headers)))
 	for _, h := range r.Headers {
-		dst = append(binary.AppendVarint(dst, int64(len(h.Key))), h.Key...)
-		dst = appendField(dst, h.Value)
+		at = putNumber(dst, at, int64(len(h.Key)))
+		at = putNumber(dst, at+copy(dst[at:], h.Key), length(h.Value))
+		at += copy(dst[at:], h.Value)
 	}
 	return dst
 }
 
-func appendField(dst, field []byte) []byte {
-	if field == nil {
-		return append(dst, 1) // a length of -1
+// putNumber writes a varint, and returns the place after it.
+func putNumber(dst []byte, at int, n int64) int {
+	u := uint64(n<<1 ^ n>>63)
+	for ; u >= 0x80; u, at = u>>7, at+1 {
+		dst[at] = byte(u) | 0x80
 	}
-	return append(binary.AppendVarint(dst, int64(len(field))), field...)
+	dst[at] = byte(u)
+	return at + 1
+}
+
+func length(field []byte) int64 {
+	if field == nil {
+		return -1
+	}
+	return int64(len(field))
 }
 
 func numberSize(n int64) int { return (bits.Len64(uint64(n<<1^n>>63)|1) + 6) / 7 }

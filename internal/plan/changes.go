@@ -72,7 +72,7 @@ func (f *flow) asChanges(b delta.Builder, e Expr) delta.Flow {
 		}
 		scope := f.rowScope(*key.(*Key), row)
 		if f.Shape == IsStream {
-			scope.Time, scope.Headers = s.Time, s.Headers
+			scope.Time, scope.Headers = s.Time, s.Headers()
 		}
 		return e.Eval(scope)
 	})

@@ -134,7 +134,7 @@ func (c *combiner[In]) take(key, _, value any, s graph.Stamp) (err error) {
 		closes = (id.pane+1)*c.pane + c.grace
 	}
 	// A record that may be parked or skipped goes as it came. A program can set a policy that the plan knows nothing of.
-	if !scope.HasKey || s.NullKey || c.mayBeLate(&s, closes) || c.rt.Skips() {
+	if !scope.HasKey || s.NullKey() || c.mayBeLate(&s, closes) || c.rt.Skips() {
 		c.one.input = scope.Value
 		return c.next(key, nil, &c.one, s)
 	}
@@ -146,7 +146,7 @@ func (c *combiner[In]) take(key, _, value any, s graph.Stamp) (err error) {
 		_, err = c.folded.Merge(g.state, c.one.state)
 		c.size += g.state.Size()
 	} else {
-		c.begin(id, &s)
+		err = c.begin(id, &s)
 	}
 	if c.clock.ReleaseAt = min(c.clock.ReleaseAt, closes); c.size > c.rt.Spare()/c.sharers {
 		c.clock.ReleaseAt = record.NoTime
@@ -160,14 +160,19 @@ func (c *combiner[In]) mayBeLate(s *graph.Stamp, closes int64) bool {
 	return c.pane > 0 && (s.PartitionTime <= graph.Redriven || closes <= max(s.PartitionTime, c.clock.Time) || c.rt.Current().Overslept)
 }
 
-func (c *combiner[In]) begin(id groupID, s *graph.Stamp) {
+func (c *combiner[In]) begin(id groupID, s *graph.Stamp) error {
 	const overhead = 160
+	state, err := c.folded.Merge(c.folded.Empty(), c.one.state)
+	if err != nil {
+		return err
+	}
 	id.key = strings.Clone(id.key)
 	c.index[id], c.size = len(c.groups), c.size+overhead+len(id.key)+c.one.state.Size()
 	c.groups = append(c.groups, group{
-		key: Key{Value: id.key, OK: true}, state: slices.Clone(c.one.state),
+		key: Key{Value: id.key, OK: true}, state: state,
 		stamp: graph.Stamp{Time: s.Time, PartitionTime: s.PartitionTime, From: s.From},
 	})
+	return nil
 }
 
 func (c *combiner[In]) release() error {

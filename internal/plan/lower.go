@@ -177,7 +177,7 @@ func (f *flow) scope(r event) expression.Scope {
 // scopeOf is scope for pointers to a key and a value.
 func (f *flow) scopeOf(key, value any, s *graph.Stamp) expression.Scope {
 	k := key.(*Key)
-	return expression.Scope{Key: k.Value, HasKey: k.OK, JSONKey: f.JSONKey, Value: *value.(*jsonval.Value), Time: s.Time, Headers: s.Headers}
+	return expression.Scope{Key: k.Value, HasKey: k.OK, JSONKey: f.JSONKey, Value: *value.(*jsonval.Value), Time: s.Time, Headers: s.Headers()}
 }
 
 // tag gives each record of a stream the key that e stands for or, if e is nil, its own.

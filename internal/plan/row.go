@@ -15,6 +15,7 @@ func (s *Source) rowMaker(topic string, read unwrap) unwrap {
 	if read == nil {
 		read = s.plainReader(topic)
 	}
+	readsKey := s.Row.Reads(expression.Key)
 	return func(r streams.Record[[]byte, []byte]) (streams.Maybe[Key], streams.Maybe[jsonval.Value], error) {
 		key, value, err := read(r)
 		if err == nil && !key.OK && !value.OK { // which an Unwrap gives for a record that is to be dropped
@@ -24,7 +25,7 @@ func (s *Source) rowMaker(topic string, read unwrap) unwrap {
 			return key, value, err
 		}
 		scope := expression.Scope{Key: key.Value.Value, HasKey: key.Value.OK, Value: value.Value, Time: r.Time.UnixMilli(), Headers: r.Headers}
-		if s.Row.Reads(expression.Key) {
+		if readsKey {
 			err = s.decodeKey(&scope)
 		}
 		if err == nil {

@@ -51,7 +51,7 @@ func (s Sink) keys(jsonKey bool) serde.Serde[Key] {
 	format := s.Encoding.keys()
 	return streams.MaybeSerde(serde.New(s.Encoding.Key,
 		func(dst []byte, key string) ([]byte, error) {
-			if jsonKey {
+			if jsonKey || s.Encoding.Key == "long" && jsonval.Value(key).IsInteger(18) {
 				return format.Encode(dst, jsonval.Value(key))
 			}
 			out, err := format.Encode(dst, jsonval.Quote(key))

@@ -34,9 +34,11 @@ func (f Filter) lower(l *lowering, n *Node, inputs []*flow) flow {
 		})}
 	}
 	if in.Shape == IsStream {
-		return flow{stream: in.stream.FilterRecords(func(r event) (bool, error) {
-			return f.Keep.Test(in.scope(r))
-		})}
+		var kept stream
+		graph.BuilderOf(l.Topology).Filter(&kept, in.stream, func(key, value any, s graph.Stamp) (bool, error) {
+			return f.Keep.Test(in.scopeOf(key, value, &s))
+		})
+		return flow{stream: kept}
 	}
 	// Table.Filter cannot fail, so the test runs in a map.
 	return in.mapRows(nil, func(scope expression.Scope) (jsonval.Value, error) {
@@ -142,11 +144,14 @@ func (k KeyBy) derive(n *Node) Rows {
 	return Rows{Shape: IsStream, JSONKey: k.Key.Compound(), Lineage: n.in().Lineage.keyed(k.Key)}
 }
 
-func (k KeyBy) lower(_ *lowering, _ *Node, in []*flow) flow {
-	return flow{stream: streams.KeyByRecord(in[0].stream, func(r event) (Key, error) {
-		scope := in[0].scope(r)
-		return keyOf(k.Key, &scope)
-	})}
+func (k KeyBy) lower(l *lowering, _ *Node, in []*flow) flow {
+	var keyed stream
+	graph.BuilderOf(l.Topology).Rekey(&keyed, in[0].stream, func(to, key, value any, s graph.Stamp) (err error) {
+		scope := in[0].scopeOf(key, value, &s)
+		*to.(*Key), err = keyOf(k.Key, &scope)
+		return err
+	})
+	return flow{stream: keyed}
 }
 
 // Union makes one stream of several, or changes if any of its inputs is that.

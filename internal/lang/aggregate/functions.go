@@ -88,7 +88,7 @@ func IsFraction(p decimal.Number) bool {
 	return p.Cmp(decimal.Int(0)) >= 0 && p.Cmp(decimal.Int(1)) <= 0
 }
 
-// start gives an empty cell one record.
+// start gives an empty cell one record. It points into that until it is merged into another.
 func (c *cell) start(f *Field, in Input) (err error) {
 	v := cmp.Or(in.Value, jsonval.Null)
 	if c.function == MinBy || c.function == MaxBy {
@@ -100,15 +100,15 @@ func (c *cell) start(f *Field, in Input) (err error) {
 	switch kind := v.Kind(); {
 	case c.function == Count:
 	case c.function.goesByPlace():
-		c.chosen, c.more = own(v), in.Place+string(brief([]byte(v)))
+		c.chosen, c.more = v, in.Place+string(brief([]byte(v)))
 	case c.function.GoesByTime():
-		c.chosen, c.time = own(v), in.Time
+		c.chosen, c.time = v, in.Time
 	case c.function == Collect:
 		c.more, c.time = itemOf(v, in.Time), in.Time
 	case c.function == CountDistinct || c.function == ApproxDistinct:
 		c.chosen, err = v.Canonical()
 	case kind == jsonval.KindText && c.function.chooses():
-		c.chosen = own(v)
+		c.chosen = v
 	case kind == jsonval.KindText && c.function == Total && specials[v] != 0:
 		c.time = specials[v]
 	case kind == jsonval.KindNumber:
@@ -125,7 +125,7 @@ func (c *cell) start(f *Field, in Input) (err error) {
 func (c *cell) startNumber(v jsonval.Value) error {
 	n, err := decimal.Parse(string(v))
 	if !c.function.totals() {
-		c.chosen = own(v)
+		c.chosen = v
 	} else if c.total = n; c.function == StdDev && err == nil {
 		n, err = n.Mul(n)
 		c.more = n.String()
@@ -149,7 +149,7 @@ func (c *cell) startBy(v, by jsonval.Value) error {
 		return err
 	}
 	tie, err := v.AppendOrder(nil)
-	c.count, c.chosen, c.more = 1, own(v), string(append(place, brief(tie)...))
+	c.count, c.chosen, c.more = 1, v, string(append(place, brief(tie)...))
 	return err
 }
 
@@ -171,11 +171,11 @@ func (c *cell) merge(more *cell, f *Field) (err error) {
 	case c.function == Collect:
 		return c.addItems(more, f)
 	case empty:
-		c.chosen, c.time, c.more = more.chosen, more.time, more.more
+		c.chosen, c.time, c.more = own(more.chosen), more.time, more.more
 	case !f.collected():
 		var outdone bool
 		if outdone, err = c.outdoneBy(more); outdone {
-			c.chosen, c.time, c.more = more.chosen, more.time, more.more
+			c.chosen, c.time, c.more = own(more.chosen), more.time, more.more
 		}
 	}
 	return err

@@ -79,11 +79,24 @@ func (x *index) add(text *strings.Builder, from Value, m *member) {
 		text.WriteByte(':')
 		text.WriteString(string(from[m.start:m.end]))
 	}
-	x.note(text.String(), member{at, at + name, at + name + 1, at + name + 1 + value, m.escaped})
+	x.note(text.String(), member{at, at + name, at + name + 1, at + name + 1 + value}, strings.IndexByte(string(from[m.nameStart:m.nameEnd]), '\\') >= 0)
 }
 
-// BuiltObject is Built for an object without spaces. It spares the next look-up a scan: bounds has where each value starts and ends.
-func BuiltObject(text []byte, bounds []uint32) (Value, error) {
+// Names are those of the fields of the objects that one expression builds.
+type Names struct{ buckets }
+
+// NamesOf takes them in their order.
+func NamesOf(names []string) *Names {
+	var x index
+	for _, name := range names {
+		quoted := string(Quote(name))
+		x.note(quoted, member{nameEnd: uint32(len(quoted))}, strings.Contains(quoted, `\`))
+	}
+	return &Names{x.buckets}
+}
+
+// Built is like the function of that name, for an object with no spaces. It spares the next look-up a scan: bounds has where each value starts and ends.
+func (n *Names) Built(text []byte, bounds []uint32) (Value, error) {
 	v, err := Built(text)
 	if err != nil {
 		return "", err
@@ -91,11 +104,10 @@ func BuiltObject(text []byte, bounds []uint32) (Value, error) {
 	m := borrowMemo()
 	x, nameStart := m.vacate(nil), uint32(1)
 	for ; len(bounds) > 1; bounds = bounds[2:] {
-		start, end := bounds[0], bounds[1]
-		x.note(string(v), member{nameStart, start - 1, start, end, plainEnd(string(v), int(nameStart)+1) != int(start)-2})
-		nameStart = end + 1
+		x.members = append(x.members, member{nameStart, bounds[0] - 1, bounds[0], bounds[1]})
+		nameStart = bounds[1] + 1
 	}
-	x.object = v
+	x.object, x.buckets = v, n.buckets
 	m.release()
 	return v, nil
 }

@@ -18,7 +18,7 @@ func isFlat(text string) bool {
 		}
 		start := afterSpace(text, nameEnd+1)
 		end := scalarEnd(text, start)
-		x.note(text, member{uint32(i), uint32(nameEnd), uint32(start), uint32(end), false})
+		x.note(text, member{uint32(i), uint32(nameEnd), uint32(start), uint32(end)}, false)
 		if end == len(text)-1 {
 			x.object = Value(text)
 			return true

@@ -10,8 +10,14 @@ import (
 type index struct {
 	object  Value
 	members []member
+	buckets
+}
+
+// buckets finds members by name.
+type buckets struct {
 	// latest has, for each bucket of names, one more than the place of the last member in it. It is of no use once unsorted is set.
-	latest   [64]uint8
+	latest [64]uint8
+	// unsorted says that a name has a backslash, or that there are too many.
 	unsorted bool
 }
 
@@ -24,17 +30,14 @@ func bucket(name string) int {
 }
 
 // note adds a member. text is that of the object, up to the member at least.
-func (x *index) note(text string, m member) {
+func (x *index) note(text string, m member, escaped bool) {
 	x.members = append(x.members, m)
 	x.latest[bucket(text[m.nameStart+1:m.nameEnd-1])] = uint8(len(x.members))
-	x.unsorted = x.unsorted || m.escaped || len(x.members) > math.MaxUint8
+	x.unsorted = x.unsorted || escaped || len(x.members) > math.MaxUint8
 }
 
 // member is one field: its name with the quotes, and its value.
-type member struct {
-	nameStart, nameEnd, start, end uint32
-	escaped                        bool // the name has a backslash
-}
+type member struct{ nameStart, nameEnd, start, end uint32 }
 
 // memo has the indexes of the last few objects. A record passes from step to step as text, and each looks up some of its fields,
 // so only the first has to scan it. An index is found by the object's text, and so is never wrong.
@@ -75,7 +78,7 @@ func (m *memo) of(object Value) *index {
 		if end <= start { // a key that a query gives may be any text
 			break
 		}
-		x.note(text, member{uint32(i), uint32(nameEnd), uint32(start), uint32(end), escaped})
+		x.note(text, member{uint32(i), uint32(nameEnd), uint32(start), uint32(end)}, escaped)
 		i = skipGap(text, end)
 	}
 	x.object = object
@@ -83,7 +86,7 @@ func (m *memo) of(object Value) *index {
 }
 
 func (x *index) name(m *member) string {
-	if m.escaped {
+	if x.unsorted {
 		return x.object[m.nameStart:m.nameEnd].Text()
 	}
 	return string(x.object[m.nameStart+1 : m.nameEnd-1])
@@ -98,7 +101,7 @@ func (x *index) find(name string) Value {
 		from = len(x.members)
 	}
 	for i := from - 1; i >= 0; i-- {
-		if m := &x.members[i]; (m.escaped || int(m.nameEnd-m.nameStart) == len(name)+2) && x.name(m) == name {
+		if m := &x.members[i]; (x.unsorted || int(m.nameEnd-m.nameStart) == len(name)+2) && x.name(m) == name {
 			return x.value(m)
 		}
 	}

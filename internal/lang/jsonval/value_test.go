@@ -98,21 +98,22 @@ func TestFlatObjectsAreJudgedAsTheLibraryDoes(t *testing.T) {
 
 func TestAFieldIsFoundAmongAnyNumber(t *testing.T) {
 	for _, fields := range []int{1, 70, 255, 256, 300} {
-		text, bounds := []byte{'{'}, []uint32{}
+		text, bounds, names := []byte{'{'}, []uint32{}, []string{}
 		for i := range fields {
+			names = append(names, fmt.Sprint("f", i%200))
 			text = fmt.Appendf(text, `"f%d":`, i%200)
 			bounds = append(bounds, uint32(len(text)), uint32(len(text)+3))
 			text = fmt.Appendf(text, `%d,`, 100+i)
 		}
-		for _, last := range []string{`"z"`, `"\u007a"`} {
-			whole := fmt.Appendf(text, `%s:0}`, last)
+		for _, last := range []string{"z", `"z"`} {
+			whole := fmt.Appendf(text, `%s:0}`, Quote(last))
 			var want map[string]json.RawMessage
-			built, err := BuiltObject(whole, append(bounds, uint32(len(whole)-2), uint32(len(whole)-1)))
+			built, err := NamesOf(append(names, last)).Built(whole, append(bounds, uint32(len(whole)-2), uint32(len(whole)-1)))
 			if err := errors.Join(err, json.Unmarshal(whole, &want)); err != nil {
 				t.Fatal(err)
 			}
 			want["missing"] = json.RawMessage(Null)
-			for _, object := range []Value{built, "{ " + built[1:]} {
+			for _, object := range []Value{built, "{ " + built[1:], Value(strings.Replace(string(built), "z", `\u007a`, 1))} {
 				for name, field := range want {
 					if got := object.Field(name); got != Value(field) {
 						t.Fatalf("field %s of %d is %s, and not %s", name, fields, got, field)

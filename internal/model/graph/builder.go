@@ -19,6 +19,9 @@ type Builder interface {
 	// Standing points a *streams.Stream at another's records, for a sink to topic. Where a correction takes a final window's
 	// result away, it adds a record with the value that gone points to. What that needs is kept in a store of that name.
 	Standing(into, stream any, name, topic string, gone any)
+	// Rekey is Revalue for the keys, and Filter for leaving records out.
+	Rekey(into, stream any, write func(to, key, value any, s Stamp) error)
+	Filter(into, stream any, keep func(key, value any, s Stamp) (bool, error))
 	// Stream points a *streams.Stream at an outlet, which must call its children as Replacers, with no old value.
 	Stream(into any, from Outlet)
 	// Table is Stream for a *streams.Table, whose store it returns. Each key must be in the task that owns it.

@@ -109,19 +109,6 @@ type Loader interface {
 	Row(dst []byte, s Stamp) ([]byte, error)
 }
 
-// Stamp is what travels beside a record's key and value.
-type Stamp struct {
-	Time int64
-	// PartitionTime is the agreed time of the record's source partition just before it was read; record.NoTime
-	// for a record that an operator held back or made up, and Redriven for a dead letter.
-	PartitionTime int64
-	Headers       []record.Header
-	Extra         *Extra // nearly always nil
-	// From is the source partition, or the Sender of the task that made the record or wrote it to a shuffle.
-	From    int32
-	NullKey bool
-}
-
 // Current says what a task is working on.
 type Current struct {
 	// Node is the id of the operator whose own code ran last. It is blamed for a failure.

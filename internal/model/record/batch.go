@@ -1,9 +1,9 @@
 package record
 
 import (
-	"bytes"
 	"encoding/binary"
 	"iter"
+	"math"
 	"math/bits"
 	"sync"
 )
@@ -92,9 +92,42 @@ func (b *Batch) Mark() Mark { return b.end }
 // Cut removes every record appended after m was taken.
 func (b *Batch) Cut(m Mark) { b.data, b.end = b.data[:m.size], m }
 
+// Most records start with one word, which has these from its lowest bits up: the difference of the offset in one byte,
+// the size of the key in one, that of the value in two, and the difference of the time in four. A size is the length plus
+// one, so that zero can stand for null. Any other record starts with the byte spelledOut, and then has varints.
+const wordSize, spelledOut = 8, 0xff
+
 // Append copies r to the end of the batch.
 func (b *Batch) Append(r *Record) {
-	d := binary.AppendVarint(b.data, r.Offset-b.end.offset)
+	offset, time, keySize, valueSize := r.Offset-b.end.offset, r.Time-b.end.time, sizeOf(r.Key), sizeOf(r.Value)
+	if uint64(offset) >= spelledOut || keySize > math.MaxUint8 || valueSize > math.MaxUint16 || time != int64(int32(time)) || len(r.Headers) > 0 {
+		b.spellOut(r)
+	} else {
+		room := b.extend(wordSize + len(r.Key) + len(r.Value))
+		binary.LittleEndian.PutUint64(room, uint64(offset)|keySize<<8|valueSize<<16|uint64(time)<<32)
+		copy(room[wordSize:], r.Key)
+		copy(room[wordSize+len(r.Key):], r.Value)
+	}
+	b.end = Mark{size: len(b.data), count: b.end.count + 1, offset: r.Offset, time: r.Time}
+}
+
+// extend adds so many bytes, and returns them.
+func (b *Batch) extend(size int) []byte {
+	start := len(b.data)
+	if start+size > cap(b.data) {
+		b.grow(size)
+	}
+	b.data = b.data[:start+size]
+	return b.data[start:]
+}
+
+// grow moves to a buffer that a pool will take back. A cursor may still read the old one.
+func (b *Batch) grow(more int) {
+	b.data = append(takeBuffer(len(b.data)*5/4+more), b.data...)
+}
+
+func (b *Batch) spellOut(r *Record) {
+	d := binary.AppendVarint(append(b.data, spelledOut), r.Offset-b.end.offset)
 	d = binary.AppendVarint(d, r.Time-b.end.time)
 	d = appendField(appendField(d, r.Key), r.Value)
 	d = binary.AppendUvarint(d, uint64(len(r.Headers)))
@@ -103,32 +136,35 @@ func (b *Batch) Append(r *Record) {
 		d = appendField(d, h.Value)
 	}
 	b.data = d
-	b.end = Mark{size: len(d), count: b.end.count + 1, offset: r.Offset, time: r.Time}
 }
 
 // Concat returns a new batch with the records of others, none of which is empty.
 func Concat(batches []*Batch) *Batch {
 	size := 0
 	for _, b := range batches {
-		size += b.Size() + 2*binary.MaxVarintLen64
+		size += b.Size() + 3*binary.MaxVarintLen64
 	}
 	all := NewBatch(size)
 	for _, b := range batches {
-		c := b.Cursor() // only its first record's differences change
-		d := binary.AppendVarint(all.data, c.varint()-all.end.offset)
-		d = binary.AppendVarint(d, c.varint()-all.end.time)
-		all.data = append(d, b.data[c.at:]...)
-		all.end = Mark{size: len(all.data), count: all.end.count + b.end.count, offset: b.end.offset, time: b.end.time}
+		c, count := b.Cursor(), all.end.count+b.end.count
+		var first Record // only its differences change
+		c.Next(&first)
+		all.Append(&first)
+		all.data = append(all.data, b.data[c.at:]...)
+		all.end = Mark{size: len(all.data), count: count, offset: b.end.offset, time: b.end.time}
 	}
 	return all
 }
 
-// appendField writes the length plus one, so that zero can stand for null.
-func appendField(dst, field []byte) []byte {
+func sizeOf(field []byte) uint64 {
 	if field == nil {
-		return append(dst, 0)
+		return 0
 	}
-	return append(binary.AppendUvarint(dst, uint64(len(field))+1), field...)
+	return uint64(len(field)) + 1
+}
+
+func appendField(dst, field []byte) []byte {
+	return append(binary.AppendUvarint(dst, sizeOf(field)), field...)
 }
 
 // All yields the records in order, through one Record that it overwrites each time.
@@ -141,96 +177,4 @@ func (b *Batch) All() iter.Seq[*Record] {
 			}
 		}
 	}
-}
-
-// Cursor reads a batch from its first record.
-type Cursor struct {
-	data         []byte
-	at           int
-	offset, time int64
-}
-
-// Cursor returns a cursor over the records that the batch holds now.
-func (b *Batch) Cursor() Cursor {
-	if b == nil {
-		return Cursor{}
-	}
-	return Cursor{data: b.data}
-}
-
-// Done reports whether every record has been read.
-func (c *Cursor) Done() bool { return c.at == len(c.data) }
-
-// Next reads the next record into r, or reports that there is none.
-// The key and the value point into the batch; the headers are copies.
-func (c *Cursor) Next(r *Record) bool {
-	if c.Done() {
-		return false
-	}
-	var headers uint64
-	r.Key, r.Value, headers = c.upToHeaders()
-	r.Offset, r.Time, r.Headers = c.offset, c.time, nil
-	for range headers {
-		r.Headers = append(r.Headers, Header{Key: string(c.field()), Value: bytes.Clone(c.field())})
-	}
-	return true
-}
-
-// Keys reads the keys of the next records into keys, and returns how many there were.
-func (c *Cursor) Keys(keys [][]byte) (n int) {
-	for ; n < len(keys) && !c.Done(); n++ {
-		var headers uint64
-		keys[n], _, headers = c.upToHeaders()
-		for range 2 * headers {
-			c.field()
-		}
-	}
-	return n
-}
-
-// upToHeaders reads a record as far as the count of its headers.
-func (c *Cursor) upToHeaders() (key, value []byte, headers uint64) {
-	data := c.data
-	offset, at := uvarint(data, c.at)
-	time, at := uvarint(data, at)
-	size, at := uvarint(data, at)
-	key, at = field(data, at, size)
-	size, at = uvarint(data, at)
-	value, at = field(data, at, size)
-	headers, c.at = uvarint(data, at)
-	c.offset, c.time = c.offset+signed(offset), c.time+signed(time)
-	return key, value, headers
-}
-
-// uvarint is binary.Uvarint for bytes that are known to be sound, and is small enough to be inlined.
-func uvarint(data []byte, at int) (n uint64, next int) {
-	for shift := 0; ; shift += 7 {
-		b := data[at]
-		if n, at = n|uint64(b&0x7f)<<(shift&63), at+1; b < 0x80 {
-			return n, at
-		}
-	}
-}
-
-func signed(n uint64) int64 { return int64(n>>1) ^ -int64(n&1) }
-
-// field takes the size as appendField wrote it.
-func field(data []byte, at int, size uint64) (_ []byte, next int) {
-	if size == 0 {
-		return nil, at
-	}
-	next = at + int(size) - 1
-	return data[at:next:next], next
-}
-
-func (c *Cursor) varint() int64 {
-	var n uint64
-	n, c.at = uvarint(c.data, c.at)
-	return signed(n)
-}
-
-func (c *Cursor) field() (content []byte) {
-	size, at := uvarint(c.data, c.at)
-	content, c.at = field(c.data, at, size)
-	return content
 }

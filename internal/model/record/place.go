@@ -5,7 +5,11 @@ import "encoding/binary"
 // Place returns the partition, among n, that Java's producer gives to key.
 // It is also the task that owns the key.
 func Place(key []byte, n int) int32 {
-	return int32((murmur2(key) & 0x7fffffff) % uint32(n))
+	hash := murmur2(key) & 0x7fffffff
+	if n&(n-1) == 0 { // dividing takes as long as hashing a short key
+		return int32(hash & uint32(n-1))
+	}
+	return int32(hash % uint32(n))
 }
 
 // murmur2 is MurmurHash2 with Kafka's seed. sarama's own is reachable only through a

@@ -66,7 +66,7 @@ func (b Builder) From(streamOrTable any, row func(key, value any, s *graph.Stamp
 			if now != nil {
 				c.Now = b.outcome(row(key, now, &stamp))
 			}
-			current.Lasting = s.Extra != nil && s.Extra.Last
+			current.Lasting = s.Extra() != nil && s.Extra().Last
 			err := next(c, s.Time)
 			current.Lasting = false
 			return err

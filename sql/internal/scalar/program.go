@@ -17,8 +17,8 @@ type Program struct {
 	// write adds the JSON of the result to dst.
 	write    writer
 	compound bool
-	// object says that write leaves in the frame the bounds of each field's value.
-	object bool
+	// names is set for an object. write then leaves in the frame the bounds of each field's value.
+	names *jsonval.Names
 	// always says that it is the constant true, which count(*) counts.
 	always bool
 	// plain says that it gives one field, as most keys and aggregates ask. That can often be passed on as it came.
@@ -92,7 +92,9 @@ func Compile(at Layout, form Form, e *Expr) *Program {
 // CompileObject returns a program that gives an object with those fields.
 func CompileObject(at Layout, form Form, names []string, fields []*Expr) *Program {
 	labels := each(names, func(name string) string { return string(jsonval.Quote(name)) + ":" })
-	return compileList(at, form, "{}", labels, fields)
+	p := compileList(at, form, "{}", labels, fields)
+	p.names = jsonval.NamesOf(names)
+	return p
 }
 
 // CompileArray returns a program that gives an array, such as a key of several columns.
@@ -103,7 +105,7 @@ func CompileArray(at Layout, form Form, elements []*Expr) *Program {
 func compileList(at Layout, form Form, brackets string, labels []string, exprs []*Expr) *Program {
 	p := newProgram(at, exprs)
 	parts := each(exprs, func(e *Expr) writer { return p.writer(form, e) })
-	p.compound, p.object = true, brackets == "{}"
+	p.compound = true
 	p.write = func(dst []byte, row *frame) (_ []byte, err error) {
 		dst, row.bounds = append(dst, brackets[0]), row.bounds[:0]
 		for i := 0; i < len(parts) && err == nil; i++ {
@@ -156,8 +158,8 @@ func (p *Program) Eval(s expression.Scope) (jsonval.Value, error) {
 	}
 	if err != nil {
 		return "", err
-	} else if p.object {
-		return jsonval.BuiltObject(row.text, row.bounds)
+	} else if p.names != nil {
+		return p.names.Built(row.text, row.bounds)
 	}
 	return jsonval.Built(row.text)
 }
