@@ -5,12 +5,14 @@ import (
 	"encoding"
 	"encoding/binary"
 	"encoding/json"
-	"math/bits"
 	"reflect"
 	"regexp"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 	"unsafe"
+
+	"github.com/levada-streams/levada/internal/lang/words"
 )
 
 // A template is the JSON of a struct with blanks for its values. It suits a struct of integers, strings, booleans and other
@@ -25,6 +27,17 @@ type blank struct {
 	before string
 	kind   reflect.Kind // Int64, String or Bool
 	offset uintptr      // of the field, in the outermost struct
+	// words has the first 16 bytes of before, and masks has ones where those are.
+	words, masks [2]uint64
+}
+
+func newBlank(before string, kind reflect.Kind, offset uintptr) blank {
+	b := blank{before: before, kind: kind, offset: offset}
+	for i := range min(len(before), 16) {
+		b.words[i/8] |= uint64(before[i]) << (i % 8 * 8)
+		b.masks[i/8] |= 0xff << (i % 8 * 8)
+	}
+	return b
 }
 
 // plainName matches a name that is spelled alike in a tag and in JSON, and so no tag with options.
@@ -47,9 +60,9 @@ func (p *template) add(t reflect.Type, offset uintptr) bool {
 	case kind == reflect.Struct:
 		return p.addFields(t, offset)
 	case kind == reflect.Int64, kind == reflect.Int && t.Size() == 8:
-		p.blanks, p.end = append(p.blanks, blank{p.end, reflect.Int64, offset}), ""
+		p.blanks, p.end = append(p.blanks, newBlank(p.end, reflect.Int64, offset)), ""
 	case kind == reflect.String, kind == reflect.Bool:
-		p.blanks, p.end = append(p.blanks, blank{p.end, kind, offset}), ""
+		p.blanks, p.end = append(p.blanks, newBlank(p.end, kind, offset)), ""
 	default:
 		return false
 	}
@@ -82,14 +95,18 @@ func (p *template) addFields(t reflect.Type, offset uintptr) bool {
 	return true
 }
 
-// read fills the struct at v, and reports whether the text fits. If not, some of the fields may have been set.
-func (p *template) read(text []byte, v unsafe.Pointer) bool {
+// read fills the struct at v, and reports whether the data fits. If not, some of the fields may have been set.
+func (p *template) read(data []byte, v unsafe.Pointer) bool {
 	if p == nil {
+		return false
+	}
+	text := unsafe.String(unsafe.SliceData(data), len(data)) // of which nothing is kept
+	if !words.Tame(text) && !isPlain(text) {
 		return false
 	}
 	for i := range p.blanks {
 		b := &p.blanks[i]
-		if len(text) <= len(b.before) || string(text[:len(b.before)]) != b.before {
+		if !b.precedes(text) {
 			return false
 		}
 		var size int
@@ -107,36 +124,53 @@ func (p *template) read(text []byte, v unsafe.Pointer) bool {
 		}
 		text = text[size:]
 	}
-	return string(text) == p.end
+	return text == p.end
+}
+
+// isPlain reports whether text is UTF-8 with no control character and no backslash.
+func isPlain(text string) bool {
+	for i := words.PlainEnd(text, 0); i < len(text); i = words.PlainEnd(text, i+1) {
+		if text[i] < ' ' || text[i] == '\\' {
+			return false
+		}
+	}
+	return utf8.ValidString(text)
+}
+
+// precedes reports whether text starts with what is before the blank, and goes on.
+func (b *blank) precedes(text string) bool {
+	if len(text) > 16 && len(b.before) <= 16 { // two words cost less than a call
+		first, second := binary.LittleEndian.Uint64([]byte(text[:8])), binary.LittleEndian.Uint64([]byte(text[8:16]))
+		return (first^b.words[0])&b.masks[0]|(second^b.words[1])&b.masks[1] == 0
+	}
+	return len(text) > len(b.before) && text[:len(b.before)] == b.before
 }
 
 // readInteger, like the two after it, returns a size of zero for what it does not know.
-func readInteger(text []byte) (n int64, size int) {
+func readInteger(text string) (n int64, size int) {
 	start := 0
 	if text[0] == '-' {
 		start = 1
 	}
-	for size = start; size < len(text) && text[size]-'0' <= 9; size++ {
-		n = 10*n + int64(text[size]-'0')
-	}
 	const safeDigits = 18
-	if digits := size - start; digits == 0 || digits > safeDigits || digits > 1 && text[start] == '0' {
+	n, digits := words.Digits(text[start:])
+	if digits == 0 || digits > safeDigits || digits > 1 && text[start] == '0' {
 		return 0, 0
 	}
-	return n * int64(1-2*start), size
+	return n * int64(1-2*start), start + digits
 }
 
-func readString(text []byte) (s string, size int) {
-	n, ascii := unescaped(text[1:])
-	if text[0] != '"' || 1+n == len(text) || text[1+n] != '"' || !ascii && !utf8.Valid(text[1:1+n]) {
+func readString(text string) (s string, size int) {
+	n := strings.IndexByte(text[1:], '"')
+	if text[0] != '"' || n < 0 {
 		return "", 0
 	}
-	return string(text[1 : 1+n]), n + 2
+	return strings.Clone(text[1 : 1+n]), n + 2
 }
 
-func readBool(text []byte) (b bool, size int) {
+func readBool(text string) (b bool, size int) {
 	b = text[0] == 't'
-	if word := strconv.FormatBool(b); len(text) >= len(word) && string(text[:len(word)]) == word {
+	if word := strconv.FormatBool(b); strings.HasPrefix(text, word) {
 		return b, len(word)
 	}
 	return false, 0
@@ -155,8 +189,7 @@ func (p *template) write(dst []byte, v unsafe.Pointer) ([]byte, bool) {
 			dst = strconv.AppendInt(dst, *(*int64)(field), 10)
 		case reflect.String:
 			s := *(*string)(field)
-			text := unsafe.Slice(unsafe.StringData(s), len(s))
-			if n, ascii := unescaped(text); n < len(s) || !ascii && (!utf8.Valid(text) || hasSeparator(text)) {
+			if needsEscape(s) {
 				return nil, false
 			}
 			dst = append(append(append(dst, '"'), s...), '"')
@@ -167,20 +200,7 @@ func (p *template) write(dst []byte, v unsafe.Pointer) ([]byte, bool) {
 	return append(dst, p.end...), true
 }
 
-// unescaped counts the bytes before the first quote, backslash or control character, and says if they are sure to be ASCII.
-func unescaped(text []byte) (n int, ascii bool) {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	var seen uint64
-	for ; n+8 <= len(text); n += 8 {
-		// Subtracting sets the high bit of the first byte that is less than what is subtracted.
-		w := binary.LittleEndian.Uint64(text[n:])
-		seen |= w
-		if found := (((w ^ '"'*ones) - ones) | ((w ^ '\\'*ones) - ones) | (w - ' '*ones)) &^ w & highs; found != 0 {
-			return n + bits.TrailingZeros64(found)/8, seen&highs == 0
-		}
-	}
-	for ; n < len(text) && text[n] != '"' && text[n] != '\\' && text[n] >= ' '; n++ {
-		seen |= uint64(text[n])
-	}
-	return n, seen&highs == 0
+// needsEscape is also true of text that is not UTF-8.
+func needsEscape(s string) bool {
+	return strings.IndexByte(s, '"') >= 0 || !words.Tame(s) && (!isPlain(s) || strings.Contains(s, "\u2028") || strings.Contains(s, "\u2029"))
 }

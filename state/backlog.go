@@ -12,6 +12,7 @@ type backlog struct {
 	chunks [][]byte
 	rows   int
 	bytes  int64 // what it is charged
+	warmth byte
 }
 
 // A row's place is its chunk's number, followed by this many bits of its start. A row that is larger has a chunk to itself.
@@ -44,8 +45,11 @@ func (b *backlog) add(key, value []byte) (grown int64) {
 // row also returns how many bytes the row takes.
 func (b *backlog) row(place int) (key, value []byte, size int) {
 	data := b.chunks[place>>startBits][place%maxBacklogChunk:]
-	keySize, n := binary.Uvarint(data)
-	valueSize, m := binary.Uvarint(data[n:])
+	keySize, n, valueSize, m := uint64(data[0]), 1, uint64(data[1]), 1
+	if keySize|valueSize >= 0x80 {
+		keySize, n = binary.Uvarint(data)
+		valueSize, m = binary.Uvarint(data[n:])
+	}
 	size = n + m + int(keySize)
 	if key = data[n+m : size]; valueSize == 0 {
 		return key, nil, size
@@ -81,6 +85,9 @@ func (b *backlog) sorted(newer sortedRows) sortedRows {
 		latest = slices.DeleteFunc(latest, func(r ranked) bool { return newer.has(b.key(r.place)) })
 	}
 	return sortedRows{newer.segment, len(latest), func(i int) (key, value []byte) {
+		if i%warmKeys == 0 {
+			b.warm(latest[i:min(i+warmKeys, len(latest))])
+		}
 		key, value, _ = b.row(latest[i].place)
 		return key, value
 	}}
@@ -113,5 +120,5 @@ func (g *segment) endPour(b backlog, written bool) {
 		g.store.backlogBytes -= b.bytes
 		return
 	}
-	g.backlog = backlog{slices.Concat(b.chunks, g.backlog.chunks), b.rows + g.backlog.rows, b.bytes + g.backlog.bytes}
+	g.backlog = backlog{slices.Concat(b.chunks, g.backlog.chunks), b.rows + g.backlog.rows, b.bytes + g.backlog.bytes, 0}
 }

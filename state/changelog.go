@@ -37,7 +37,7 @@ func prefixSize(segment int64) int {
 }
 
 // encode returns the record's Kafka key, which it appends to dst, and value.
-func (c changeRecord) encode(dst []byte) (key, value []byte) {
+func (c *changeRecord) encode(dst []byte) (key, value []byte) {
 	switch {
 	case c.drop:
 		// All markers share a key, so that compaction keeps only the latest.
@@ -52,12 +52,12 @@ func (c changeRecord) encode(dst []byte) (key, value []byte) {
 	return append(dst, c.key...), c.value
 }
 
-// parseChange reads a changelog record. The result points into its arguments.
-func parseChange(key, value []byte) (changeRecord, error) {
+// parse reads a changelog record. c then points into its arguments.
+func (c *changeRecord) parse(key, value []byte) error {
 	if len(key) == 0 {
-		return changeRecord{}, errMalformed
+		return errMalformed
 	}
-	c := changeRecord{key: key[1:], value: value}
+	c.drop, c.segment, c.key, c.value = false, kv.Plain, key[1:], value
 	valid := true
 	switch kind := key[0]; {
 	case kind == kindPlain:
@@ -67,25 +67,26 @@ func parseChange(key, value []byte) (changeRecord, error) {
 		c.segment, c.key = int64(binary.BigEndian.Uint64(c.key)), c.key[8:]
 		valid = c.segment > kv.Plain
 	case kind == kindDrop && len(c.key) == 0 && len(value) == 8:
-		c = changeRecord{drop: true, segment: int64(binary.BigEndian.Uint64(value))}
+		*c = changeRecord{drop: true, segment: int64(binary.BigEndian.Uint64(value))}
 		valid = c.segment > kv.Plain
 	case kind>>4 > logVersion:
-		return changeRecord{}, fmt.Errorf("changelog format %d was %w; this one reads format %d", kind>>4, kv.ErrNewerFormat, logVersion)
+		return fmt.Errorf("changelog format %d was %w; this one reads format %d", kind>>4, kv.ErrNewerFormat, logVersion)
 	default:
 		valid = false
 	}
 	if !valid || len(c.key) > kv.MaxKey {
-		return changeRecord{}, errMalformed
+		return errMalformed
 	}
-	return c, nil
+	return nil
 }
 
-// plainChange reads a source topic's record as a row.
-func plainChange(key, value []byte) (changeRecord, error) {
+// parsePlain reads a source topic's record as a row.
+func (c *changeRecord) parsePlain(key, value []byte) error {
 	if len(key) > kv.MaxKey {
-		return changeRecord{}, fmt.Errorf("a key of %d bytes is %w: the limit is %d", len(key), kv.ErrTooLarge, kv.MaxKey)
+		return fmt.Errorf("a key of %d bytes is %w: the limit is %d", len(key), kv.ErrTooLarge, kv.MaxKey)
 	}
-	return changeRecord{key: key, value: value}, nil
+	c.drop, c.segment, c.key, c.value = false, kv.Plain, key, value
+	return nil
 }
 
 // logWriter appends one interval's records to a log, which may be nil.
@@ -96,7 +97,7 @@ type logWriter struct {
 	segments []*segment // those written to for the first time
 }
 
-func (w *logWriter) append(c changeRecord) {
+func (w *logWriter) append(c *changeRecord) {
 	key, value := c.encode(w.buf[:0])
 	w.log.Append(&record.Record{Time: w.now, Key: key, Value: value})
 	w.buf = key
@@ -110,7 +111,7 @@ func (w *logWriter) row(g *segment, key, value []byte) {
 		g.logged = true
 		w.segments = append(w.segments, g)
 	}
-	w.append(changeRecord{segment: g.id, key: key, value: value})
+	w.append(&changeRecord{segment: g.id, key: key, value: value})
 }
 
 // Probe implements kv.Backed. It deletes a key of metadata that nobody writes.

@@ -129,11 +129,11 @@ func (g *segment) commit() {
 // logDrop logs the drop marker, and the metadata that the interval will not log anyway, since the purge may take its records.
 func (s *store) logDrop(w *logWriter) error {
 	mark := w.log.Mark()
-	w.append(changeRecord{drop: true, segment: s.floor})
+	w.append(&changeRecord{drop: true, segment: s.floor})
 	notes := s.segments[kv.Metadata]
 	err := s.Scan(kv.Range{Segment: kv.Metadata}, func(key, value []byte) bool {
 		if c, ok := notes.find(key); !ok || !c.is(dirty) {
-			w.append(changeRecord{segment: kv.Metadata, key: key, value: value})
+			w.append(&changeRecord{segment: kv.Metadata, key: key, value: value})
 		}
 		return true
 	})

@@ -129,7 +129,7 @@ func (c committed) index(g *segment) {
 	c.s.mu.Lock()
 	defer c.s.mu.Unlock()
 	if !g.committed.built() {
-		g.committed = buildIndex(g, false, func(e cell) bool { return e.committed().present() })
+		g.committed = buildIndex(g, false, allTags, func(e cell) bool { return e.committed().present() })
 	}
 }
 

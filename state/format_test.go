@@ -38,7 +38,8 @@ func FuzzChangelogRecord(f *testing.F) {
 		f.Add(key, value)
 	}
 	f.Fuzz(func(t *testing.T, key, value []byte) {
-		c, err := parseChange(key, value)
+		var c changeRecord
+		err := c.parse(key, value)
 		if err != nil {
 			return
 		}

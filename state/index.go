@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"math"
 	"slices"
 
 	"github.com/levada-streams/levada/internal/model/kv"
@@ -19,7 +20,33 @@ type index struct {
 	// only a range within one stem, but finds it without reading other keys, each of which is a cache miss.
 	// Otherwise the rank is the start of the key.
 	byStem bool
+	// It leaves out keys whose first byte is not among these. Most stores scan just one of the kinds of row that they have.
+	tags tags
 }
+
+// tags is a range of first bytes. An empty key counts as starting with zero.
+type tags struct{ first, last byte }
+
+var allTags = tags{0, math.MaxUint8}
+
+func tagOf(key []byte) byte {
+	if len(key) == 0 {
+		return 0
+	}
+	return key[0]
+}
+
+func tagsIn(r kv.Range) tags {
+	in := tags{tagOf(r.From), tagOf(r.To)}
+	if r.To == nil {
+		in.last = allTags.last
+	} else if len(r.To) == 1 && in.last > in.first {
+		in.last--
+	}
+	return in
+}
+
+func (t tags) cover(other tags) bool { return t.first <= other.first && other.last <= t.last }
 
 type item struct {
 	rank uint32
@@ -33,12 +60,15 @@ type indexes struct{ whole, stems index }
 
 // serving returns the index for a scan.
 func (xs *indexes) serving(g *segment, r kv.Range) *index {
-	x, byStem := &xs.whole, sharedStem(r.From, r.To) != nil
+	x, byStem, needed := &xs.whole, sharedStem(r.From, r.To) != nil, tagsIn(r)
 	if byStem {
 		x = &xs.stems
 	}
-	if !x.built() {
-		*x = buildIndex(g, byStem, func(c cell) bool { return !c.is(gone) && c.live() })
+	if !x.built() || !x.tags.cover(needed) {
+		if x.built() {
+			needed = allTags // so that it is built twice at most
+		}
+		*x = buildIndex(g, byStem, needed, func(c cell) bool { return !c.is(gone) && c.live() })
 	}
 	return x
 }
@@ -48,14 +78,14 @@ func (xs *indexes) update(id entryID, had, has bool) {
 	xs.stems.update(id, had, has)
 }
 
-func buildIndex(g *segment, byStem bool, include func(cell) bool) index {
-	x := index{of: g, byStem: byStem}
+func buildIndex(g *segment, byStem bool, tags tags, include func(cell) bool) index {
+	x := index{of: g, byStem: byStem, tags: tags}
 	var items []item
 	for id := range g.next {
 		if !include(g.cell(id)) {
 			continue
 		}
-		if rank, ok := x.rank(g.key(id)); ok {
+		if rank, ok := x.admit(g.key(id)); ok {
 			items = append(items, item{rank, id})
 		}
 	}
@@ -81,7 +111,15 @@ func (x *index) setLeaf(leaf int, items []item) {
 	x.leaves[leaf], x.lasts[leaf] = items, items[len(items)-1]
 }
 
-// rank also reports whether the key belongs in the index.
+// admit returns the rank of a key, if that belongs in the index.
+func (x *index) admit(key []byte) (uint32, bool) {
+	if tag := tagOf(key); !x.tags.cover(tags{tag, tag}) {
+		return 0, false
+	}
+	return x.rank(key)
+}
+
+// rank reports false for a key that lacks the stem which it needs.
 func (x *index) rank(key []byte) (uint32, bool) {
 	if x.byStem {
 		s := stem(key)
@@ -155,7 +193,7 @@ func (x *index) update(id entryID, had, has bool) {
 
 func (x *index) toggle(id entryID, has bool) {
 	key := x.of.key(id)
-	rank, ok := x.rank(key)
+	rank, ok := x.admit(key)
 	if !ok {
 		return
 	}
@@ -225,7 +263,7 @@ func (x *index) descend(r kv.Range, visit func(entryID, []byte) bool) {
 
 // without takes many items out at once. It spoils x.
 func (x *index) without(gone func(item) bool) index {
-	kept := index{of: x.of, byStem: x.byStem, leaves: x.leaves[:0], lasts: x.lasts[:0]}
+	kept := index{of: x.of, byStem: x.byStem, tags: x.tags, leaves: x.leaves[:0], lasts: x.lasts[:0]}
 	for _, items := range x.leaves {
 		if items = slices.DeleteFunc(items, gone); len(items) > 0 {
 			kept.appendLeaf(items)

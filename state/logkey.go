@@ -7,11 +7,13 @@ import (
 
 func init() {
 	kv.AppendLogKey = func(dst []byte, segment int64, key []byte) []byte {
-		dst, _ = changeRecord{segment: segment, key: key}.encode(dst)
+		c := changeRecord{segment: segment, key: key}
+		dst, _ = c.encode(dst)
 		return dst
 	}
 	kv.ParseLogKey = func(r *record.Record) (int64, []byte, error) {
-		c, err := parseChange(r.Key, r.Value)
+		var c changeRecord
+		err := c.parse(r.Key, r.Value)
 		if c.drop {
 			return kv.Metadata, nil, err
 		}

@@ -8,18 +8,19 @@ import (
 )
 
 func (s *store) Replay(log *record.Batch, c kv.Checkpoint) error {
-	return s.restore(log, c, parseChange)
+	return s.restore(log, c, (*changeRecord).parse)
 }
 
 func (s *store) Load(rows *record.Batch, c kv.Checkpoint) error {
-	return s.restore(rows, c, plainChange)
+	return s.restore(rows, c, (*changeRecord).parsePlain)
 }
 
 // restore applies a batch as committed data: all of it or, if a record is refused, none.
-func (s *store) restore(batch *record.Batch, c kv.Checkpoint, parse func(key, value []byte) (changeRecord, error)) error {
+func (s *store) restore(batch *record.Batch, c kv.Checkpoint, parse func(into *changeRecord, key, value []byte) error) error {
 	var r record.Record
+	change := new(changeRecord)
 	for cursor := batch.Cursor(); cursor.Next(&r); {
-		if _, err := parse(r.Key, r.Value); err != nil {
+		if err := parse(change, r.Key, r.Value); err != nil {
 			return s.wrap("restore the record at offset "+strconv.FormatInt(r.Offset, 10), err)
 		}
 	}
@@ -28,7 +29,7 @@ func (s *store) restore(batch *record.Batch, c kv.Checkpoint, parse func(key, va
 	defer s.mu.Unlock()
 	var g *segment
 	for cursor := batch.Cursor(); cursor.Next(&r); {
-		change, _ := parse(r.Key, r.Value)
+		_ = parse(change, r.Key, r.Value) // which has passed above
 		if change.drop {
 			if change.segment > s.progress.floor {
 				s.DropBefore(change.segment)

@@ -66,3 +66,10 @@ func (g *segment) warmWrites(writes []write) {
 	}
 	g.store.set.warmth += sum
 }
+
+// warm reads the start of some rows. It keeps their sum, so that the compiler keeps the reads.
+func (b *backlog) warm(rows []ranked) {
+	for _, r := range rows {
+		b.warmth += b.chunks[r.place>>startBits][r.place%maxBacklogChunk]
+	}
+}

@@ -181,17 +181,20 @@ func (a *aggregating) take(key, value ref, s stamp) error {
 			return err
 		}
 	}
-	if err := cmp.Or(replacing(a.past, b, s.Time), a.sums.collections.change(kv.Plain, b, nil, value)); err != nil {
+	if err := replacing(a.past, b, s.Time); err != nil {
 		return err
 	}
-	c, err := a.sums.add(kv.Plain, b, key, value, &s)
-	if s = s.WithoutExtra(); err != nil {
+	if err := a.sums.collections.change(kv.Plain, b, nil, value); err != nil {
+		return err
+	}
+	var c change
+	if s.Time, err = a.sums.add(&c, kv.Plain, b, key, value, s.Time); err != nil {
 		return err
 	}
 	if found == revived { // its deletion has been emitted
 		c.was = nil
 	}
-	return a.next(key, c, s)
+	return a.next(key, c, s.WithoutExtra())
 }
 
 // replaceWhole gives a key the row that has been worked out from its members.
@@ -258,21 +261,21 @@ func (a *aggregates) deferEncoding(store *graph.Store, inputs *codec, unkept, on
 	a.deferred = unkept && unshared && !a.at.Skips() && store.Logging != graph.LogEvery && !a.number
 }
 
-// add folds value into the row under (segment, stored), and moves the stamp's time up to the row's.
-func (a *aggregates) add(segment int64, stored []byte, key, value ref, s *stamp) (c change, err error) {
+// add folds value into the row under (segment, stored), fills in c, and returns the row's time, which is at least at.
+func (a *aggregates) add(c *change, segment int64, stored []byte, key, value ref, at int64) (latest int64, err error) {
 	if a.number || a.reused != nil && a.collections == nil {
-		return a.addToBytes(segment, stored, key, value, s)
+		return a.addToBytes(c, segment, stored, key, value, at)
 	}
 	if a.needOld && !a.plain { // the fold may change the old value in place, so decode a second one
 		old, err := a.get(segment, stored)
 		if err != nil {
-			return c, err
+			return 0, err
 		}
 		c.was = old.maybe()
 	}
 	cell, r, err := a.take(segment, stored)
 	if err != nil {
-		return c, err
+		return 0, err
 	}
 	sum := r.maybe()
 	if a.needOld && a.plain && sum != nil {
@@ -280,20 +283,20 @@ func (a *aggregates) add(segment int64, stored []byte, key, value ref, s *stamp)
 		c.was = a.was.room
 	}
 	if r == nil {
-		r = a.blank(s.Time)
+		r = a.blank(at)
 	}
-	if c.wasAt = r.time; a.dated && (sum == nil || s.Time < r.from) {
-		r.from = s.Time
+	if c.wasAt = r.time; a.dated && (sum == nil || at < r.from) {
+		r.from = at
 	}
 	if err := a.fold(r.value, key, sum, value); err != nil {
-		return c, err
+		return 0, err
 	}
 	if err := a.collections.summarize(segment, stored, r.value); err != nil {
-		return c, err
+		return 0, err
 	}
-	r.time = max(r.time, s.Time)
-	s.Time, c.now = r.time, r.value
-	return c, a.put(cell, r)
+	r.time = max(r.time, at)
+	c.now = r.value
+	return r.time, a.put(cell, r)
 }
 
 // folded returns a row that is not in the store, or a new one for nil, with a value folded in.
@@ -307,42 +310,42 @@ func (a *aggregates) folded(key ref, r *row, value ref, time int64) (*row, error
 }
 
 // addToBytes is add for an aggregate that costs less to decode than a decoded copy would to reach.
-func (a *aggregates) addToBytes(segment int64, stored []byte, key, value ref, s *stamp) (c change, err error) {
+func (a *aggregates) addToBytes(c *change, segment int64, stored []byte, key, value ref, at int64) (latest int64, err error) {
 	cell, err := a.Cell(segment, stored)
 	if err != nil {
-		return c, err
+		return 0, err
 	}
 	old, err := cell.Value()
 	var sum ref
 	var began int64
 	if a.dated {
-		began = s.Time
+		began = at
 	}
 	if old != nil {
-		var r layout.Row
-		if r, err = layout.ParseRow(old); err == nil && a.reused != nil {
-			sum, err = a.was.room, a.reused.Reuse(r.Value, graph.Reusing{})
+		var from int64
+		if c.wasAt, from, old, err = layout.CutRowHead(old); err == nil && a.reused != nil {
+			sum, err = a.was.room, a.reused.Reuse(old, graph.Reusing{})
 		} else if err == nil {
-			sum, err = a.was.parse(r.Value)
+			sum, err = a.was.parse(old)
 		}
-		s.Time, c.wasAt, began = max(s.Time, r.Time), r.Time, min(began, r.From)
+		at, began = max(at, c.wasAt), min(began, from)
 	}
 	if err != nil {
-		return c, err
+		return 0, err
 	}
 	if a.needOld {
 		c.was = sum
 	}
 	if err := a.fold(a.now, key, sum, value); err != nil {
-		return c, err
+		return 0, err
 	}
-	if a.buf, err = a.values.append(layout.AppendRowHead(a.buf[:0], s.Time, began), a.now); err != nil {
-		return c, err
+	if a.buf, err = a.values.append(layout.AppendRowHead(a.buf[:0], at, began), a.now); err != nil {
+		return 0, err
 	}
 	if c.now = a.now; a.deferred && len(a.buf) > smallRow {
 		a.reused = nil
 	}
-	return c, cell.Set(a.buf, nil)
+	return at, cell.Set(a.buf, nil)
 }
 
 // onlyWritesOut reports whether everything downstream of n is done with a value when it returns:

@@ -135,12 +135,14 @@ func (o *windowing) addTo(r *arrival, w layout.Window) error {
 		return o.correct(r, w)
 	}
 	segment, stored := o.locate(o.layout, r.bytes, w)
-	s := r.stamp
-	c, err := o.sums.add(segment, stored, r.key, r.value, &s)
-	switch s = s.WithoutExtra(); {
+	var c change
+	latest, err := o.sums.add(&c, segment, stored, r.key, r.value, r.stamp.Time)
+	switch {
 	case err != nil:
 		return err
 	case !o.final:
+		s := r.stamp.WithoutExtra()
+		s.Time = latest
 		return o.next(o.windowed(r.key, w), c, s)
 	case o.began:
 		return o.closing.Add(r.bytes, w)

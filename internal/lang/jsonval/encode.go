@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/internal/lang/decimal"
+	"github.com/levada-streams/levada/internal/lang/words"
 )
 
 // MaxSize bounds the bytes of a value that an expression builds.
@@ -159,7 +160,7 @@ func Quote(text string) Value { return Value(AppendQuote(make([]byte, 0, 64), te
 // AppendQuote adds text as a JSON string. Bytes that are not UTF-8 become U+FFFD.
 func AppendQuote(dst []byte, text string) []byte {
 	const hex = "0123456789abcdef"
-	plain := plainEnd(text, 0)
+	plain := words.PlainEnd(text, 0)
 	dst = append(append(dst, '"'), text[:plain]...)
 	if text = text[plain:]; text != "" {
 		text = strings.ToValidUTF8(text, "\uFFFD")

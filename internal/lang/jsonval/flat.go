@@ -1,11 +1,15 @@
 package jsonval
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/levada-streams/levada/internal/lang/words"
+)
 
 // isFlat checks and indexes in one pass what most records are: an object of plain ASCII texts, numbers, true, false and null, with
 // at most a space after each colon and comma. Where it reports false, the text may be JSON all the same.
 func isFlat(text string) bool {
-	if len(text) < 2 || text[0] != '{' || text[len(text)-1] != '}' { // which also ends each of the loops below
+	if len(text) < 2 || text[0] != '{' || text[len(text)-1] != '}' || !words.Tame(text) { // the brace also ends each of the loops below
 		return false
 	}
 	m := borrowMemo()
@@ -41,8 +45,8 @@ func afterSpace(text string, i int) int {
 // These return the index after what starts at i, or 0 if it is something else.
 
 func plainTextEnd(text string, i int) int {
-	if end := plainEnd(text, i+1); text[i] == '"' && end < len(text) && text[end] == '"' {
-		return end + 1
+	if size := strings.IndexByte(text[i+1:], '"'); text[i] == '"' && size >= 0 {
+		return i + size + 2
 	}
 	return 0
 }

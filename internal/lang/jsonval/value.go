@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/levada-streams/levada/internal/lang/decimal"
+	"github.com/levada-streams/levada/internal/lang/words"
 )
 
 // MaxDepth bounds how deeply arrays and objects nest.
@@ -120,11 +121,7 @@ func (v Value) IsInteger(digits int) bool {
 
 // IsPlainText says that v is a text in UTF-8 with no escape. v may be empty.
 func (v Value) IsPlainText() bool {
-	if v == "" || v[0] != '"' {
-		return false
-	}
-	rest := string(v[plainEnd(string(v), 1):])
-	return len(rest) == 1 || strings.IndexByte(rest, '\\') < 0 && utf8.ValidString(rest)
+	return v != "" && v[0] == '"' && (words.Tame(string(v)) || strings.IndexByte(string(v), '\\') < 0 && utf8.ValidString(string(v)))
 }
 
 // Elements yields the elements of an array.

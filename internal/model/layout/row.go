@@ -27,13 +27,18 @@ func AppendRowHead(dst []byte, time int64, from int64) []byte {
 
 // ParseRow splits a stored value. The row's Value points into it.
 func ParseRow(stored []byte) (Row, error) {
-	time, n := binary.Varint(stored)
-	if n > 0 {
+	time, from, value, err := CutRowHead(stored)
+	return Row{time, from, value}, err
+}
+
+// CutRowHead undoes AppendRowHead.
+func CutRowHead(stored []byte) (time, from int64, value []byte, err error) {
+	if zigzag, n := binary.Uvarint(stored); n > 0 {
 		if from, m := binary.Uvarint(stored[n:]); m > 0 {
-			return Row{time, int64(from), stored[n+m:]}, nil
+			return int64(zigzag>>1) ^ -int64(zigzag&1), int64(from), stored[n+m:], nil
 		}
 	}
-	return Row{}, fmt.Errorf("a row has no header: %w", kv.ErrDamaged)
+	return 0, 0, nil, fmt.Errorf("a row has no header: %w", kv.ErrDamaged)
 }
 
 // Successor returns the least key that is greater than key.

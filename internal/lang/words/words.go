@@ -1,0 +1,73 @@
+// Package words scans JSON eight bytes at a time. It rests on one fact: subtracting from each byte of a word sets the top bit of
+// the first byte that is less than what is taken from it.
+//
+// This package is for Levada's own use, and may change.
+package words
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"strings"
+)
+
+const each, tops = 0x0101010101010101, 0x8080808080808080
+
+func at(text string, i int) uint64 { return binary.LittleEndian.Uint64([]byte(text[i : i+8])) }
+
+// PlainEnd returns the index of the first byte from i on that a JSON string cannot simply hold, or that is not ASCII.
+func PlainEnd(text string, i int) int {
+	for ; i+8 <= len(text); i += 8 {
+		word := at(text, i)
+		quotes, backslashes, controls := (word^('"'*each))-each, (word^('\\'*each))-each, word-' '*each
+		if stops := (quotes | backslashes | controls | word) & tops; stops != 0 {
+			return i + bits.TrailingZeros64(stops)/8
+		}
+	}
+	for i < len(text) && ' ' <= text[i] && text[i] < 0x80 && text[i] != '"' && text[i] != '\\' {
+		i++
+	}
+	return i
+}
+
+// Tame reports whether text is ASCII with no control character and no backslash. Each of its strings then ends at the next quote.
+func Tame(text string) bool {
+	var stops uint64
+	rest := text
+	for ; len(rest) >= 32; rest = rest[32:] {
+		a, b, c, d := at(rest, 0), at(rest, 8), at(rest, 16), at(rest, 24)
+		stops |= a | b | c | d | (a - ' '*each) | (b - ' '*each) | (c - ' '*each) | (d - ' '*each)
+	}
+	if n := len(text); n >= 32 {
+		a, b, c, d := at(text, n-32), at(text, n-24), at(text, n-16), at(text, n-8)
+		stops |= a | b | c | d | (a - ' '*each) | (b - ' '*each) | (c - ' '*each) | (d - ' '*each)
+	} else {
+		for i := range n {
+			stops |= uint64(text[i] | (text[i] - ' '))
+		}
+	}
+	return stops&tops == 0 && strings.IndexByte(text, '\\') < 0
+}
+
+// Digits reads the decimal digits that text starts with. n means nothing if there are more than 18.
+func Digits(text string) (n int64, size int) {
+	for ; size+8 <= len(text); size += 8 {
+		values := at(text, size) ^ '0'*each
+		count := bits.TrailingZeros64((values|(values+(0x80-10)*each))&tops) / 8
+		if count == 0 {
+			return n, size
+		}
+		// With zeros shifted in before them, join the digits into pairs, fours and an eight.
+		values <<= 8 * (8 - count) & 63
+		values = (values * (10<<8 + 1) >> 8) & 0x00ff00ff00ff00ff
+		values = (values * (100<<16 + 1) >> 16) & 0x0000ffff0000ffff
+		if n = n*powersOfTen[count] + int64(values*(10000<<32+1)>>32); count < 8 {
+			return n, size + count
+		}
+	}
+	for ; size < len(text) && text[size]-'0' <= 9; size++ {
+		n = 10*n + int64(text[size]-'0')
+	}
+	return n, size
+}
+
+var powersOfTen = [...]int64{1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
