@@ -3,7 +3,6 @@ package serde
 import (
 	"cmp"
 	"encoding"
-	"encoding/binary"
 	"encoding/json"
 	"reflect"
 	"regexp"
@@ -24,20 +23,9 @@ type template struct {
 }
 
 type blank struct {
-	before string
+	before words.Label
 	kind   reflect.Kind // Int64, String or Bool
 	offset uintptr      // of the field, in the outermost struct
-	// words has the first 16 bytes of before, and masks has ones where those are.
-	words, masks [2]uint64
-}
-
-func newBlank(before string, kind reflect.Kind, offset uintptr) blank {
-	b := blank{before: before, kind: kind, offset: offset}
-	for i := range min(len(before), 16) {
-		b.words[i/8] |= uint64(before[i]) << (i % 8 * 8)
-		b.masks[i/8] |= 0xff << (i % 8 * 8)
-	}
-	return b
 }
 
 // plainName matches a name that is spelled alike in a tag and in JSON, and so no tag with options.
@@ -60,9 +48,9 @@ func (p *template) add(t reflect.Type, offset uintptr) bool {
 	case kind == reflect.Struct:
 		return p.addFields(t, offset)
 	case kind == reflect.Int64, kind == reflect.Int && t.Size() == 8:
-		p.blanks, p.end = append(p.blanks, newBlank(p.end, reflect.Int64, offset)), ""
+		p.blanks, p.end = append(p.blanks, blank{words.NewLabel(p.end), reflect.Int64, offset}), ""
 	case kind == reflect.String, kind == reflect.Bool:
-		p.blanks, p.end = append(p.blanks, newBlank(p.end, kind, offset)), ""
+		p.blanks, p.end = append(p.blanks, blank{words.NewLabel(p.end), kind, offset}), ""
 	default:
 		return false
 	}
@@ -106,12 +94,12 @@ func (p *template) read(data []byte, v unsafe.Pointer) bool {
 	}
 	for i := range p.blanks {
 		b := &p.blanks[i]
-		if !b.precedes(text) {
+		if !b.before.Starts(text) {
 			return false
 		}
 		var size int
 		field := unsafe.Add(v, b.offset)
-		switch text = text[len(b.before):]; b.kind {
+		switch text = text[len(b.before.Text):]; b.kind {
 		case reflect.Int64:
 			*(*int64)(field), size = readInteger(text)
 		case reflect.String:
@@ -135,15 +123,6 @@ func isPlain(text string) bool {
 		}
 	}
 	return utf8.ValidString(text)
-}
-
-// precedes reports whether text starts with what is before the blank, and goes on.
-func (b *blank) precedes(text string) bool {
-	if len(text) > 16 && len(b.before) <= 16 { // two words cost less than a call
-		first, second := binary.LittleEndian.Uint64([]byte(text[:8])), binary.LittleEndian.Uint64([]byte(text[8:16]))
-		return (first^b.words[0])&b.masks[0]|(second^b.words[1])&b.masks[1] == 0
-	}
-	return len(text) > len(b.before) && text[:len(b.before)] == b.before
 }
 
 // readInteger, like the two after it, returns a size of zero for what it does not know.
@@ -184,7 +163,7 @@ func (p *template) write(dst []byte, v unsafe.Pointer) ([]byte, bool) {
 	for i := range p.blanks {
 		b := &p.blanks[i]
 		field := unsafe.Add(v, b.offset)
-		switch dst = append(dst, b.before...); b.kind {
+		switch dst = append(dst, b.before.Text...); b.kind {
 		case reflect.Int64:
 			dst = strconv.AppendInt(dst, *(*int64)(field), 10)
 		case reflect.String:

@@ -259,10 +259,16 @@ func (s slot) row(stored []byte) (value ref, time int64, err error) {
 	return value, head.Time, err
 }
 
-// funcsOf returns the functions inside a Serde, or its methods if it lacks one: they say which.
-func funcsOf[T any](s serde.Serde[T]) direct.Funcs[T] {
-	if f := direct.Of(s).(*direct.Funcs[T]); f != nil && f.Encode != nil && f.Decode != nil {
-		return *f
+// funcsOf returns the functions inside a Serde. For one that it lacks there is its method, which says so.
+func funcsOf[T any](s serde.Serde[T]) (f direct.Funcs[T]) {
+	if inside := direct.Of(s).(*direct.Funcs[T]); inside != nil {
+		f = *inside
 	}
-	return direct.Funcs[T]{Encode: s.Encode, Decode: s.Decode}
+	if f.Encode == nil {
+		f.Encode = s.Encode
+	}
+	if f.Decode == nil {
+		f.Decode = s.Decode
+	}
+	return f
 }

@@ -122,7 +122,7 @@ func (c completion) Eval(s expression.Scope) (jsonval.Value, error) {
 			return "", err
 		}
 	}
-	if c.wanted != nil && !*c.wanted && s.Value.Kind() == jsonval.KindObject {
+	if c.addsNothingTo(s.Value) {
 		return s.Value, nil
 	}
 	fields, err := c.Expr.Eval(s)
@@ -131,6 +131,13 @@ func (c completion) Eval(s expression.Scope) (jsonval.Value, error) {
 	}
 	return s.Value.WithAll(fields), nil
 }
+
+func (c completion) addsNothingTo(value jsonval.Value) bool {
+	return c.wanted != nil && !*c.wanted && value.Kind() == jsonval.KindObject
+}
+
+// Passes spares the plan a call of Eval.
+func (c completion) Passes(value jsonval.Value) bool { return c.check == nil && c.addsNothingTo(value) }
 
 func (c completion) Trace(in plan.Variables) expression.Term {
 	return expression.Term{Text: in[expression.Value].Text + " with " + c.Expr.Trace(in).Text}

@@ -15,6 +15,11 @@ func isFlat(text string) bool {
 	m := borrowMemo()
 	defer m.release()
 	x := m.vacate(nil)
+	for i := range m.shapes {
+		if m.shapes[i].index(x, text) {
+			return true
+		}
+	}
 	for i := 1; ; {
 		nameEnd := plainTextEnd(text, i)
 		if nameEnd == 0 || text[nameEnd] != ':' {
@@ -25,6 +30,7 @@ func isFlat(text string) bool {
 		x.note(text, member{uint32(i), uint32(nameEnd), uint32(start), uint32(end)}, false)
 		if end == len(text)-1 {
 			x.object = Value(text)
+			m.learn(x)
 			return true
 		} else if end == 0 || text[end] != ',' {
 			break
@@ -81,12 +87,8 @@ func numberEnd(text string, i int) int {
 }
 
 func digitsEnd(text string, i int) int {
-	end := i
-	for text[end]-'0' <= 9 {
-		end++
+	if end := words.DigitsEnd(text, i); end > i {
+		return end
 	}
-	if end == i {
-		return 0
-	}
-	return end
+	return 0
 }

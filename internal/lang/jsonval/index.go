@@ -44,6 +44,9 @@ type member struct{ nameStart, nameEnd, start, end uint32 }
 type memo struct {
 	recent [4]index
 	oldest int
+
+	shapes [3]shape
+	misses uint // flat objects that had none of those
 }
 
 // A goroutine mostly gets back the memo that it last returned.

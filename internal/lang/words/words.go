@@ -52,7 +52,7 @@ func Tame(text string) bool {
 func Digits(text string) (n int64, size int) {
 	for ; size+8 <= len(text); size += 8 {
 		values := at(text, size) ^ '0'*each
-		count := bits.TrailingZeros64((values|(values+(0x80-10)*each))&tops) / 8
+		count := leadingDigits(values)
 		if count == 0 {
 			return n, size
 		}
@@ -71,3 +71,44 @@ func Digits(text string) (n int64, size int) {
 }
 
 var powersOfTen = [...]int64{1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
+
+// DigitsEnd returns the index of the first byte from i on that is no digit.
+func DigitsEnd(text string, i int) int {
+	for ; i+8 <= len(text); i += 8 {
+		if count := leadingDigits(at(text, i) ^ '0'*each); count < 8 {
+			return i + count
+		}
+	}
+	for i < len(text) && text[i]-'0' <= 9 {
+		i++
+	}
+	return i
+}
+
+// leadingDigits takes a word in which digits have become their values.
+func leadingDigits(values uint64) int {
+	return bits.TrailingZeros64((values|(values+(0x80-10)*each))&tops) / 8
+}
+
+// A Label is the text before a value in an object, such as `,"name":`.
+type Label struct {
+	Text string
+	// These have its first 16 bytes, and ones where those are.
+	words, masks [2]uint64
+}
+
+// NewLabel keeps text.
+func NewLabel(text string) Label {
+	var own, ones [16]byte
+	copy(ones[:copy(own[:], text)], "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff")
+	word := binary.LittleEndian.Uint64
+	return Label{text, [2]uint64{word(own[:]), word(own[8:])}, [2]uint64{word(ones[:]), word(ones[8:])}}
+}
+
+// Starts reports whether text starts with the label, and goes on.
+func (l *Label) Starts(text string) bool {
+	if len(text) > 16 && len(l.Text) <= 16 { // two words cost less than a call
+		return (at(text, 0)^l.words[0])&l.masks[0]|(at(text, 8)^l.words[1])&l.masks[1] == 0
+	}
+	return len(text) > len(l.Text) && text[:len(l.Text)] == l.Text
+}

@@ -27,6 +27,14 @@ func check(t *testing.T, text string) {
 		t.Fatalf("PlainEnd(%q) = %d, want %d", text, got, want)
 	}
 	digits := text[:len(text)-len(strings.TrimLeft(text, "0123456789"))]
+	if got := DigitsEnd(text, 0); got != len(digits) {
+		t.Fatalf("DigitsEnd(%q) = %d", text, got)
+	}
+	for _, start := range []string{"", "9", "90817263", "908172635", "9081726354908172", "90817263549081726"} {
+		if label := NewLabel(start); label.Starts(text) != (strings.HasPrefix(text, start) && text != start) {
+			t.Fatalf("the label %q is wrong about %q", start, text)
+		}
+	}
 	want, _ := strconv.ParseInt(digits, 10, 64)
 	if n, size := Digits(text); size != len(digits) || size <= 18 && n != want {
 		t.Fatalf("Digits(%q) = %d, %d", text, n, size)

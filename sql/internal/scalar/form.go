@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/levada-streams/levada/internal/lang/jsonval"
+	"github.com/levada-streams/levada/internal/lang/words"
 )
 
 // Form is a way to write values as JSON. Null is null in each.
@@ -113,6 +114,11 @@ func (f Form) appendArray(dst []byte, element Type, list []Value) []byte {
 func (t Type) Read(json jsonval.Value) (Value, error) {
 	if json == "" || json[0] == 'n' {
 		return Value{}, nil
+	}
+	if t == Bigint {
+		if n, size := words.Digits(string(json)); size == len(json) && size <= 18 {
+			return Int(n), nil
+		}
 	}
 	v, err := t.read(json)
 	if err != nil || t&(sizedFlag|arrayFlag) != sizedFlag {

@@ -105,13 +105,14 @@ func CompileArray(at Layout, form Form, elements []*Expr) *Program {
 func compileList(at Layout, form Form, brackets string, labels []string, exprs []*Expr) *Program {
 	p := newProgram(at, exprs)
 	parts := each(exprs, func(e *Expr) writer { return p.writer(form, e) })
+
+	for i := 1; i < len(labels); i++ {
+		labels[i] = "," + labels[i]
+	}
 	p.compound = true
 	p.write = func(dst []byte, row *frame) (_ []byte, err error) {
 		dst, row.bounds = append(dst, brackets[0]), row.bounds[:0]
 		for i := 0; i < len(parts) && err == nil; i++ {
-			if i > 0 {
-				dst = append(dst, ',')
-			}
 			start := len(dst) + len(labels[i])
 			dst, err = parts[i](append(dst, labels[i]...), row)
 			row.bounds = append(row.bounds, uint32(start), uint32(len(dst)))
@@ -142,7 +143,10 @@ func CompileOrder(at Layout, keys []SortKey) *Program {
 }
 
 // Eval returns the result for a row.
-func (p *Program) Eval(s expression.Scope) (jsonval.Value, error) {
+func (p *Program) Eval(s expression.Scope) (jsonval.Value, error) { return p.EvalIn(&s) }
+
+// EvalIn is Eval with no copy of the scope.
+func (p *Program) EvalIn(s *expression.Scope) (jsonval.Value, error) {
 	if p.plain {
 		var found [1]jsonval.Value
 		in := &p.inputs[0]
@@ -152,7 +156,7 @@ func (p *Program) Eval(s expression.Scope) (jsonval.Value, error) {
 	}
 	row := p.frames.Get().(*frame)
 	defer p.frames.Put(row)
-	err := p.load(row, &s)
+	err := p.load(row, s)
 	if err == nil {
 		row.text, err = p.write(row.text[:0], row)
 	}
@@ -175,13 +179,16 @@ func (p *Program) Value(s expression.Scope) (Value, error) {
 }
 
 // Test runs a condition. Null is not true. A conjunct that fails counts only if all the others hold.
-func (p *Program) Test(s expression.Scope) (_ bool, failed error) {
+func (p *Program) Test(s expression.Scope) (bool, error) { return p.TestIn(&s) }
+
+// TestIn is Test with no copy of the scope.
+func (p *Program) TestIn(s *expression.Scope) (_ bool, failed error) {
 	if p.always {
 		return true, nil
 	}
 	row := p.frames.Get().(*frame)
 	defer p.frames.Put(row)
-	if err := p.load(row, &s); err != nil {
+	if err := p.load(row, s); err != nil {
 		return false, err
 	}
 	for _, run := range p.conditions {

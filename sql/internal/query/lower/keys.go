@@ -49,16 +49,23 @@ func (k plainKey) Eval(s expression.Scope) (jsonval.Value, error) {
 
 func (k plainKey) String() string { return "(" + k.Expr.String() + ")" }
 
-// withPlainKey returns the scope with the key that plainKey was given.
-func (p *program) withPlainKey(s *expression.Scope) *expression.Scope {
-	if p.hasPlainKey && strings.HasPrefix(s.Key, nul) {
+// usePlainKey gives the scope the key that plainKey was given.
+func usePlainKey(s *expression.Scope) {
+	if strings.HasPrefix(s.Key, nul) {
 		s.Key, s.HasKey = s.Key[1:], s.Key != nul
 	}
-	return s
 }
 
 func (p *program) Eval(s expression.Scope) (jsonval.Value, error) {
-	return p.Program.Eval(*p.withPlainKey(&s))
+	if p.hasPlainKey {
+		usePlainKey(&s)
+	}
+	return p.Program.EvalIn(&s)
 }
 
-func (p *program) Test(s expression.Scope) (bool, error) { return p.Program.Test(*p.withPlainKey(&s)) }
+func (p *program) Test(s expression.Scope) (bool, error) {
+	if p.hasPlainKey {
+		usePlainKey(&s)
+	}
+	return p.Program.TestIn(&s)
+}
