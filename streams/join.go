@@ -121,7 +121,7 @@ func (e *enriching) join(key, value ref, s stamp) error {
 
 // withGrace makes each record wait in a store until the join's time is the node's Hold past it.
 func withGrace(e *enriching, buffer *graph.Store, values slot) emit {
-	at := e.keys.at
+	at := &e.keys.at
 	store, clock, grace := at.Store(buffer), at.Clock(at.node), at.node.Hold
 	queue := layout.NewQueue(store, kv.Plain, nil)
 	release := func(entry layout.Entry) error {

@@ -68,9 +68,9 @@ type standingResults struct {
 
 func (o *standingResults) take(key, value ref, s stamp) error {
 	o.keys.at.enter()
-	e := s.Extra
+	e := s.Extra()
 	b, err := o.keys.encodeKey(&o.keys.buf, key, s)
-	if s.Extra = nil; err != nil {
+	if s = s.WithoutExtra(); err != nil {
 		return err
 	}
 	if b == nil || !slices.Contains(o.tables, tableOf(e)) {
@@ -79,7 +79,7 @@ func (o *standingResults) take(key, value ref, s stamp) error {
 		}
 		return o.next(key, value, s)
 	}
-	s.Headers = record.WithWindow(s.Headers, e.Start, e.End, o.topic)
+	s = s.WithHeaders(record.WithWindow(s.Headers(), e.Start, e.End, o.topic))
 	if e.Retracts {
 		return o.withdraw(key, layout.AppendKey(nil, b), e, s)
 	}

@@ -254,7 +254,7 @@ func (o *windowing) advanceTime() (done bool, err error) {
 }
 
 func (o *windowing) emitFinal(stored []byte, w layout.Window) error {
-	at := o.keys.at
+	at := &o.keys.at
 	return at.Attempt(func() error {
 		at.enter()
 		key, err := o.keys.decode(stored)

@@ -1,11 +1,10 @@
 package compiler
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/sql/internal/query"
@@ -70,22 +69,19 @@ func (s *Survey) Header(names []string) {
 }
 
 // Add takes a row of valid JSON.
-func (s *Survey) Add(row []byte) (err error) {
-	object := gjson.ParseBytes(row)
-	if !object.IsObject() {
-		return fmt.Errorf("the row %s is not an object, so it has no columns", jsonval.Value(object.Raw).Brief())
+func (s *Survey) Add(row []byte) error {
+	object, i := jsonval.Value(bytes.TrimSpace(row)), 0
+	if object.Kind() != jsonval.KindObject {
+		return fmt.Errorf("the row %s is not an object, so it has no columns", object.Brief())
 	}
-	i := 0
-	object.ForEach(func(name, value gjson.Result) bool {
-		c := s.column(i, name.Str)
+	for name, value := range object.Members() {
+		c := s.column(i, name)
 		if i++; c == nil {
-			err = fmt.Errorf("the rows have more than %d columns, which is the limit: name those to read with CREATE SOURCE", mostColumns)
-			return false
+			return fmt.Errorf("the rows have more than %d columns, which is the limit: name those to read with CREATE SOURCE", mostColumns)
 		}
 		c.see(value)
-		return true
-	})
-	return err
+	}
+	return nil
 }
 
 // column returns nil past the limit. Rows mostly have their fields in one order, so it first tries the i-th.
@@ -106,24 +102,26 @@ func (s *Survey) column(i int, name string) *sighting {
 	return c
 }
 
-func (c *sighting) see(v gjson.Result) {
-	switch v.Type {
-	case gjson.Null:
-	case gjson.True, gjson.False:
+func (c *sighting) see(v jsonval.Value) {
+	switch v.Kind() {
+	case jsonval.KindNull:
+	case jsonval.KindBool:
 		c.looks |= likeBoolean
-	case gjson.JSON:
+	case jsonval.KindArray, jsonval.KindObject:
 		c.looks |= likeNested
-	case gjson.Number:
+	case jsonval.KindNumber:
 		if c.looks&likeDecimal != 0 {
 			return
 		}
-		if _, err := strconv.ParseInt(v.Raw, 10, 64); err != nil {
+		if c.looks |= likeWhole; v.IsInteger(18) {
+			return
+		}
+		if _, err := strconv.ParseInt(string(v), 10, 64); err != nil {
 			c.looks |= likeDecimal
 		}
-		c.looks |= likeWhole
-	case gjson.String:
+	case jsonval.KindText:
 		if c.looks&likeText == 0 {
-			c.looks |= lookOf(v.Str)
+			c.looks |= lookOf(v.Text())
 		}
 	}
 }

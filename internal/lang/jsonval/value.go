@@ -134,8 +134,15 @@ func (v Value) Elements() iter.Seq[Value] {
 // Members yields the names and values of an object, and nothing of any other value.
 func (v Value) Members() iter.Seq2[string, Value] {
 	return func(yield func(string, Value) bool) {
-		if v.Kind() == KindObject {
-			gjson.Parse(string(v)).ForEach(func(name, e gjson.Result) bool { return yield(name.Str, Value(e.Raw)) })
+		text := string(v)
+		for i := skipGap(text, 1); i < len(text) && text[0] == '{' && text[i] == '"'; {
+			nameEnd, _ := textEnd(text, i)
+			start := skipGap(text, nameEnd)
+			end := valueEnd(text, start)
+			if end <= start || !yield(v[i:nameEnd].Text(), v[start:end]) {
+				return
+			}
+			i = skipGap(text, end)
 		}
 	}
 }
