@@ -12,7 +12,6 @@ import (
 
 	"github.com/levada-streams/levada/internal/model/kv"
 	"github.com/levada-streams/levada/internal/model/record"
-	"github.com/levada-streams/levada/partitions/memrun"
 	"github.com/levada-streams/levada/streams"
 	"github.com/levada-streams/levada/streams/streamtest"
 )
@@ -244,13 +243,14 @@ func TestAGroupThatExpiresLeavesNothingStored(t *testing.T) {
 		}
 		c.finish(false)
 		members := map[string]bool{}
-		for _, e := range c.Read(memrun.App+"-totals-changelog", 0) {
+		logged := c.Read(c.Changelog("totals"), 0)
+		for _, e := range logged {
 			if delete(members, string(e.Key)); e.Value != nil && strings.Contains(string(e.Key), "member") {
 				members[string(e.Key)] = true
 			}
 		}
-		if len(members) > 0 {
-			c.t.Errorf("%d members have outlived their group", len(members))
+		if len(members) > 0 || len(logged) == 0 {
+			c.t.Errorf("%d members have outlived their group, in %d records", len(members), len(logged))
 		}
 	})
 }

@@ -3,9 +3,11 @@ package memrun
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"sort"
 
 	"github.com/levada-streams/levada/internal/model/deadletter"
+	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/model/step"
 )
@@ -91,6 +93,11 @@ func (j *Job) Read(topic string, seq int) []Entry {
 	}
 	sort.Slice(entries, func(a, b int) bool { return entries[a].Seq < entries[b].Seq })
 	return entries
+}
+
+// Changelog returns the topic that a store is logged to now, which a rescale changes.
+func (j *Job) Changelog(store string) string {
+	return j.plan.Changelog(j.graph.Stores[slices.IndexFunc(j.graph.Stores, func(s *graph.Store) bool { return s.Name == store })])
 }
 
 // commit applies a transaction.
