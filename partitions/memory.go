@@ -16,7 +16,7 @@ const (
 )
 
 // ampleOutput is the bytes of output beside which a commit's own cost is small.
-const ampleOutput = 1 << 20
+const ampleOutput = 7 << 18
 
 // budget divides a task's memory, in bytes.
 type budget struct {

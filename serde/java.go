@@ -5,13 +5,21 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"unsafe"
 )
 
 // String encodes a string as its own bytes. Its format is "string".
 func String() Serde[string] {
-	return New("string",
+	s := New("string",
 		func(dst []byte, v string) ([]byte, error) { return append(dst, v...), nil },
 		func(data []byte) (string, error) { return string(data), nil })
+	s.funcs.View = func(v *string) []byte {
+		if *v == "" {
+			return []byte{}
+		}
+		return unsafe.Slice(unsafe.StringData(*v), len(*v))
+	}
+	return s
 }
 
 // Bytes copies bytes unchanged. Its format is "bytes".

@@ -32,6 +32,8 @@ type codec struct {
 	format string // empty if the serde has yet to be chosen
 	enc    func(dst []byte, v ref) ([]byte, error)
 	dec    func(into ref, data []byte) error
+	// view, if set, is encode with no copy. It gives nil for an absent value.
+	view func(v ref) []byte
 	// onTopic is nil if the bytes are the same on every topic.
 	onTopic func(topic string, key bool) (*codec, error)
 
@@ -57,8 +59,12 @@ func codecOf[T any](s serde.Serde[T]) *codec {
 		enc = func(dst []byte, v ref) ([]byte, error) { return f.EncodeFrom(dst, v.(*T)) }
 		dec = func(into ref, data []byte) error { return f.DecodeInto(into.(*T), data) }
 	}
+	var view func(ref) []byte
+	if f.View != nil {
+		view = func(v ref) []byte { return f.View(v.(*T)) }
+	}
 	return &codec{
-		goType: typeFor[T](), format: s.Format(), serde: s, enc: enc, dec: dec,
+		goType: typeFor[T](), format: s.Format(), serde: s, enc: enc, dec: dec, view: view,
 		onTopic: func(topic string, key bool) (*codec, error) {
 			form, err := s.OnTopic(topic, key)
 			return codecOf(form), err
@@ -188,6 +194,8 @@ func (c *codec) encode(buf *[]byte, v ref) ([]byte, error) {
 func (c *codec) encodeKey(buf *[]byte, key ref, s stamp) ([]byte, error) {
 	if s.NullKey() {
 		return nil, nil
+	} else if c.view != nil {
+		return c.view(key), nil
 	}
 	return c.encode(buf, key)
 }

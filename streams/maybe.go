@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/levada-streams/levada/internal/model/direct"
 	"github.com/levada-streams/levada/serde"
 )
 
@@ -18,7 +19,7 @@ func MaybeSerde[T any](s serde.Serde[T]) serde.Serde[Maybe[T]] { return wrapped(
 
 func optional[T any](s serde.Serde[T]) serde.Serde[Maybe[T]] {
 	f := funcsOf(s)
-	return serde.New(s.Format()+"?",
+	either := serde.New(s.Format()+"?",
 		func(dst []byte, m Maybe[T]) ([]byte, error) {
 			if !m.OK {
 				return nil, errAbsent
@@ -29,6 +30,15 @@ func optional[T any](s serde.Serde[T]) serde.Serde[Maybe[T]] {
 			v, err := f.Decode(data)
 			return Maybe[T]{v, err == nil}, err
 		})
+	if f.View != nil {
+		direct.Of(either).(*direct.Funcs[Maybe[T]]).View = func(m *Maybe[T]) []byte {
+			if !m.OK {
+				return nil
+			}
+			return f.View(&m.Value)
+		}
+	}
+	return either
 }
 
 var errAbsent = errors.New("an absent value has no bytes")

@@ -141,7 +141,7 @@ func (s *source) settle(r *record.Record, keyed bool) (key []byte, at int64, err
 	}
 	if keyed {
 		// A key is placed and stored by the bytes that this job would write, whatever the producer wrote.
-		key, err = s.keys.encode(&s.buf, s.key)
+		key, err = s.keys.encodeKey(&s.buf, s.key, stamp{})
 	}
 	return key, at, err
 }

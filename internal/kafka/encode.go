@@ -126,6 +126,9 @@ func (e *encoder) addRecords(s *shipment) (parcel, error) {
 
 // appendRecord takes the record's offset and time as differences from those of its batch's first.
 func appendRecord(dst []byte, r *record.Record, offset, time int64) []byte {
+	if len(r.Key)+len(r.Value) <= shortRecord && len(r.Headers) == 0 {
+		return appendShortRecord(dst, r, offset, time)
+	}
 	size := 1 + numberSize(time) + numberSize(offset) + fieldSize(r.Key) + fieldSize(r.Value) + numberSize(int64(len(r.Headers)))
 	for _, h := range r.Headers {
 		size += fieldSize(h.Key) + fieldSize(h.Value)
@@ -144,6 +147,22 @@ func appendRecord(dst []byte, r *record.Record, offset, time int64) []byte {
 		at += copy(dst[at:], h.Value)
 	}
 	return dst
+}
+
+// shortRecord is the most bytes of key and value with which all of a record's sizes are below 64, and so take one byte each.
+const shortRecord = 63 - 1 - binary.MaxVarintLen64 - binary.MaxVarintLen16 - 3
+
+// appendShortRecord need not work out the size first.
+func appendShortRecord(dst []byte, r *record.Record, offset, time int64) []byte {
+	start := len(dst)
+	dst = slices.Grow(dst, 64)
+	room := dst[start : start+64]
+	at := putNumber(room, putNumber(room, 2, time), offset)
+	at = putNumber(room, at, length(r.Key))
+	at = putNumber(room, at+copy(room[at:], r.Key), length(r.Value))
+	at += copy(room[at:], r.Value)
+	room[0], room[1], room[at] = byte(2*at), 0, 0 // its size, its attributes and its headers
+	return dst[:start+at+1]
 }
 
 // putNumber writes a varint, and returns the place after it.

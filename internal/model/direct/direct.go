@@ -8,6 +8,8 @@ type Funcs[T any] struct {
 	// These do the same to a value where it lies. DecodeInto overwrites all of it, even if it fails.
 	EncodeFrom func(dst []byte, v *T) ([]byte, error)
 	DecodeInto func(v *T, data []byte) error
+	// View returns the bytes that Encode would append, without a copy, or nil for a value that is absent. They must not be changed.
+	View func(v *T) []byte
 }
 
 // Of returns the *Funcs[T] of a Serde[T], which is nil for the zero one. Package serde sets it.
