@@ -62,7 +62,7 @@ func TestManual(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, page := range pages {
-		t.Run(filepath.Base(page.Path), func(t *testing.T) {
+		t.Run(strings.ReplaceAll(strings.TrimPrefix(page.Path, "docs/"), "/", "-"), func(t *testing.T) {
 			t.Parallel()
 			sh := newShell(t)
 			for _, b := range slices.Concat(givens[page.Path], page.Blocks) {

@@ -7,6 +7,7 @@
 package manual
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -35,15 +36,10 @@ var fenced = regexp.MustCompile("(?ms)^```(\\S*) ?(\\S*)\n(.*?)^```$")
 
 // Read returns the pages of the repository at root.
 func Read(root string) ([]Page, error) {
-	files, err := os.ReadDir(filepath.Join(root, "docs"))
-	if err != nil {
-		return nil, err
-	}
 	paths := []string{"README.md"}
-	for _, f := range files {
-		if filepath.Ext(f.Name()) == ".md" {
-			paths = append(paths, "docs/"+f.Name())
-		}
+	for _, pattern := range []string{"docs/*.md", "docs/*/*.md"} {
+		found, _ := fs.Glob(os.DirFS(root), pattern) // The patterns are valid.
+		paths = append(paths, found...)
 	}
 	var pages []Page
 	for _, path := range paths {
