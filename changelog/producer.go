@@ -1,11 +1,3 @@
-// Package changelog is a task's transactional producer. One transaction holds the task's
-// outputs, its changelog records and its input offsets, so all of them count or none does.
-// The transactional id is also the only fence between two nodes that both think they own a task.
-//
-// [Commit] has the order of a transaction's requests, and a [Producer] sends them to Kafka.
-// A transaction costs the brokers much whatever it holds, so a node's tasks share one when they can, in its [Lane].
-//
-// This package is for Levada's own use, and may change.
 package changelog
 
 import (

@@ -1,11 +1,3 @@
-// Package partitions is the task core: the one place that decides, for one partition of a
-// stage, the order of fence, replay, process, commit and flush.
-//
-// A [Task] is a value that you step. It starts no goroutine, reads no clock and does no I/O
-// but on its own files. Package actors performs its work on Kafka and disk, and package
-// streamtest in memory.
-//
-// Programs use those two. This package is for Levada's own use, and may change.
 package partitions
 
 import (

@@ -1,8 +1,3 @@
-// Package state keeps the stores of a task: what it has written and not yet committed, what is
-// committed and not yet flushed, a cache, and under them an [Engine].
-//
-// An application needs this package only to choose an engine, [Bolt] or [Memory], or to bring its own.
-// Package statetest checks an engine against the contract.
 package state
 
 // Engine holds ordered bytes in numbered segments, and a checkpoint. It receives only data that

@@ -1,5 +1,3 @@
-// Package admin changes a job from outside, without being one of its nodes: it resets, rescales, backs up, restores
-// and rebuilds it, and feeds its dead letters back.
 package admin
 
 import (

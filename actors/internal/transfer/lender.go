@@ -1,5 +1,3 @@
-// Package transfer moves stores' files between nodes, over the cluster's authenticated calls.
-// It judges nothing: a task's core decides which file is worth copying, and whether it can be trusted.
 package transfer
 
 import (

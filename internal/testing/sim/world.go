@@ -1,6 +1,3 @@
-// Package sim simulates a cluster that runs a job. The coordinators, supervisors, exchanges and task cores are those that ship.
-// Package broker stands for Kafka, and each request to it is an effect of its own that may be slow, lost, unanswered or late.
-// All chance comes from a seed.
 package sim
 
 import (
