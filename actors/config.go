@@ -76,10 +76,18 @@ type Config struct {
 	CloseTimeout time.Duration
 
 	// System hosts the job's actors, and is never shut down by it. Nil means a private one.
+	// The actors are spawned under levada-ID, and are gone when Run returns. Shut the system down only after that.
+	// A message that reaches a stopped task is not logged, but is a DeadLetterEvent on the system's event stream.
 	System *actor.ActorSystem
-	// Logger gets the job's logs. Nil means slog's default.
+	// Logger gets the job's logs. Each line has the attribute app, and a task's has task. Nil means slog's default.
 	Logger *slog.Logger
-	// Traces gets a span for each commit, restore and slow call. Nil means none.
+	// Traces gets the job's spans. Nil means none. All have the attributes levada.app, levada.stage and levada.partition,
+	// and one that fails has the error as its status.
+	//
+	// Each commit of a task is a trace of its own, levada.commit, in which levada.processed counts the records and timers
+	// and levada.bytes what they wrote. So is each start of a task until it has replayed its changelogs, levada.restore,
+	// in which levada.restored counts the records. Each attempt of MapAsync or Deliver is a span levada.call, with
+	// levada.step, in the trace of its record if that has one.
 	Traces trace.TracerProvider
 	// Sarama may change the Kafka client's settings, such as timeouts. It is applied after TLS, SASL and Compression.
 	Sarama func(*sarama.Config)

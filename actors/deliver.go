@@ -16,7 +16,10 @@ type Ack struct{}
 func (Ack) IgnoreDeadLetterLogging() {}
 
 // ToActor returns a receiver for Stream.Deliver that sends each streams.Record[K, V] as a request to an actor in this process.
-// The actor responds with Ack, or with an error to be sent the record again; so it is after a timeout.
+// The actor responds with [Ack], or with an error to be sent the record again.
+//
+// An actor that has stopped, or is silent until the timeout, is tried again too. So one that needs longer than Timeout for
+// InFlight records from each task gets repeats in its mailbox.
 func ToActor[K, V any](system *actor.ActorSystem, to *actor.PID) func(context.Context, streams.Record[K, V]) error {
 	return func(ctx context.Context, r streams.Record[K, V]) error {
 		replies, registry := make(inbox, 1), system.ProcessRegistry

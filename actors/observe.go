@@ -31,9 +31,18 @@ func (a *App) Tasks() []TaskStatus { return a.registry.Tasks() }
 // Waiting says what holds up the node as a whole, such as a broker that cannot be reached or a missing topic, or returns "".
 func (a *App) Waiting() string { return a.registry.Waiting() }
 
-// Counters returns what this node has counted since it started: "processed", "written", "skipped", "dead_letter", "late",
-// "parked", "duplicate", "superseded", "missed", "null_key", "null_value", "forwarded", "restored" and "commits".
-// A record is processed once in each stage that it passes, and work that a failure undid is counted again.
+// Counters returns what this node has counted since it started. Work that a failure undid is counted again.
+//   - "processed" and "written": records read and written, once for each stage that they pass.
+//   - "skipped": failed records that the error policy dropped.
+//   - "dead_letter": dead letters written.
+//   - "late" and "parked": late records, and those of them that were written to the topic ID-late.
+//   - "duplicate": repeats that a dedupe dropped.
+//   - "superseded": updates that were older than their table's row.
+//   - "missed": records of a stream that found no row in a table.
+//   - "null_key" and "null_value": records dropped for a null.
+//   - "forwarded": records moved to their task, because their producer chose another partition.
+//   - "restored": changelog records replayed.
+//   - "commits": the tasks' commits.
 func (a *App) Counters() map[string]int64 { return a.registry.Counters() }
 
 // Collector returns this node's metrics, for the host to register. Each has the label app, so that apps with

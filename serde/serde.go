@@ -35,6 +35,8 @@ const unnamed = "custom"
 //
 // format is a short, stable name for the encoding, "custom" if empty. It is
 // stored with a job's state, so that a change of encoding is noticed.
+// Give one: inputs whose key serdes have no name are repartitioned to meet,
+// unless they share one Serde.
 //
 // enc appends v to dst and keeps neither. Keys are equal when their bytes are,
 // so it must give equal keys equal bytes. dec only borrows data, and copies

@@ -5,6 +5,10 @@ import (
 )
 
 // CountWindows returns the table of how many records each key has had in each window or session.
+//
+// A Final count is cheaper than other aggregates, since it adds up a key's records in each advance, or in a session, and
+// updates the windows once. For that each record must fall into at most 64 windows, and reach the count alone: with no second
+// reader of the stream, and no FlatMapValues or stateful operator before the count in its stage.
 func CountWindows[K, V any](s Stream[K, V], name string, w Windows) Table[Windowed[K], int64] {
 	return Table[Windowed[K], int64]{table: countWindows(s.erased(), name, w, typeFor[Windowed[K]]())}
 }
@@ -16,7 +20,7 @@ func countWindows(s *flow, name string, w Windows, windowed *goType) *table {
 	return aggregateWindows(s, "CountWindows", name, w, windowed, counting(nil))
 }
 
-// ReduceWindows combines each key's values in each window or session. The first is taken as it is.
+// ReduceWindows combines each key's values in each window or session. The first is taken as it is. f also merges two sessions.
 func ReduceWindows[K, V any](s Stream[K, V], name string, w Windows, f func(V, V) (V, error)) Table[Windowed[K], V] {
 	in := s.erased().need("ReduceWindows", f == nil)
 	return Table[Windowed[K], V]{table: aggregateWindows(in, "ReduceWindows", name, w, typeFor[Windowed[K]](), reducing(in.value, merging(f)))}

@@ -21,6 +21,7 @@ type AsyncOptions struct {
 	// NoRetries sends a record to the error policy at its first failure.
 	NoRetries bool
 	// Backoff is the longest wait before the first retry. It then doubles, up to 10 seconds. Zero means 100 ms.
+	// Each wait is shortened at random, by up to half.
 	Backoff time.Duration
 	// SerialKeys starts a call only when the one before it with the same key has ended. Results keep their order either way.
 	SerialKeys bool
@@ -28,11 +29,24 @@ type AsyncOptions struct {
 
 const maxInFlight, usualRetries = 10_000, 5
 
-// MapAsync is MapValues for a slow call, such as a look-up over the network. Many calls run at once, each on a goroutine
-// of its own, and their results come out in the order of the records, with those records' times and headers.
+// MapAsync is MapValues for a slow call, such as a look-up over the network. Many calls run at once, each on a goroutine of its
+// own, and their results come out in the order of the records, with those records' times and headers.
 //
-// Each result takes effect exactly once, but the call may be made again after a crash or a hand-over. It must return when
-// its context ends, as that does when the task closes. The records reach it through a repartition called name.
+// Each result takes effect exactly once, but the call may be made again after a crash or a hand-over. It must be safe for
+// concurrent use, and must return when its context ends, because a task that closes cancels its calls and waits for them.
+//
+// The records go through a repartition called name, so they need a serde, and take one commit longer. The task that reads it
+// starts the calls of the records ahead, and processes each record once its call has ended. Therefore:
+//   - Neither offsets nor event time pass an unfinished call, so a slow call makes no record late.
+//   - One slow call holds up its task's later results, and after 8 times InFlight records their calls too.
+//   - Large records may keep fewer calls in flight, since a task reads ahead only within its share of the memory budget.
+//     Decoded records and results that are waiting are outside that budget, because their size is not known.
+//
+// A call that has used up its retries goes to the error policy, with its position in the repartition. A dead letter holds the
+// input, and a redrive calls again. For an outcome that no retry will change, such as "not found", return a value and not an
+// error.
+//
+// In package streamtest the calls run one at a time on the test's goroutine, and Driver.Advance lets a back-off pass.
 func MapAsync[K, V, V2 any](s Stream[K, V], name string, call func(context.Context, K, V) (V2, error), o AsyncOptions) Stream[K, V2] {
 	in := s.erased().need("MapAsync", call == nil)
 	return Stream[K, V2]{flow: in.async("MapAsync", name, o, unchosen[V2](), func(ctx context.Context, key, value ref, _ stamp) (ref, error) {
@@ -47,13 +61,18 @@ type DeliverOptions struct {
 	Timeout, Backoff time.Duration
 }
 
-// Deliver hands the stream's records to the program that runs the job, once they are committed, and at least once.
-// A record is delivered when to returns nil for it; after an error, a panic or a timeout it is tried again, for ever.
-// A key's records come one at a time and in order, and other keys' at the same time, on other goroutines.
+// Deliver hands the stream's records to the program that runs the job, once they are committed, and at least once. A record is
+// delivered when to returns nil for it. After an error, a panic or a timeout it is tried again, for ever: the error policy is
+// not asked. A key's records come one at a time and in order, and other keys' at the same time, on other goroutines. to must
+// return when its context ends. For an actor, see actors.ToActor.
 //
-// The records wait in a repartition called name, which a stage of its own reads: a slow receiver shows as its lag, and
-// holds nothing else up. After a crash or a hand-over it resumes from its last commit, so a key may go back to a record that it has had.
-// [DeliveryOf] tells such a repeat. to must return when its context ends. For an actor, see actors.ToActor.
+// The records wait in a repartition called name, which the stage NAME:shuffled reads. Each of its tasks has at most InFlight
+// records out. A slow receiver shows as that stage's lag, with the last error as its reason for waiting. Other stages go on
+// committing, and a run to the end waits.
+//
+// Each node delivers the records of its own tasks, to its own process. After a crash or a hand-over the next owner resumes from
+// the last commit, so a key may go back to a record that it has had. A node that does not yet know that it has lost a task may
+// deliver beside the new owner for a while. [DeliveryOf] tells such repeats.
 func (s Stream[K, V]) Deliver(name string, to func(context.Context, Record[K, V]) error, o DeliverOptions) {
 	s.erased().need("Deliver", to == nil).deliver(name, o, func(ctx context.Context, key, value ref, st stamp) (ref, error) {
 		return nil, to(ctx, recordOf[K, V](key, value, st))
@@ -63,9 +82,10 @@ func (s Stream[K, V]) Deliver(name string, to func(context.Context, Record[K, V]
 // Delivery is the position of a record that Deliver hands over, which no other has. A record that comes again has the same Log and Offset,
 // on any node and after a rescale too.
 type Delivery struct {
-	// Log stands for one partition of the repartition. After a reset or a rebuild the logs are others.
+	// Log stands for one partition of the repartition. After a reset, a rebuild or a restore the logs are new.
 	Log string
-	// Offset is the record's place in Log. Records come in no order of offset, so a higher one says nothing about a lower.
+	// Offset is the record's place in Log. Records come in no order of offset, not even those of one key,
+	// so it is not enough to remember the highest.
 	Offset int64
 	// Done says that all of Log's records below that offset have been delivered. It may be less than it was in an earlier call.
 	Done int64

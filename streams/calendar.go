@@ -20,11 +20,22 @@ const (
 	Year    CalendarUnit = "year"
 )
 
-// Calendar windows follow one another from midnight to midnight in a time zone, so a day may have 23 or 25 hours.
-// The zone is an IANA name such as "America/Chicago", an offset such as "+05:30", or "" for UTC.
+// Calendar windows follow one another from midnight to midnight in a time zone, so a day may have 23 or 25 hours. The zone is
+// an IANA name such as "America/Chicago", an offset such as "+05:30", or "" for UTC. "Local" is refused, since all nodes must
+// agree.
 //
-// Where a setting speaks of their size, that is 1, 7, 28, 90 or 365 times 24 hours: each is kept
-// after its end for as long as one of that size would be.
+// They work as tumbling windows do, and their bounds are given in UTC. One starts when the zone's clocks first show its first
+// day, and ends where the next starts. So every record is in exactly one, even where clocks skip midnight or go back across it.
+//
+// With no grace stated, a window takes corrections for 7 days after its end, and is then dropped. [Windows.Retain] takes their
+// size to be 1, 7, 28, 90 or 365 times 24 hours: months with Retain(88 * 24 * time.Hour) are kept for 60 days after they end.
+//
+// The result of an earlier window counts whole, at the time of its latest record. So hours add up to the right days only in a
+// zone whose days start on UTC's hours.
+//
+// Zones come from the machine's database, or from the one in the program if it has none. When a country changes its rules,
+// update all nodes before the change: a window that began under the old rules, and ends at another time under the new ones,
+// gets two rows.
 func Calendar(unit CalendarUnit, timeZone string) Windows {
 	c, u := &calendar{unit: unit}, calendarUnits[unit]
 	found, err := zone.Find(timeZone)

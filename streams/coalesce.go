@@ -14,6 +14,10 @@ import (
 //
 // It never changes a result: it passes everything on where a later operator would notice, such as an aggregate of the
 // updates or a table with a TTL, and it keeps a row's last value before it expires.
+//
+// The updates wait in the task's memory, and the task commits when that is full. A query or a join sees the current row. So
+// with a Filter between Coalesce and a join of tables, the filter may delete a row that it never emitted, since the join may
+// have seen that.
 func (t Table[K, V]) Coalesce() Table[K, V] {
 	return Table[K, V]{table: t.erased().coalesce()}
 }

@@ -12,6 +12,12 @@ import (
 
 // Register sets the serde for T wherever a topic, stream or store has none of its own.
 // Call it before the operators that need it.
+//
+// A key or value uses the serde that it arrived with, else the one registered for its type, else [serde.Default].
+//
+// An aggregate must come back from its bytes as it was, or a restart would change it. Each task reads back its first 256
+// aggregates and every 256th after that, and ends the job if one differs. An Equal method on the type decides what counts as
+// the same.
 func Register[T any](t *Topology, s serde.Serde[T]) {
 	t.register(codecOf(s))
 }

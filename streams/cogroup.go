@@ -66,6 +66,8 @@ type addition struct {
 func (a addition) Input() graph.ParkedValue { return a.form(a.value) }
 
 // Cogroup is Aggregate for several streams, which may have different types of value, into one table.
+//
+// The keys have the first part's serde. A part that needs a repartition gets one called NAME-PART.
 func Cogroup[K, A any](name string, first Part[K, A], others ...Part[K, A]) Table[K, A] {
 	return Table[K, A]{table: aggregate(gather(name, false, first, others), "Cogroup", name, addingParts(unchosen[A](), nil))}
 }

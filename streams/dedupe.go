@@ -11,11 +11,13 @@ import (
 	"github.com/levada-streams/levada/internal/model/record"
 )
 
-// Dedupe drops a record if one with the same id has passed, and their event times are at most within apart.
-// Records are repartitioned by id, whatever their keys; DedupePerKey avoids that, and keeps each key's order.
+// Dedupe drops a record if one with the same id has passed, and their event times are at most within apart. A dropped record is
+// counted as a duplicate, and does not prolong that time. A record whose id is an absent Maybe always passes.
 //
-// A record whose id is an absent Maybe always passes. A dropped one is counted as a duplicate. One that is so far behind
-// its partition that its twin may have been forgotten is late; see [StoreOptions.Retain].
+// Records are repartitioned by id, whatever their keys. [DedupePerKey] avoids that, and keeps each key's order.
+//
+// An id is remembered for as long as [StoreOptions.Retain] says. A record so far behind its partition that its twin may have
+// been forgotten is late. within is part of the stored state: to change it, give the operator a new name.
 func Dedupe[K, V, ID any](s Stream[K, V], name string, id func(K, V) ID, within time.Duration) Stream[K, V] {
 	return Stream[K, V]{flow: dedupe(s.erased().need("Dedupe", id == nil), name, unchosen[ID](), pickingAlways(id), within)}
 }

@@ -14,4 +14,13 @@
 //
 // The functions given to operators run in many tasks at once. They must not change their
 // arguments or keep them, except that an aggregation may change its aggregate in place.
+//
+// An error or a panic in one fails the record, which ends the job unless [Topology.OnError] or [Topology.DeadLetter] says
+// otherwise. A record that is "late" is too far behind its partition for an operator to take. It is then "parked": written to
+// the topic ID-late, where ID is the job's name, in the same transaction as the results.
+//
+// A stored key has at most 32,000 bytes, less up to 20 that an operator adds. A row with its keys has at most 1,000,000 bytes,
+// less up to 40. A record that needs more fails. Durations are whole milliseconds.
+//
+// The manual's docs/reference/go.md lists the operators by task, and docs/reference/guarantees.md has the rules of event time.
 package streams

@@ -33,6 +33,10 @@ var ErrSkip = graph.ErrSkip
 // Any other error ends the job. With neither a policy nor dead letters the job ends with the *RecordError.
 //
 // Many tasks may call decide at once, and again for the same record after a crash.
+//
+// Some work has no input record: a timer, a closing window, an expiry, or an update that Coalesce or Suppress has held. If that
+// fails and the job goes on, the result is lost and cannot be redriven. The table has still changed, and the later operators
+// have missed the change.
 func (t *Topology) OnError(decide func(*RecordError) error) {
 	t.graph.Skips = decide != nil || t.graph.DeadLetters != ""
 	t.graph.Decide = func(f graph.Failure) error {

@@ -9,6 +9,16 @@ import (
 // JoinForeignKey joins each row of l to the row of r that it refers to, and keeps the result, by l's keys, in a
 // store of that name. key returns false for a row that refers to none; it must give the same answer each time.
 // An update of either side updates the result. j is Inner or Left.
+//
+// A left row subscribes to its right row through the repartition NAME-subscriptions, which is also the name of a store, and
+// hears of it through NAME-answers. A result therefore takes two commits more than that of [JoinTables]. An answer about a row
+// that the left one no longer refers to is ignored, and a deletion is emitted only for a result that exists.
+//
+// Any number of rows may refer to one: its update is sent out over as many commits as memory requires. If the error policy
+// skips one pair, that left row keeps its old result and the others get their new ones.
+//
+// A windowed side is first copied to a plain table, NAME-left or NAME-right, which keeps its rows until you give it a TTL. The
+// limit on the size of a key holds for a left row's key and its right row's together.
 func JoinForeignKey[K, L, RK, R, O any](
 	l Table[K, L], r Table[RK, R], name string, key func(K, L) (RK, bool), j Joiner[L, R, O],
 ) Table[K, O] {

@@ -6,11 +6,18 @@ import (
 	"time"
 )
 
-// Frame says which of a key's earlier records a step looks at, for the steps that take them in order of event time:
-// [Over], [Lag], [Absent] and [Sequence]. Records with one time go by topic, partition and offset.
+// Frame says which of a key's earlier records an operator looks at, for those that take records in order of event time: [Over],
+// [Lag], [Absent] and [Sequence]. Records with one time go by topic, partition and offset. A frame counts at most 1,000,000,000
+// rows. It is part of the stored state: to change it, give the operator a new name.
 //
-// A record waits until the watermark has reached it. One that is behind gets its result all the same, and the results
-// that it changes are emitted again with [RevisionHeader]. [StoreOptions.Retain] says for how long that can be done.
+// A record waits until the watermark has reached it. One that is behind is put in its place, and the results that it changes
+// are emitted again with [RevisionHeader]. Over and Lag emit the new result, so keep the last. Absent and Sequence emit the old
+// one with Withdrawn set, and then the right one if there is any. [StoreOptions.Retain] says for how long that can be done.
+//
+// With no grace, a record that is even further behind is still taken if it is the latest of its key, unless the records that it
+// needs are gone. A task remembers the last 10,000 keys whose records it has dropped. Once it has had more, such a record for a
+// key that it does not know may be late, and whether it is can depend on the number of tasks. To have them all taken, set
+// Retain to cover them.
 type Frame struct {
 	kind        frameKind
 	rows        []int

@@ -16,8 +16,13 @@ func (g GlobalTable[K, V]) erased() *table { return g.table.erased() }
 
 func (g GlobalTable[K, V]) readRows() rowsOf[K, V] { return g.table.readRows() }
 
-// ReadGlobalTable reads all partitions of a topic into a table on every node. It is loaded before any stream
-// is processed, and from then on follows the topic regardless of event time. The topic is its only backup.
+// ReadGlobalTable reads all partitions of a topic into a table on every node. It is loaded before any stream is processed, and
+// from then on follows the topic regardless of event time. So a replay may find other rows than the live run did, and two nodes
+// may differ.
+//
+// The topic is the table's only backup: make it compacted, and write each key to one partition. Its bad records go to the error
+// policy each time they are read, so that a rebuilt table equals the one it replaces. The exception is a record that was
+// skipped for a time too far ahead, which is taken once the clock has caught up.
 func ReadGlobalTable[K, V any](t *Topology, name string, from Topic[K, V]) GlobalTable[K, V] {
 	return GlobalTable[K, V]{Table[K, V]{table: readGlobalTable(t, name, from.erased())}}
 }

@@ -9,11 +9,26 @@ import (
 
 const graceKind = "join grace"
 
-// Join gives a result for each record of a stream, from the table's row with the same key. Updates of the table give none.
+// Join gives a result for each record of a stream, from the table's row with the same key. The result has the record's time.
+// Updates of the table give none, and a quiet table does not hold back the windows after the join. j is Inner or Left. A record
+// that finds no row is counted as missed.
 //
-// The row is the one that the key had at the record's own time. A table that mirrors a topic is read before the stream,
-// and a record from before a key's first row sees that row. With a History (see [StoreOptions]) it sees none; and if
-// name is also configured with a Grace, each record first waits until both sides are that far past it.
+// The row is the one that the key had at the record's own time. A table that mirrors a topic is read before the stream, and a
+// record from before a key's first row sees that row, so a table that was loaded today joins last year's stream. A replaced row
+// is kept until the stream is 24 hours past it, or 10 minutes if the table is an aggregate. A record that needs one that is
+// gone is parked.
+//
+// The record sees the current row instead if the table is windowed, is fed by the stream itself, or is read with
+// [ReadOptions.LoadFirst].
+//
+// If the table has a [StoreOptions.History], also before a Filter or MapTable, a record from before a key's first version sees
+// no row. A replaced version expires once the table and every stream that is joined to it are History past its end. A record
+// that is older than that and finds no version is late: an inner join parks it, and a left join emits it without a row.
+//
+// With such a table, name may be configured with a [StoreOptions.Grace]. Each record then waits in a store until both sides are
+// that far past it, and the records leave in order of time. The results do not depend on the speed of either side, provided
+// that each update of the table is less than Grace behind its partition and nothing is more than History behind. A table that
+// is rarely updated delays the results until its next update, or until it is idle; see [TimeOptions.IdleAfter].
 func Join[K, L, R, O any](l Stream[K, L], r Table[K, R], name string, j Joiner[L, R, O]) Stream[K, O] {
 	return Stream[K, O]{flow: join(l.erased(), r.erased(), name, j.joiner, unchosen[O]())}
 }

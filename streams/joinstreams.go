@@ -31,9 +31,16 @@ func (w JoinWindow) bounds(t *Topology, name string) layout.JoinBounds {
 	return layout.JoinBounds{Ahead: [2]int64{after, before}, Grace: t.millis(name, "Grace", w.Grace)}
 }
 
-// JoinStreams gives a result for each pair of records that have the same key and lie within a window of each other,
-// at the later of their times. A left or outer join gives one for a record without a partner once its window has closed.
-// If a partner comes after all, their result has the header [RevisionHeader], and an aggregate further on takes the other back.
+// JoinStreams gives a result for each pair of records that have the same key and lie within a window of each other. The result
+// comes at once, with the later of their times and the headers of the record that came second. A stream may be joined with
+// itself, and each record then also pairs with itself.
+//
+// A record's window closes when both streams have passed the last time at which it could have a partner, plus the grace. Only
+// then does a left or outer join give a result for a record without one. If a partner comes after all, their result has the
+// header [RevisionHeader], and an aggregate further on takes the earlier result back.
+//
+// Both sides are kept in one store of that name, for as long as [StoreOptions.Retain] says. If one stream races ahead, its
+// records stay until the other catches up. Before and After cannot change between runs.
 func JoinStreams[K, L, R, O any](l Stream[K, L], r Stream[K, R], name string, w JoinWindow, j Joiner[L, R, O]) Stream[K, O] {
 	return Stream[K, O]{flow: joinStreams(l.erased(), r.erased(), name, w, j.joiner, unchosen[O]())}
 }

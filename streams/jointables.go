@@ -2,9 +2,14 @@ package streams
 
 import "github.com/levada-streams/levada/internal/model/graph"
 
-// JoinTables joins the rows of two tables that have the same key, and keeps the result in a store of that name.
-// An update of either side updates the result, with the later of the two rows' times. The join of two windowed
-// tables is windowed too, and keeps its rows as long as the side that keeps them longer.
+// JoinTables joins the rows of two tables that have the same key, and keeps the result in a store of that name. An update of
+// either side updates the result, with the later of the two rows' times. If the two encode their keys differently, the right
+// one is copied to NAME-right under the left one's encoding. A table may be joined with itself or with one derived from it; a
+// record that changes both sides then causes two updates.
+//
+// The join of two windowed tables is windowed too, and keeps its rows as long as the side that keeps them longer. Neither side
+// drops a window before the slower has passed it. A windowed table that is joined with any other is copied to a plain one, and
+// neither the copy nor the result expires with the windows.
 func JoinTables[K, L, R, O any](l Table[K, L], r Table[K, R], name string, j Joiner[L, R, O]) Table[K, O] {
 	return Table[K, O]{table: joinTables(l.erased(), r.erased(), name, j.joiner, unchosen[O]())}
 }

@@ -9,8 +9,11 @@ import (
 	"github.com/levada-streams/levada/internal/model/record"
 )
 
-// OnLate asks the very next windowed operator, join or dedupe for the records of this stream that are late for it, and that it would
-// otherwise park. When that operator is built, it calls handle with the stream of them. They are counted as late all the same.
+// OnLate takes the records of this stream that the very next operator would park as late. Call it directly before a windowed
+// aggregate, [PartOf], a join, a dedupe or an operator with a [Frame]. When that operator is built, it calls handle with the
+// stream of those records. They are counted as late all the same.
+//
+// Hopping and sliding windows overlap, so a late record still goes into those of its windows that it is not late for.
 func (s Stream[K, V]) OnLate(handle func(late Stream[K, V])) Stream[K, V] {
 	in := s.erased().need("OnLate", handle == nil)
 	if handle == nil {

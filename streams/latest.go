@@ -12,8 +12,9 @@ import (
 	"github.com/levada-streams/levada/serde"
 )
 
-// Latest returns the table of each key's latest value: by event time, and among equal times by topic, partition and offset.
-// The updates of a table, and what a processor emits, keep the order in which they were made.
+// Latest returns the table of each key's latest value: by event time, and among equal times by topic, partition and offset. The
+// updates of a table, and what a processor emits, keep the order in which they were made. An update that loses is counted as
+// superseded.
 func (s Stream[K, V]) Latest(name string) Table[K, V] {
 	return Table[K, V]{table: s.erased().latest(name)}
 }
@@ -23,7 +24,8 @@ func (f *flow) latest(name string) *table {
 	return materialize(present, f.value, "Latest", name)
 }
 
-// FromChanges is Latest for a stream in which an absent value deletes the key.
+// FromChanges is Latest for a stream in which an absent value deletes the key. A deletion is remembered for 7 days, and for
+// that long an older update does not bring the row back.
 func FromChanges[K, V any](s Stream[K, Maybe[V]], name string) Table[K, V] {
 	in, values := s.erased(), unchosen[V]()
 	if given, _ := in.value.serde.(serde.Serde[Maybe[V]]); given.Format() != "" {

@@ -21,14 +21,15 @@ type StoreOptions struct {
 	// TopicSettings add to or override the settings with which the changelog topic is created.
 	TopicSettings map[string]string
 	// TTL deletes a row once event time is that far past the row's own. A table emits the deletion. Zero means never.
-	// It may be set, changed or removed between runs. What is kept by window has a retention instead.
+	// It may be set, changed or removed between runs. [Topology.Configure] has the rules.
 	TTL time.Duration
 	// History makes a table from ReadTable, Latest or FromChanges versioned: it keeps each row's versions for that long,
 	// for [Join] and [View.AsOf]. An update older than its row is not emitted, and one older than History is late.
+	// The latest row never expires. History may change between runs, but adding or removing it needs a new name.
 	History time.Duration
-	// Retain is how long a dedupe or a join of streams keeps each record, and so how far behind another may be and still
-	// meet it. Zero means 100 times the duration or window on top of that itself, but at least 10 minutes and at most 7 days;
-	// for a join with a stated grace, the window and the grace. A step with a [Frame] is like a join; one that counts rows has an hour.
+	// Retain is how long a dedupe, a join of streams or an operator with a [Frame] keeps each record, and so how far behind
+	// another may be and still meet it. Zero means the operator's duration or window, plus a margin of 100 times as much,
+	// which is at least 10 minutes and at most 7 days. A stated grace takes the margin's place. A frame that counts rows has an hour.
 	Retain time.Duration
 	// Grace, under the name of a [Join] to a versioned table, holds each record until both sides are that far past it.
 	Grace time.Duration
@@ -44,7 +45,10 @@ const (
 	LogEveryChange = Changelog(graph.LogEvery)
 	// LogNothing keeps no changelog: the store is empty whenever its task starts.
 	LogNothing = Changelog(graph.LogNothing)
-	// RestoreFromSource restores a table made by ReadTable from its own compacted topic.
+	// RestoreFromSource restores a table made by ReadTable from its own topic, which saves a second copy in Kafka.
+	// The topic's cleanup.policy must be compact. It is refused where the topic could not give the same table back:
+	// if the topic is forwarded or is not read from its beginning; if an operator needs the rows' old values, as Filter does;
+	// if the table has a History; or if its updates go on to another operator, and it has a TTL or the job may skip records.
 	RestoreFromSource = Changelog(graph.LogSource)
 )
 
@@ -57,6 +61,25 @@ type configured struct {
 const maxTasks = 10_000
 
 // Configure sets the options of the named store, before or after the call that makes it.
+//
+// With a TTL, a row is deleted when the table's event time reaches the row's time plus the TTL, and the deletion is emitted
+// with that time. Time moves with the input, so a quiet topic expires nothing unless [TimeOptions.AdvanceWhenIdle] is set.
+// Ending time expires nothing either, so that a batch run keeps its result. Adding a TTL reads the stored rows once and adds 8
+// bytes to each key; if a key has no room for them, the job ends with an error. A TTL does this to each kind of state:
+//   - An aggregate starts from zero with a record that is a TTL or more after its last one. A record that is behind adds to the
+//     expired row, which comes back. It is parked if the row would have expired all the same.
+//   - A group of [AggregateTable] that expires forgets its rows. Each counts again from its next update.
+//   - The result of a join of tables comes back when either side next changes. The sides do not expire with it.
+//   - In a versioned table or store, no version is in force for longer than the TTL. An expired row stays in the history like a
+//     replaced one.
+//   - A global table goes by the time of the latest record that the node has loaded, and drops a row up to an eighth of the TTL
+//     late.
+//   - A table with [RestoreFromSource] can be looked up and queried, but its updates cannot go to another operator. Each start
+//     reads all its rows. If it is rebuilt after time has been ended, its expired rows return.
+//   - Nothing is deleted from the topic of a global or restored table. Changing the TTL rebuilds the table, so a longer one
+//     brings rows back.
+//   - Windows, sessions, Dedupe, Suppress, JoinStreams, Join and timers refuse a TTL, since their own settings say how long
+//     they keep things.
 func (t *Topology) Configure(name string, o StoreOptions) {
 	if first, ok := t.configured[name]; ok {
 		t.mistake("%q is already configured at %s", name, first.where)

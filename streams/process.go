@@ -32,7 +32,10 @@ type processor struct {
 // Process runs code of your own on a stream. start is called once in each task, whenever that has restored its
 // state, and returns the handler for its records. The handler and the timers may call emit any number of times.
 // A record emitted with the zero Time has that of the record or timer being handled. If emit fails, so does that
-// record or timer, whatever the handler returns.
+// record or timer, whatever the handler returns. It has the headers that you give it. start itself cannot emit.
+//
+// What the handler emits and stores is committed with its input, exactly once. Variables in start's closure are not: they
+// belong to one task, are lost on a restart, and are not undone when a record is skipped.
 //
 // A processor with stores or durable timers gets each record in the task that owns its key, and no null keys
 // unless K is a Maybe. Its output is repartitioned before the next stateful operator; see ProcessValues.

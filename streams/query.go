@@ -29,7 +29,17 @@ type rowsOf[K, V any] *rows
 
 func (t Table[K, V]) readRows() rowsOf[K, V] { return &t.erased().rows }
 
-// View reads a table or store of a running job. It sees committed data only.
+// View reads a table or store of a running job, on any node, whichever holds the rows. It sees committed data only.
+//
+// Unless the view is [View.Stale], only a task's owner answers, so an answer is never older than one that came before it. An
+// owner that is frozen or cut off from Kafka stops answering before another node takes over. A query waits through a start or a
+// hand-over for 5 seconds a page, or until its context ends, and then fails with [ErrUnavailable]. Each node answers for a
+// global table from its own copy.
+//
+// A task's part of a processor's store may hold any keys, so Get asks the task that owns the key and then all the others. If
+// several tasks hold one key, a scan yields each one's row, and After that key skips them all.
+//
+// A key may have any bytes, or none, but a null key is an error. A row from another node may have 64 MiB.
 type View[K, V any] struct {
 	_    [0]func(K, V)
 	view view
@@ -75,8 +85,12 @@ func (v View[K, V]) Reverse() View[K, V] {
 	return v
 }
 
-// Stale returns a view that a standby may answer too, if it is at most maxLag changelog offsets behind.
-// Such a view answers while an owner is down, and a later answer may be older than an earlier one.
+// Stale returns a view that a standby may answer too, if it was at most maxLag changelog offsets behind at its last fetch. Such
+// a view answers while an owner is down. An answer may be older than an earlier one, and may show only part of a commit.
+//
+// A copy on the asking node is asked first, then the owner, and the other standbys if that fails or takes 25 ms. A standby
+// answers only once it has caught up after its start or a rebuild, and only while its node reaches Kafka. It has no copy of a
+// store without a changelog.
 func (v View[K, V]) Stale(maxLag int64) View[K, V] {
 	v.view.stale(maxLag)
 	return v
@@ -188,8 +202,16 @@ func (v *view) check() error {
 	return v.refused
 }
 
-// All yields every row, in the order of the keys' bytes. An error ends the sequence.
-// A long scan reads a page at a time, so it is not one snapshot.
+// All yields every row, in the order of the keys' bytes. An error ends the sequence, possibly after some rows.
+//
+// A scan reads a page at a time from each task, so it is not one snapshot. A page has at most 1,000 rows or 1 MiB, and at least
+// one row. The pages of a process's scans take 16 MiB in all, or up to twice that if a thousand scans have paused. Pages get
+// smaller as more scans are open and as a table has more tasks, so scans slow down rather than take more memory. Beyond its
+// pages, a scan holds the row that it is giving and two keys of every task.
+//
+// A process reads 4 pages from its stores at once. Its scans ask 32 tasks at a time, and one more for each scan, with 8 on each
+// other node. The pages on their way to other nodes take an eighth of the memory budget, and 4 MiB at least. A scan never waits
+// for another's loop, so scans may be nested, and Get waits for no scan.
 func (v View[K, V]) All(ctx context.Context) iter.Seq2[Record[K, V], error] {
 	return records[K, V](v.view.run(ctx, everything))
 }

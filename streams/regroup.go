@@ -13,6 +13,12 @@ import (
 // AggregateTable puts each row of a table in the group that key gives it, and folds each group's rows into a value
 // that starts as the zero A. When a row changes, remove takes its old value out and add puts the new one in; both
 // may change the aggregate in place. A row that stays in its group causes one update. A group with no rows is deleted.
+//
+// A row that moves causes one update in each group. The two groups may be in different tasks, which commit separately.
+//
+// The store keeps each row's value as it was added, and remove gets just that, so a total stays right when add fails and the
+// update is skipped. If the rows are large, first use [MapTable] to keep only what the aggregate needs. key must give the same
+// result for the same row. The limit on the size of a key holds for a row's key and its group's together.
 func AggregateTable[K, V, K2, A any](
 	t Table[K, V], name string, key func(K, V) K2, add, remove func(K2, A, V) (A, error),
 ) Table[K2, A] {

@@ -45,7 +45,7 @@ const maxSteps = 32
 
 // Sequence finds records of a key that pass the steps in order of event time, the first and the last within a frame of [Within].
 // Other records in between are skipped. A match is made as soon as its last record comes, from the latest earlier records
-// that fit, and the next match starts after it: no record is in two.
+// that fit, and the next match starts after it: no record is in two. A sequence has 2 to 32 steps, and cannot start with a [ThenNo].
 //
 // A match has the time of its last record. If the last step is a [ThenNo], it comes when its time is up, under the rules of [Absent].
 func Sequence[K, V any](s Stream[K, V], name string, frame Frame, steps ...Step[K, V]) Stream[K, Match[V]] {

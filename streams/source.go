@@ -10,7 +10,7 @@ import (
 )
 
 // ReadStream reads a topic as a stream of events. Records with a null value are dropped and
-// counted, unless V is a Maybe.
+// counted, unless V is a Maybe. A topology reads each topic once; the result may feed many operators.
 func ReadStream[K, V any](t *Topology, from Topic[K, V]) Stream[K, V] {
 	return Stream[K, V]{flow: readStream(t, from.erased())}
 }
@@ -31,6 +31,10 @@ func readStream(t *Topology, from *anyTopic) *flow {
 }
 
 // ReadTable reads a topic as a table: each record replaces the row with its key, and a tombstone deletes it.
+//
+// The records of one partition apply in the order of their offsets. Between partitions, as after the topic has grown, their
+// times decide, and a deletion is remembered until the table's watermark has passed it. An update that loses is counted as
+// superseded.
 func ReadTable[K, V any](t *Topology, name string, from Topic[K, V]) Table[K, V] {
 	return Table[K, V]{table: readTable(t, name, from.erased())}
 }

@@ -29,6 +29,7 @@ type storeSpec struct {
 }
 
 // NewStore declares a store, to be given to one processor or several. Its serdes go by type; see Register.
+// Processors that share a store run in the same tasks.
 func NewStore[K, V any](t *Topology, name string) Store[K, V] {
 	return Store[K, V]{spec: newStore(t, name, unchosen[K](), unchosen[V]())}
 }

@@ -13,6 +13,7 @@ import (
 // come meanwhile do not make the wait longer. They are kept in a store of that name, and so may exceed memory.
 //
 // A join with the result sees what has been passed on. A query sees the rows of t, which are never held back.
+// If t comes from Coalesce, the join may see a row that is still held. Ending time releases all that is held.
 func (t Table[K, V]) Suppress(name string, wait time.Duration) Table[K, V] {
 	return Table[K, V]{table: t.erased().suppress(name, wait)}
 }

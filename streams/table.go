@@ -198,7 +198,8 @@ func (t *table) changes(maybe *goType) *flow {
 	})
 }
 
-// Filter keeps the rows for which keep is true. A row that stops passing is deleted.
+// Filter keeps the rows for which keep is true. A row that stops passing is deleted. The result is not stored: keep runs again
+// for each look-up and query, and must give the same answer for the same row.
 func (t Table[K, V]) Filter(keep func(K, V) bool) Table[K, V] {
 	in := t.erased()
 	in.flow.need("Filter", keep == nil)
@@ -210,7 +211,8 @@ func (t Table[K, V]) Filter(keep func(K, V) bool) Table[K, V] {
 	})}
 }
 
-// MapTable gives each row a new value. The result is not stored: f runs again for each look-up and query.
+// MapTable gives each row a new value. The result is not stored: f runs again for each look-up and query, and must give the
+// same value for the same row.
 func MapTable[K, V, V2 any](t Table[K, V], f func(K, V) (V2, error)) Table[K, V2] {
 	in := t.erased()
 	in.flow.need("MapTable", f == nil)

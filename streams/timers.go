@@ -13,6 +13,13 @@ import (
 
 // Timers holds at most one timer for each key. They are state: set, cancelled and fired exactly once,
 // with the work of the processor that they are given to, and kept across restarts.
+//
+// For several timers a key, use a struct as K. A timer's work is committed even if no input arrives, and fails or is skipped as
+// a record's is.
+//
+// A record is handled before the timers that its own time makes due, so one that comes after a deadline may still find its
+// timer set. Where the deadline matters, compare the record's time with the one from [Timers.Get]. A timer that is firing can
+// set only later ones. Ending time fires all timers on event time.
 type Timers[K any] struct {
 	_    [0]*K
 	spec *timersSpec

@@ -12,6 +12,10 @@ import (
 //
 // The sequence ends with an error: that of ctx, or one that wraps [ErrUnavailable], as when the job stops.
 // A loop that is slow holds up no task. Reverse, After, Limit and Stale do not apply.
+//
+// It reads the table's changelog, so it needs an actors.App and a store that has one. A global table, or one with
+// [RestoreFromSource], is followed in its topic, where a TTL's deletions do not appear. A node has at most 64 followers, and
+// cuts off one that is an hour behind.
 func (v View[K, V]) Watch(ctx context.Context, key K) iter.Seq2[Record[K, Maybe[V]], error] {
 	return changesOf[K, V](v.view.watch(ctx, &key))
 }

@@ -12,6 +12,8 @@ import (
 // Windowed is a key in one window. Tumbling and hopping windows leave End out; sliding windows and sessions include it.
 //
 // Its default bytes are those that Kafka Streams gives a session's key: the key, the end and the start.
+//
+// A sink chooses the partition by all of those bytes. Set [Topic.Partition] to keep one key's windows together.
 type Windowed[K any] struct {
 	Key        K
 	Start, End time.Time

@@ -123,6 +123,10 @@ func lookUpWindows(at scope, t *windowTable, laidOut layout.Windows, store kv.St
 
 // During returns a view of a windowed table or store whose scans give only the windows that start
 // from one time to another, both included, or the sessions that overlap them.
+//
+// The rows of a windowed table come by key and then by end. Range and Prefix look only at the Key of their arguments, and After
+// at the window too. A query sees open windows, even Final ones, and may see an expired one until its segment is dropped; see
+// [Windows.Retain].
 func (v View[K, V]) During(from, to time.Time) View[K, V] {
 	v.view.during(from, to)
 	return v

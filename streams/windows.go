@@ -10,8 +10,14 @@ import (
 	"github.com/levada-streams/levada/internal/model/layout"
 )
 
-// Windows says how records are grouped by event time, when a group closes, and what is emitted.
-// Times are whole milliseconds, counted from 1970.
+// Windows says how records are grouped by event time, when a group closes, and what is emitted. Times are whole milliseconds,
+// and no window starts before 1970, except the calendar window that holds its first moment.
+//
+// A window closes when the watermark reaches its end plus the grace. A sliding window includes its end, so the watermark must
+// be past that, and for a session past the gap too. Unless the windows are Final, every update is emitted.
+//
+// The kind, size, advance, unit and zone are part of the stored state: to change one, give the aggregate a new name or reset
+// the job. The grace, the retention and Final may change between runs, but a window that has been dropped does not come back.
 type Windows struct {
 	shape                             shape
 	size, advance                     time.Duration // a session's size is its gap
@@ -35,15 +41,21 @@ const maxHops = 100_000
 // Tumbling windows follow one another with no gap and no overlap.
 func Tumbling(size time.Duration) Windows { return Hopping(size, size) }
 
-// Hopping windows start every advance, and so overlap.
+// Hopping windows start every advance, and so overlap. A record costs one update for each of its windows, and may fall into at
+// most 100,000.
 func Hopping(size, advance time.Duration) Windows {
 	return Windows{shape: hopping, size: size, advance: advance}
 }
 
-// Sliding windows hold records that are at most size apart. One ends at each record, and one starts just after it.
+// Sliding windows hold records that are at most size apart. One ends at each record, and one starts 1 ms after it unless it
+// would be empty. A record costs one update for each of its windows, which are about twice as many as its key's records within
+// size.
 func Sliding(size time.Duration) Windows { return Windows{shape: sliding, size: size} }
 
 // Sessions are runs of a key's records, each at most gap from the next.
+//
+// When a record extends or links sessions, the old ones are deleted and then the new one is emitted, even if its bounds are the
+// same. Final sessions show that only when one is corrected.
 func Sessions(gap time.Duration) Windows { return Windows{shape: sessions, size: gap} }
 
 // Grace keeps each window open for that much longer, and is a cut-off: a record that is further behind its partition is late.
@@ -56,6 +68,10 @@ func (w Windows) Grace(d time.Duration) Windows {
 // Retain keeps a window for corrections, queries and joins until time is at least d past its start, or past a session's end.
 // The least is the size or gap plus the grace, which is also the default if a grace is stated. If none is, a window is
 // kept after it closes for 100 times its advance, size or gap, but for at least 10 minutes and at most 7 days.
+//
+// Windows are dropped in segments of half the retention, a minute at least, and no deletion is emitted. Tumbling and hopping
+// windows have narrower segments where their size allows, down to a 32nd of the retention. When a run ends time, the last
+// windows stay.
 func (w Windows) Retain(d time.Duration) Windows {
 	w.retain, w.retainIsSet = d, true
 	return w
@@ -63,6 +79,7 @@ func (w Windows) Retain(d time.Duration) Windows {
 
 // Final emits each window when it closes, in the order of the windows' ends. One that is corrected after that is emitted
 // again, whole, with the header [RevisionHeader]. Joins see a window only once it is emitted. Queries see open ones too.
+// A final result has none of its records' headers.
 func (w Windows) Final() Windows {
 	w.onlyLast = true
 	return w

@@ -18,6 +18,7 @@ import (
 type WindowStore[K, V any] struct{ timedStore[K, V] }
 
 // NewWindowStore declares a store that keeps a window until event time is retention past its start.
+// If several processors share it, the time of the slowest counts.
 func NewWindowStore[K, V any](t *Topology, name string, size, retention time.Duration) WindowStore[K, V] {
 	return WindowStore[K, V]{timedStore[K, V]{spec: newWindowStore(t, name, size, retention, typeFor[Windowed[K]](), unchosen[V]())}}
 }

@@ -6,7 +6,7 @@
 // While the database is down the rows wait in Kafka. A row that it refuses follows the topology's error policy.
 //
 // A value's fields, as encoding/json names them, go to the columns of the same names. A value that is no struct or map goes to
-// the column "value". Under streamtest nothing is written. docs/postgres.md has all the rules.
+// the column "value". Under streamtest nothing is written. docs/reference/postgres.md has all the rules.
 package postgres
 
 import (
