@@ -167,6 +167,10 @@ func (t *Task) confirmLoss(p record.Partition, loss error) error {
 }
 
 // handOver gives up a partition to its forwarding task. Only this task can: it holds the fence of the old reader.
+//
+// An input switches to forwarding in three steps, so that no record is lost or read twice. The tasks commit and close, and the
+// manifest records the switch. Each opens again, and commits HandedOver with its offset. The forwarding task of that
+// partition waits to see that, and goes on from the same offset.
 func (t *Task) handOver(l step.Located, p record.Partition) error {
 	offset, metadata, err := t.recall(l, p)
 	if err == nil && !metadata.HandedOver {

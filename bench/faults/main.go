@@ -1,10 +1,5 @@
 //go:build unix
 
-// Faults hurts real processes and checks the history, or with -soak checks that a node's
-// use of resources levels off. docs/trust.md gives the method.
-//
-//	go run ./bench/faults -faults 200 -seed 1
-//	go run ./bench/faults -soak 30m
 package main
 
 import (

@@ -19,7 +19,7 @@ import (
 	"github.com/levada-streams/levada/streams"
 )
 
-// These tests hold each row of the promise in docs/concepts.md to a plain batch computation.
+// These tests hold "The same result on every run", in docs/reference/guarantees.md, to a plain batch computation.
 
 const grace = 40
 

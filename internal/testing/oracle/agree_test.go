@@ -2,8 +2,8 @@ package oracle
 
 import "slices"
 
-// Each function here takes out of a history the causes of some differences that docs/migrating.md
-// lists. On what is left, Levada and Kafka Streams must be identical.
+// Each function here takes out of a history the causes of some differences that doc.go and docs/guides/kafka-streams.md
+// list. On what is left, Levada and Kafka Streams must be identical.
 
 // Kafka Streams passes null keys through left and outer joins.
 func noNullKeys(h history) history {
