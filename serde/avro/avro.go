@@ -3,6 +3,9 @@
 // Go types map to schemas as in github.com/iskorotkov/avro/v2, by `avro:"name"` tags. A record is read with the schema
 // whose id it holds, and resolved to the serde's. One is written with the serde's schema, which is registered
 // under TOPIC-value or TOPIC-key if it is not there. Stores and internal topics need no registry.
+//
+// The library writes a *big.Rat at the schema's scale and does not report lost digits, so round it first.
+// Importing this package sets the library's SkipNameValidation for the whole program, since registries hold names with hyphens.
 package avro
 
 import (

@@ -3,6 +3,9 @@
 //
 // A job waits out a registry that is down or refuses it, and shows that as its reason for waiting: no record is
 // skipped or made a dead letter for it. A record whose schema id the registry does not know is a record error.
+//
+// Under streamtest, serve a registry with franz-go's srfake. To encode or decode a topic's records outside a job,
+// call the serde's OnTopic.
 package registry
 
 import (

@@ -26,7 +26,8 @@ import (
 // columns. As a string it takes any key's text. For a stream from a table that has no primary key, it is struct{}.
 // Where a record has a schema, a decimal is a number, which a json.Number keeps exact, and a timestamp fits a time.Time.
 //
-// An event that a table cannot follow, such as a truncation, is a record error.
+// An event that a table cannot follow, such as a truncation, is a record error. The topic's Time and Adjust see the row.
+// For envelopes of another kind, write a Topic.Unwrap of your own.
 func Topic[K, V any](name string, r *registry.Client) streams.Topic[K, V] {
 	read, keys, rows := reader(name, (*schemaregistry.Client)(r), reflect.TypeFor[K]()), serde.JSON[K](), serde.JSON[V]()
 	unwrap := func(in streams.Record[[]byte, []byte]) (key streams.Maybe[K], row streams.Maybe[V], err error) {

@@ -4,9 +4,13 @@
 //
 // Only committed results are written, and each transaction also stores how far the sink has come, in the table levada_positions.
 // While the database is down the rows wait in Kafka. A row that it refuses follows the topology's error policy.
+// As a dead letter it is {"key":…,"value":…}, with any window_start, window_end and "deleted":true.
 //
 // A value's fields, as encoding/json names them, go to the columns of the same names. A value that is no struct or map goes to
-// the column "value". Under streamtest nothing is written. docs/reference/postgres.md has all the rules.
+// the column "value". Keys and values are taken that way whatever their serdes. Under streamtest nothing is written.
+//
+// If the topology has an OnError function, a refusal is final even when that function ends the job: the next run gets the same
+// error for the row, until the function lets it pass. docs/reference/postgres.md has the rules for columns and for changes to a job.
 package postgres
 
 import (

@@ -28,10 +28,12 @@ const redriven = ":redrive"
 
 // position is how far a table has come in one partition of a log.
 type position struct {
+	// log is the id of the repartition topic, in hexadecimal. The name of a sink in SQL ends with -postgres.
 	job, sink, log string
 	partition      int32
 	mode           string
 	// next is the offset below which all is settled, and last that of the last record among that.
+	// The job commits no later offset than next to Kafka.
 	next, last int64
 	// refused has the causes, by offset, of the rows that may not have reached the error policy yet. They are quoted
 	// in ASCII, which a database of any encoding takes.
@@ -39,7 +41,7 @@ type position struct {
 	spellings spellings
 	// closed says that another log has taken the table over. Then next never moves again.
 	closed bool
-	// accepted is set by the user, to go on although rows are lost or may come twice.
+	// accepted is set by the user, to go on although rows are lost or may come twice. The partition's next batch clears it.
 	accepted bool
 }
 

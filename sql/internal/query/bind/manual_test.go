@@ -13,7 +13,7 @@ import (
 )
 
 func TestTheManualListsEveryFunctionAndNoOther(t *testing.T) {
-	page, err := os.ReadFile("../../../../docs/sql-reference.md")
+	page, err := os.ReadFile("../../../../docs/reference/sql.md")
 	if err != nil {
 		t.Fatal(err)
 	}
