@@ -28,7 +28,7 @@ import (
 // acl has a name in which ID, IN, OUT and DEAD stand for a job's own. One that ends with * is a prefix.
 type acl struct{ operation, resource, name string }
 
-// acls are the lists in docs/security.md.
+// acls are the lists in docs/reference/kafka.md.
 var acls = map[string][]acl{
 	"run": {
 		{"Read", "Topic", "IN"}, {"Write", "Topic", "OUT"}, {"Create", "Topic", "OUT"}, {"Write", "Topic", "DEAD"}, {"Create", "Topic", "DEAD"},

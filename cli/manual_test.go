@@ -1,15 +1,10 @@
 package cli
 
 import (
-	"errors"
-	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
-
-	"go.yaml.in/yaml/v4"
 
 	"github.com/levada-streams/levada/internal/testing/kafkatest"
 	"github.com/levada-streams/levada/tools/manual"
@@ -26,22 +21,16 @@ var notRun = map[string]string{
 	"scrape_configs:":     "it is for Prometheus",
 	"go run ./bench":      "it takes minutes; the tests of bench run short ones",
 	"go run ./tools":      "it makes a release; the tests of tools/release do so",
+	"sha256sum":           inTheReleaseTest,
+	"tar -xzf levada_":    inTheReleaseTest,
+	"cd levada_":          inTheReleaseTest,
+	"export PATH=":        inTheReleaseTest,
+	"skopeo":              "it needs a registry; the tests of tools/release run the image",
+	"kubectl":             "it needs Kubernetes; the tests in deploy/schemas check what it would send",
 	"go test":             "it is a test run itself",
 }
 
-// givens are what a page takes for granted, besides the folder of examples and a broker at localhost:9092.
-var givens = map[string][]manual.Block{
-	"docs/upgrades.md": {{Language: "sh", Text: `
-		levada produce clicks examples/clicks/clicks.csv --brokers localhost:9092
-		levada run examples/clicks/clicks.yaml --brokers localhost:9092 --state-dir state --until-end`}},
-	"docs/errors.md": {
-		{File: "shop.yaml", Text: "{app: shop, on_error: {dead_letter: dead}, sources: {orders: {}}, steps: [map: value.cents + 1, to: out]}"},
-		{File: "orders.json", Text: `{"cents": null}`},
-		{Language: "sh", Text: `
-			levada produce orders orders.json --brokers localhost:9092
-			levada run shop.yaml --brokers localhost:9092 --state-dir state --until-end`},
-	},
-}
+const inTheReleaseTest = "it needs a release; the tests of tools/release make one, and run this block on it"
 
 // beforeSteps makes a whole pipeline of a block that has only steps.
 const beforeSteps = `app: manual
@@ -65,7 +54,7 @@ func TestManual(t *testing.T) {
 		t.Run(strings.ReplaceAll(strings.TrimPrefix(page.Path, "docs/"), "/", "-"), func(t *testing.T) {
 			t.Parallel()
 			sh := newShell(t)
-			for _, b := range slices.Concat(givens[page.Path], page.Blocks) {
+			for _, b := range page.Blocks {
 				t.Logf("%s:%d", page.Path, b.Line)
 				if b.File != "" {
 					save(sh, b)
@@ -111,8 +100,6 @@ func loadYAML(sh *shell, b manual.Block) {
 	switch {
 	case isNotRun(b.Text):
 	case strings.HasPrefix(b.File, "examples/functions/"): // only that program can load it, and the page has it do so
-	case strings.HasPrefix(b.Text, "apiVersion:"):
-		checkManifest(sh.t, b.Text)
 	case strings.HasSuffix(b.File, ".test.yaml"):
 		sh.levada("test", b.File).exits(sh.t, 0)
 	case b.File != "":
@@ -121,32 +108,6 @@ func loadYAML(sh *shell, b manual.Block) {
 		levada("check", writeFile(sh.t, "whole.yaml", b.Text)).exits(sh.t, 0)
 	default:
 		levada("check", writeFile(sh.t, "steps.yaml", beforeSteps+b.Text)).exits(sh.t, 0)
-	}
-}
-
-// checkManifest checks what it can without Kubernetes: the YAML, and the flags that the container is given.
-func checkManifest(t *testing.T, text string) {
-	containers := 0
-	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
-		var object struct {
-			Spec struct {
-				Template struct {
-					Spec struct{ Containers []struct{ Args []string } }
-				}
-			}
-		}
-		if err := decoder.Decode(&object); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			t.Fatal(err)
-		}
-		for _, c := range object.Spec.Template.Spec.Containers {
-			checkFlags(t, c.Args)
-			containers++
-		}
-	}
-	if containers == 0 {
-		t.Error("the manifest has no container")
 	}
 }
 

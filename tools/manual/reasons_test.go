@@ -33,7 +33,7 @@ func phrases(reason string) (fixed []string) {
 }
 
 func TestTheReasonsForWaitingAreThoseOfTheCode(t *testing.T) {
-	_, section, _ := strings.Cut(sources(t, "docs/production.md")["docs/production.md"], "## Why a job waits")
+	_, section, _ := strings.Cut(sources(t, "docs/guides/trouble.md")["docs/guides/trouble.md"], "## Why a job waits")
 	section, _, _ = strings.Cut(section, "\n## ")
 	var listed []string
 	for line := range strings.Lines(section) {
