@@ -28,7 +28,7 @@ const (
 	memoryHeap = 1024
 )
 
-// streamsSettings tune Kafka Streams for throughput. docs/benchmark-method.md gives the reasons.
+// streamsSettings tune Kafka Streams for throughput. bench/README.md gives the reasons.
 var streamsSettings = []string{
 	"processing.guarantee=exactly_once_v2",
 	"statestore.cache.max.bytes=0",

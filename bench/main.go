@@ -1,6 +1,6 @@
 // Bench measures what jobs cost on Levada, and some of them on Kafka Streams
 // and Flink too, against one broker, and checks every output. It needs Linux, for /proc.
-// docs/benchmark-method.md has the method.
+// bench/README.md has the method.
 //
 //	go run ./bench
 package main

@@ -11,7 +11,7 @@ import (
 	"github.com/levada-streams/levada/internal/model/record"
 )
 
-// auctionSite sets Levada beside Kafka Streams on Nexmark's queries. docs/nexmark.md has the method.
+// auctionSite sets Levada beside Kafka Streams on Nexmark's queries. bench/README.md has the method.
 var auctionSite = nexmarkBenchmark("Nexmark", nexmarkWorkload, raceQuery)
 
 // nexmarkBenchmark has a workload for each query, and reports the races of those that the options ask for.

@@ -14,7 +14,7 @@ import (
 	"strings"
 )
 
-// Page is the README or a file in docs.
+// Page is a README or a file in docs.
 type Page struct {
 	Path   string // from the repository's root, with slashes
 	Prose  string // all but the blocks
@@ -37,7 +37,7 @@ var fenced = regexp.MustCompile("(?ms)^```(\\S*) ?(\\S*)\n(.*?)^```$")
 // Read returns the pages of the repository at root.
 func Read(root string) ([]Page, error) {
 	paths := []string{"README.md"}
-	for _, pattern := range []string{"docs/*.md", "docs/*/*.md"} {
+	for _, pattern := range []string{"docs/*.md", "docs/*/*.md", "bench/README.md"} {
 		found, _ := fs.Glob(os.DirFS(root), pattern) // The patterns are valid.
 		paths = append(paths, found...)
 	}

@@ -1,5 +1,5 @@
 // Package flink has what it takes to run a script of Flink SQL on Kafka, exactly once and in one process.
-// docs/benchmark-method.md gives the reason for each setting.
+// bench/README.md gives the reason for each setting.
 package flink
 
 import (

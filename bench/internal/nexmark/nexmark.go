@@ -1,5 +1,5 @@
 // Package nexmark has the Nexmark benchmark's auction site and ten of its queries, each written
-// for Levada, for Kafka Streams, for Flink and as a plain computation. docs/nexmark.md has the method.
+// for Levada, for Kafka Streams, for Flink and as a plain computation. bench/README.md has the method.
 package nexmark
 
 import (
