@@ -14,7 +14,7 @@ import (
 	"strings"
 )
 
-// Page is a README or a file in docs.
+// Page is a file of the manual. The first is the README.
 type Page struct {
 	Path   string // from the repository's root, with slashes
 	Prose  string // all but the blocks
@@ -36,7 +36,7 @@ var fenced = regexp.MustCompile("(?ms)^```(\\S*) ?(\\S*)\n(.*?)^```$")
 
 // Read returns the pages of the repository at root.
 func Read(root string) ([]Page, error) {
-	paths := []string{"README.md"}
+	paths := []string{"README.md", "CHANGELOG.md", "CONTRIBUTING.md"}
 	for _, pattern := range []string{"docs/*.md", "docs/*/*.md", "bench/README.md"} {
 		found, _ := fs.Glob(os.DirFS(root), pattern) // The patterns are valid.
 		paths = append(paths, found...)
