@@ -33,7 +33,8 @@ type Config struct {
 
 	// Replication is how many replicas each topic gets that the job creates, sinks too. Zero means the brokers' default.
 	Replication int
-	// TopicSettings are Kafka's settings for the internal topics that the job creates, such as min.insync.replicas.
+	// TopicSettings are Kafka's settings for the internal topics that the job creates, such as min.insync.replicas,
+	// which its sinks get too.
 	// Those that would lose data are refused. Like Replication, they do not change a topic that exists.
 	TopicSettings map[string]string
 

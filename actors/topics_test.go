@@ -13,7 +13,7 @@ import (
 func TestTopicsAreCreatedAsConfigured(t *testing.T) {
 	t.Parallel()
 	j := newJobOn(t, rig.Fake(t, 3).ListenAddrs(), 1)
-	j.config.Replication, j.config.TopicSettings = 2, map[string]string{"max.message.bytes": "2000000", "segment.bytes": "9000000"}
+	j.config.Replication, j.config.TopicSettings = 2, map[string]string{"max.message.bytes": "2000000", "segment.bytes": "9000000", "min.insync.replicas": "2"}
 	top, _ := j.counting()
 	j.finish(top)
 
@@ -27,7 +27,7 @@ func TestTopicsAreCreatedAsConfigured(t *testing.T) {
 		rig.Must(t, err)
 		is, err := j.TopicConfig(j.Ctx, topic)
 		rig.Must(t, err)
-		if len(replicas) != 2 || is["max.message.bytes"] == "2000000" != want.largest || is["segment.bytes"] == "9000000" != want.segment {
+		if len(replicas) != 2 || is["min.insync.replicas"] != "2" || is["max.message.bytes"] == "2000000" != want.largest || is["segment.bytes"] == "9000000" != want.segment {
 			t.Errorf("%s has replicas %v and settings %v", topic, replicas, is)
 		}
 	}

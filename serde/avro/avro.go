@@ -4,7 +4,7 @@
 // whose id it holds, and resolved to the serde's. One is written with the serde's schema, which is registered
 // under TOPIC-value or TOPIC-key if it is not there. Stores and internal topics need no registry.
 //
-// The library writes a *big.Rat at the schema's scale and does not report lost digits, so round it first.
+// A *big.Rat with more digits after the point than the schema's scale is refused.
 // Importing this package sets the library's SkipNameValidation for the whole program, since registries hold names with hyphens.
 package avro
 
@@ -58,6 +58,8 @@ type codec[T any] struct {
 	schema *avroschema.Schema
 	bound  library.Schema // the same, for api
 	api    library.API
+	// decimals says that the schema has one.
+	decimals bool
 }
 
 func newCodec[T any](r *registry.Client, text string) (*codec[T], error) {
@@ -74,7 +76,7 @@ func newCodec[T any](r *registry.Client, text string) (*codec[T], error) {
 	}
 	// Check has seen that each length is true before the Avro library allocates it.
 	api := library.Config{MaxByteSliceSize: -1, DisableBlockSizeHeader: true}.Freeze()
-	return &codec[T]{(*schemaregistry.Client)(r), text, schema, bound, api}, nil
+	return &codec[T]{(*schemaregistry.Client)(r), text, schema, bound, api, hasDecimals(bound)}, nil
 }
 
 func (c *codec[T]) onTopic(topic string, key bool) (serde.Serde[T], error) {
@@ -115,7 +117,7 @@ func (c *codec[T]) decode(topic string, key bool, data []byte) (v T, err error) 
 }
 
 func (c *codec[T]) append(dst []byte, v T) ([]byte, error) {
-	datum, err := c.api.Marshal(c.bound, v)
+	datum, err := c.marshal(v)
 	return append(dst, datum...), err
 }
 
@@ -137,7 +139,7 @@ func (c *codec[T]) unmarshal(datum []byte) (v T, err error) {
 }
 
 func (c *codec[T]) save(dst []byte, v T) ([]byte, error) {
-	datum, err := c.api.Marshal(c.bound, v)
+	datum, err := c.marshal(v)
 	if err != nil {
 		return nil, err
 	}

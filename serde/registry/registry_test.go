@@ -79,6 +79,24 @@ func TestAvroRecordsAndStateOutliveTheirSchema(t *testing.T) {
 	equal(t, must(now.Decode(must(old.Encode(nil, value)))).String(), "19.9900 EUR gift")
 }
 
+func TestAvroRefusesADecimalThatItWouldCut(t *testing.T) {
+	_, client := newRegistry(t)
+	const cents = `{"type":"bytes","logicalType":"decimal","precision":9,"scale":2}`
+	orders := must(avro.Value[oldOrder](client, orderV1))
+	lists := must(avro.Value[map[string][]*big.Rat](client, `{"type":"map","values":{"type":"array","items":`+cents+`}}`))
+	for sum, fits := range map[string]bool{"19.99": true, "-20": true, "19.999": false, "-0.001": false, "1/3": false} {
+		n, _ := new(big.Rat).SetString(sum)
+		_, stored := orders.Encode(nil, oldOrder{Sum: n})
+		_, sent := must(orders.OnTopic("orders", false)).Encode(nil, oldOrder{Sum: n})
+		_, nested := lists.Encode(nil, map[string][]*big.Rat{"a": {big.NewRat(1, 2), n}})
+		for _, err := range []error{stored, sent, nested} {
+			if (err == nil) != fits || !fits && !strings.Contains(err.Error(), "round it first") {
+				t.Errorf("%s: %v", sum, err)
+			}
+		}
+	}
+}
+
 func TestKeysWithDifferentIDsAreOneKey(t *testing.T) {
 	fake, client := newRegistry(t)
 	keys, orders := must(avro.Key[account](client, accountV1)), must(avro.Value[order](client, orderV2))

@@ -52,7 +52,7 @@ func harmOf(key, value string, replication int) string {
 // create makes a topic of the layout. A store's own settings outrank the job's.
 func (j *Job) create(ctx context.Context, l *Layout, t graph.Topic) error {
 	if !t.Internal {
-		_, err := j.Client.CreateTopic(ctx, t.Name, t.Partitions, t.Config)
+		_, err := j.Client.CreateTopic(ctx, t.Name, t.Partitions, j.asDurable(t.Config))
 		return err
 	}
 	chosen, settings := map[string]string{}, maps.Clone(t.Config)
@@ -69,6 +69,19 @@ func (j *Job) create(ctx context.Context, l *Layout, t graph.Topic) error {
 	return j.refuseSettings(ctx, t) // the brokers' defaults stand in for any that they have refused
 }
 
+// asDurable adds to the settings of a topic for users the job's own that keep committed records. Otherwise a result could
+// be lost while the state that has counted it survives.
+func (j *Job) asDurable(settings map[string]string) map[string]string {
+	all := map[string]string{}
+	for _, key := range []string{"min.insync.replicas", "unclean.leader.election.enable"} {
+		if value, set := j.TopicSettings[key]; set {
+			all[key] = value
+		}
+	}
+	maps.Copy(all, settings)
+	return all
+}
+
 // PrepareLateTopic creates the topic for parked records before the first is written. A job that has none never needs it.
 func (j *Job) PrepareLateTopic(ctx context.Context, l *Layout, outputs []record.Output) error {
 	if j.lateTopic.Load() || !slices.ContainsFunc(outputs, func(o record.Output) bool { return o.Partition.Topic == l.Late }) {
@@ -76,7 +89,7 @@ func (j *Job) PrepareLateTopic(ctx context.Context, l *Layout, outputs []record.
 	}
 	topics, err := j.Client.Topics(ctx, l.Late)
 	if err == nil && topics[l.Late].Partitions == 0 {
-		_, err = j.Client.CreateTopic(ctx, l.Late, 1, map[string]string{"retention.ms": "-1"})
+		_, err = j.Client.CreateTopic(ctx, l.Late, 1, j.asDurable(map[string]string{"retention.ms": "-1"}))
 	}
 	j.lateTopic.Store(err == nil)
 	return err
