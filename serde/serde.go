@@ -9,8 +9,6 @@ package serde
 import (
 	"fmt"
 	"reflect"
-	"slices"
-	"strings"
 
 	"github.com/levada-streams/levada/internal/model/direct"
 )
@@ -29,8 +27,6 @@ func init() {
 
 func (s Serde[T]) inside() any { return s.funcs }
 
-const unnamed = "custom"
-
 // New makes a Serde from two functions, which must be safe for concurrent use.
 //
 // format is a short, stable name for the encoding, "custom" if empty. It is
@@ -43,7 +39,7 @@ const unnamed = "custom"
 // whatever it keeps. Either may be nil if values only go the other way.
 func New[T any](format string, enc func(dst []byte, v T) ([]byte, error), dec func(data []byte) (T, error)) Serde[T] {
 	if format == "" {
-		format = unnamed
+		format = direct.Unnamed
 	}
 	return Serde[T]{format: format, funcs: &direct.Funcs[T]{Encode: enc, Decode: dec}}
 }
@@ -66,17 +62,6 @@ func (s Serde[T]) OnTopic(topic string, key bool) (Serde[T], error) {
 // Format names the encoding, such as "string", "long" or "json".
 // It is empty only for the zero Serde.
 func (s Serde[T]) Format() string { return s.format }
-
-// Same reports whether two Serdes are known to give the same bytes: their formats have the same name, or one is a copy of the other.
-func (s Serde[T]) Same(other Serde[T]) bool {
-	return s.format == other.format && (s.funcs == other.funcs || isNamed(s.format))
-}
-
-//go:noinline
-func isNamed(format string) bool {
-	words := strings.FieldsFunc(format, func(c rune) bool { return strings.ContainsRune(" ,?", c) }) // one may wrap another
-	return !slices.Contains(words, unnamed)
-}
 
 // Encode appends v to dst and returns the result, which the caller owns.
 // On success that is never nil, which Kafka would take for a deletion.

@@ -3,6 +3,8 @@ package streams
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/levada-streams/levada/internal/model/direct"
 	"github.com/levada-streams/levada/internal/model/graph"
@@ -43,10 +45,9 @@ type codec struct {
 	// onTopic is nil if the bytes are the same on every topic.
 	onTopic func(topic string, key bool) (*codec, error)
 
-	// A codec that was made from a serde.Serde has that, and its Same. One that was made by around has its inner codec.
-	serde     any
-	sameSerde func(other any) bool
-	wraps     *codec
+	// A codec that was made from a serde.Serde has that. One that was made by around has its inner codec.
+	serde any
+	wraps *codec
 
 	// These are set on one task's copy for a store of aggregates.
 	dropped  [][]string
@@ -75,10 +76,6 @@ func codecOf[T any](s serde.Serde[T]) *codec {
 			form, err := s.OnTopic(topic, key)
 			return codecOf(form), err
 		},
-		sameSerde: func(other any) bool {
-			typed, _ := other.(serde.Serde[T])
-			return s.Same(typed)
-		},
 	}
 }
 
@@ -89,16 +86,11 @@ func unchosen[T any]() *codec { return &codec{goType: typeFor[T]()} }
 
 func (c *codec) chosen() bool { return c.format != "" }
 
-// same reports whether two codecs are known to give the same bytes.
+// same reports whether two codecs are known to give the same bytes: their formats have the same name, or one's serde is a copy of the other's.
 func (c *codec) same(other *codec) bool {
-	switch {
-	case c == other || !c.chosen() || !other.chosen():
-		return c.format == other.format
-	case c.serde != nil && other.serde != nil:
-		return c.sameSerde(other.serde)
-	}
-	// Neither is a copy of the other, so the names of their formats decide.
-	return serde.New[ref](c.format, nil, nil).Same(serde.New[ref](other.format, nil, nil))
+	words := strings.FieldsFunc(c.format, func(r rune) bool { return strings.ContainsRune(" ,?", r) }) // one format may wrap another
+	return c.format == other.format &&
+		(c == other || !slices.Contains(words, direct.Unnamed) || c.serde != nil && other.serde != nil && direct.Of(c.serde) == direct.Of(other.serde))
 }
 
 // codecFor returns given, or if that is unchosen the codec that its type has in t.

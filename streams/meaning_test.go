@@ -115,7 +115,4 @@ func TestKeySerdesWithNoNameAreNotTakenForOne(t *testing.T) {
 	if got := len(streamtest.Read(d, out)); got != 30 {
 		t.Errorf("%d of 30 records found their row", got)
 	}
-	if !left.Key.Same(left.Key) || !serde.String().Same(serde.String()) {
-		t.Error("a serde is not the same as itself")
-	}
 }

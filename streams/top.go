@@ -7,11 +7,9 @@ import (
 	"math"
 	"reflect"
 
+	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/layout"
 )
-
-// MaxTop is the most rows that [Top] keeps of a group.
-const MaxTop = 1000
 
 // Ranked is a row of [Top], with its place in its group, from 1.
 type Ranked[V any] struct {
@@ -79,8 +77,8 @@ func top(t *table, name string, r ranking, ranked *goType, parts func(ref) (*int
 	switch {
 	case r.score == nil:
 		topology.mistake("the ranking of %q is the zero value, or was given a nil function", name)
-	case r.n < 1 || r.n > MaxTop:
-		topology.mistake("%q cannot keep the best %d rows; give a number from 1 to %d", name, r.n, MaxTop)
+	case r.n < 1 || r.n > graph.MaxTop:
+		topology.mistake("%q cannot keep the best %d rows; give a number from 1 to %d", name, r.n, graph.MaxTop)
 	}
 	keys, values := codecFor(topology, t.flow.key), codecFor(topology, t.flow.value)
 	ranks := rank(contend(t, r, keys, values, name+"-ranking"), t, r, keys, values, name+"-ranking")

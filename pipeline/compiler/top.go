@@ -2,15 +2,15 @@ package compiler
 
 import (
 	"github.com/levada-streams/levada/internal/lang/expression"
+	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/plan"
-	"github.com/levada-streams/levada/streams"
 )
 
 func topStep(s *step) *flow {
 	in, fields := s.input(), s.body.Fields("n", "by", "per", "order")
 	order, _ := fields.Get("order").Choice("descending", "ascending")
 	top := plan.Top{
-		N:     fields.Need("n", "how many rows to keep").Count(streams.MaxTop),
+		N:     fields.Need("n", "how many rows to keep").Count(graph.MaxTop),
 		By:    s.onInput(fields.Need("by", "the expression to rank the rows by"), expression.OfRow),
 		Per:   s.onInput(fields.Get("per"), expression.OfRow),
 		Least: order == "ascending",

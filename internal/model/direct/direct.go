@@ -14,3 +14,6 @@ type Funcs[T any] struct {
 
 // Of returns the *Funcs[T] of a Serde[T], which is nil for the zero one. Package serde sets it.
 var Of func(serde any) any
+
+// Unnamed is the format of a Serde that was given none.
+const Unnamed = "custom"

@@ -12,6 +12,9 @@ import (
 // It leaves room for framing under Kafka's default limit of 1 MiB.
 const MaxRecord = 1_000_000
 
+// MaxTop is the most rows that a top keeps of a group.
+const MaxTop = 1000
+
 // Runtime is what a task offers its operators. Only the task's goroutine uses it.
 //
 // Work is done in units, each of which happens whole or not at all: one input record is a
