@@ -50,8 +50,59 @@ func (r release) build(ctx context.Context, platform string) error {
 	if err != nil {
 		return err
 	}
-	files["levada"], files["README.md"] = binary, filepath.Join(r.source, "README.md")
-	return pack(r.dist, r.name(platform), files)
+	companions, err := r.companions(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range companions {
+		files[name] = filepath.Join(r.source, name)
+	}
+	files["levada"] = binary
+	return r.writeArchive(platform, files)
+}
+
+// companions lists what goes with the binary: the manual, the examples that its commands run, and the files for deploying.
+// It asks git, so that a secret or a state folder that someone has left among them is not published.
+func (r release) companions(ctx context.Context) ([]string, error) {
+	cmd := exec.CommandContext(ctx, "git", "ls-files", "-z", "README.md", "CHANGELOG.md", "api", "docs", "examples",
+		"deploy/kubernetes", "deploy/prometheus", "deploy/grafana")
+	cmd.Dir, cmd.Stderr = r.source, os.Stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("git ls-files: %w", err)
+	}
+	return strings.FieldsFunc(string(out), func(c rune) bool { return c == 0 }), nil
+}
+
+// writeArchive writes NAME.tar.gz, which unpacks to the folder NAME. files has the path of each, by its name in there.
+func (r release) writeArchive(platform string, files map[string]string) error {
+	content := tree{}
+	for name, path := range files {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		e := plain(data)
+		if name == "levada" {
+			e.mode = 0o755
+		}
+		content[r.name(platform)+"/"+name] = e
+	}
+	archive, err := content.pack()
+	if err == nil {
+		archive, err = zip(archive)
+	}
+	if err != nil {
+		return err
+	}
+	return r.write(r.name(platform)+".tar.gz", archive)
+}
+
+func (r release) write(name string, data []byte) error {
+	if err := os.MkdirAll(r.dist, 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(r.dist, name), data, 0o644)
 }
 
 var licence = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice|patents)([.-].*)?$`)
@@ -84,9 +135,9 @@ func (r release) licences(ctx context.Context, platform string) (map[string]stri
 	return files, nil
 }
 
-// writeChecksums lists the version's archives in the form that sha256sum checks, those of earlier calls too.
+// writeChecksums lists the version's archives and its image in the form that sha256sum checks, those of earlier calls too.
 func (r release) writeChecksums() error {
-	paths, err := filepath.Glob(filepath.Join(r.dist, r.name("*")+".tar.gz"))
+	paths, err := filepath.Glob(filepath.Join(r.dist, r.name("*.tar*")))
 	if len(paths) == 0 {
 		return err
 	}
@@ -98,5 +149,5 @@ func (r release) writeChecksums() error {
 		}
 		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(archive), filepath.Base(path))
 	}
-	return os.WriteFile(filepath.Join(r.dist, r.name("checksums.txt")), sums, 0o644)
+	return r.write(r.name("checksums.txt"), sums)
 }

@@ -3,16 +3,18 @@
 package main
 
 import (
-	"crypto/sha256"
 	"debug/elf"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+
+	"github.com/levada-streams/levada/tools/manual"
 )
 
 const (
@@ -22,16 +24,17 @@ const (
 
 // shell runs commands in one folder, with more variables.
 type shell struct {
-	t   *testing.T
-	dir string
-	env []string
+	t        *testing.T
+	dir      string
+	env      []string
+	confined *syscall.SysProcAttr
 }
 
 func (s shell) run(name string, args ...string) string {
 	s.t.Helper()
 	var complaints strings.Builder
 	cmd := exec.CommandContext(s.t.Context(), name, args...)
-	cmd.Dir, cmd.Stderr = s.dir, &complaints
+	cmd.Dir, cmd.Stderr, cmd.SysProcAttr = s.dir, &complaints, s.confined
 	cmd.Env = append(cmd.Environ(), s.env...)
 	out, err := cmd.Output()
 	if err != nil {
@@ -50,16 +53,43 @@ func outside(t *testing.T) (source string, s shell) {
 	return source, shell{t: t, dir: t.TempDir()}
 }
 
-// try has an installed binary say its version and run the README's job.
+// firstBlock returns the first shell block of a page that starts in a certain way and shows its output.
+func firstBlock(t *testing.T, source, path, start string) manual.Block {
+	pages, err := manual.Read(source)
+	must(t, err)
+	for _, page := range pages {
+		for _, b := range page.Blocks {
+			if page.Path == path && strings.HasPrefix(b.Text, start) && b.Output != "" {
+				return b
+			}
+		}
+	}
+	t.Fatalf("%s shows no output of a command that starts with %q", path, start)
+	return manual.Block{}
+}
+
+// shows checks that output has what a page says, in which … stands for anything. White space does not count.
+func shows(t *testing.T, output, page string) {
+	t.Helper()
+	squeeze := func(s string) string { return strings.Join(strings.Fields(s), "") }
+	if !regexp.MustCompile(strings.ReplaceAll(regexp.QuoteMeta(squeeze(page)), "…", ".*")).MatchString(squeeze(output)) {
+		t.Errorf("it printed:\n%s\nand the page says:\n%s", output, page)
+	}
+}
+
+// try has an installed binary say its version and run the README's job, whose files must be in the shell's folder.
 func (s shell) try(binary, source string) {
 	s.t.Helper()
 	if got := s.run(binary, "version"); !strings.HasPrefix(got, "levada "+version+" go") {
 		s.t.Errorf("the version is %q", got)
 	}
-	must(s.t, os.CopyFS(filepath.Join(s.dir, "job"), os.DirFS(filepath.Join(source, "examples/clicks"))))
-	if got := s.run(binary, "run", "job/clicks.yaml", "--input", "clicks=job/clicks.csv"); !strings.Contains(got, `"key":"/home","value":{"clicks":2,`) {
-		s.t.Errorf("the job printed:\n%s", got)
+	const inAClone = "go run ./cmd/levada "
+	job := firstBlock(s.t, source, "README.md", inAClone)
+	var args []string
+	for _, word := range regexp.MustCompile(`"[^"]*"|[^\s\\]+`).FindAllString(strings.TrimPrefix(job.Text, inAClone), -1) {
+		args = append(args, strings.Trim(word, `"`))
 	}
+	shows(s.t, s.run(binary, args...), job.Output)
 }
 
 func TestInstallFromAnArchive(t *testing.T) {
@@ -67,17 +97,19 @@ func TestInstallFromAnArchive(t *testing.T) {
 	// With the caller's flags in place of a release's, what has been compiled for other tests serves here too.
 	r, host := release{version: version, source: source, dist: s.dir, goFlags: os.Getenv("GOFLAGS")}, runtime.GOOS+"/"+runtime.GOARCH
 	must(t, r.build(t.Context(), host))
+	must(t, r.writeImage())
 	must(t, r.writeChecksums())
 
-	name := fmt.Sprintf("levada_%s_%s_%s", version, runtime.GOOS, runtime.GOARCH)
-	archive, err := os.ReadFile(filepath.Join(s.dir, name+".tar.gz"))
-	must(t, err)
-	if got, want := s.run("cat", "levada_"+version+"_checksums.txt"), fmt.Sprintf("%x  %s.tar.gz", sha256.Sum256(archive), name); got != want {
-		t.Errorf("the checksums are %q, want %q", got, want)
+	steps := firstBlock(t, source, "docs/install.md", "sha256sum")
+	here := []string{"v1.2.3", version, "linux_amd64", runtime.GOOS + "_" + runtime.GOARCH}
+	if runtime.GOOS == "darwin" {
+		here = append(here, "sha256sum", "shasum -a 256")
 	}
-	s.run("tar", "-xzf", name+".tar.gz")
-	s.run("ls", name+"/README.md", name+"/licenses/go/LICENSE", name+"/licenses/go.etcd.io/bbolt/LICENSE")
-	binary := filepath.Join(s.dir, name, "levada")
+	shows(t, s.run("sh", "-ec", strings.NewReplacer(here...).Replace(steps.Text)), steps.Output)
+
+	s.dir = filepath.Join(s.dir, r.name(host))
+	s.run("ls", "README.md", "docs/install.md", "deploy/kubernetes/kustomization.yaml", "licenses/go/LICENSE", "licenses/go.etcd.io/bbolt/LICENSE")
+	binary := filepath.Join(s.dir, "levada")
 	s.try(binary, source)
 	if runtime.GOOS == "linux" {
 		file, err := elf.Open(binary)
@@ -86,13 +118,40 @@ func TestInstallFromAnArchive(t *testing.T) {
 		if slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP || p.Type == elf.PT_DYNAMIC }) {
 			t.Error("the binary is not static")
 		}
+		t.Run("image", func(t *testing.T) { tryImage(t, r) })
 	}
+}
+
+// daily needs a time zone: the day in Auckland starts at 11:00 UTC in March.
+const daily = `SELECT date_trunc('day', "at", 'Pacific/Auckland') AS day, count(*) FROM clicks GROUP BY 1`
+
+// tryImage unpacks the image's layer and runs its entry point. Only root can do so as a container would:
+// as the image's user, and with no other files in sight.
+func tryImage(t *testing.T, r release) {
+	image, dir := readImage(t, r)[runtime.GOARCH], t.TempDir()
+	must(t, os.Chmod(dir, 0o755))
+	s := shell{t: t, dir: dir}
+	must(t, os.WriteFile(filepath.Join(dir, "layer.tar.gz"), image.layer, 0o600))
+	s.run("tar", "--numeric-owner", "-xpzf", "layer.tar.gz")
+	s.run("ls", imageHome+"/licenses/go/LICENSE", imageHome+"/licenses/go.etcd.io/bbolt/LICENSE")
+
+	user := image.user(t)
+	binary := image.Config.Entrypoint[0]
+	if os.Getuid() == 0 {
+		s.dir, s.env = image.Config.WorkingDir, append(image.Config.Env, "TMPDIR=", "ZONEINFO=")
+		s.confined = &syscall.SysProcAttr{Chroot: dir, Credential: &syscall.Credential{Uid: user, Gid: user}}
+	} else {
+		s.dir, binary = filepath.Join(dir, image.Config.WorkingDir), filepath.Join(dir, binary)
+	}
+	s.try(binary, r.source)
+	shows(t, s.run(binary, "sql", daily, "--input", "clicks=examples/clicks/clicks.csv"), "2026-03-01T11:00:00")
 }
 
 func TestInstallWithGo(t *testing.T) {
 	source, s := outside(t)
 	s.env = publish(t, source)
 	s.run("go", "install", module+"/cmd/levada@latest")
+	must(t, os.CopyFS(filepath.Join(s.dir, "examples"), os.DirFS(filepath.Join(source, "examples"))))
 	s.try(filepath.Join(s.run("go", "env", "GOBIN"), "levada"), source)
 
 	s.dir = t.TempDir()

@@ -1,8 +1,15 @@
-// Release builds the archives of a release, and their checksums, in the folder dist:
+// Release builds the archives of a release, its container image and their checksums, in the folder dist.
+// Run it in a clean checkout of the tagged commit:
 //
 //	go run ./tools/release v1.2.3 [OS/ARCH...]
 //
 // It builds for every platform unless some are named. For Windows it only checks that the code compiles.
+// It needs Go and git, and no container engine. One commit and one version of Go always give the same bytes.
+//
+// The image's root certificates are those of golang.org/x/crypto/x509roots/fallback, so update that module before a release.
+//
+// With LEVADA_TEST_INSTALL=1, this package's tests run this machine's archive and image, and try go install and go get
+// from a local git repository. They need no network once the dependencies are downloaded.
 package main
 
 import (
@@ -58,6 +65,9 @@ func run(ctx context.Context, args []string) error {
 		if err := r.build(ctx, platform); err != nil {
 			return fmt.Errorf("%s: %w", platform, err)
 		}
+	}
+	if err := r.writeImage(); err != nil {
+		return fmt.Errorf("the image: %w", err)
 	}
 	return r.writeChecksums()
 }
