@@ -32,6 +32,7 @@ type Config struct {
 	SASL sasl.Login
 
 	// Replication is how many replicas each topic gets that the job creates, sinks too. Zero means the brokers' default.
+	// If that is 1 although there are more brokers, it means up to 3, and with 3 a min.insync.replicas of 2.
 	Replication int
 	// TopicSettings are Kafka's settings for the internal topics that the job creates, such as min.insync.replicas,
 	// which its sinks get too.

@@ -35,7 +35,7 @@ type Config struct {
 	SASL     func(*sarama.Config) // sets the login up; nil means none
 	// Impatient makes calls fail, with an error that is Permanent, rather than wait out an outage however long.
 	Impatient bool
-	// Replication is how many replicas a created topic gets. Zero means the brokers' default.
+	// Replication is how many replicas a created topic gets. Zero means the brokers' default, or up to 3 if that is 1.
 	Replication int16
 	// Compression names the codec for writes. Empty means none.
 	Compression string

@@ -66,8 +66,12 @@ func (c *Client) CreateTopic(ctx context.Context, name string, partitions int, c
 	}
 	for {
 		err = c.onController(ctx, what, func(b *sarama.Broker) error {
+			chosen, err := c.replicated(b, name, detail)
+			if err != nil {
+				return err
+			}
 			response, err := b.CreateTopics(&sarama.CreateTopicsRequest{
-				Version: 4, Timeout: brokerTimeout, TopicDetails: map[string]*sarama.TopicDetail{name: detail},
+				Version: 4, Timeout: brokerTimeout, TopicDetails: map[string]*sarama.TopicDetail{name: chosen},
 			})
 			if err != nil {
 				return err
