@@ -59,6 +59,9 @@ func aggregateWindows(s *flow, op, name string, w Windows, windowed *goType, f *
 	if problem := w.problem(); problem != "" {
 		t.mistake("the windows of %q make no sense: %s", name, problem)
 	}
+	if w.calendar != nil {
+		w.calendar.refuseCutting(s, name)
+	}
 	keys, values := codecFor(t, in.key), codecFor(t, f.sums)
 	store := t.addStore(&graph.Store{
 		Name: name, Kind: "windows", Window: w.stored(), Formats: formatsOf(keys, values), Meaning: meaningOf(keys, values), Segmented: true, Answer: times.layout.Answer,
@@ -74,7 +77,7 @@ func aggregateWindows(s *flow, op, name string, w Windows, windowed *goType, f *
 	}
 	kept := &windowTable{
 		windowKeys: windowKeys{windowed, keys}, layout: times.layout, keepAfter: times.keepAfter, final: w.onlyLast, updates: !w.onlyLast,
-		shared: w.shape != sliding && w.shape != sessions, users: []*graph.Node{n},
+		shared: w.shape != sliding && w.shape != sessions, users: []*graph.Node{n}, of: &w,
 	}
 	rows := windowRows(t, store, kept, values)
 	n.Wire = func(rt graph.Runtime, next func(int) []any) []any {

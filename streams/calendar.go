@@ -30,8 +30,8 @@ const (
 // With no grace stated, a window takes corrections for 7 days after its end, and is then dropped. [Windows.Retain] takes their
 // size to be 1, 7, 28, 90 or 365 times 24 hours: months with Retain(88 * 24 * time.Hour) are kept for 60 days after they end.
 //
-// The result of an earlier window counts whole, at the time of its latest record. So hours add up to the right days only in a
-// zone whose days start on UTC's hours.
+// The result of an earlier window counts whole. So earlier tumbling or calendar windows that these would cut through are
+// refused, such as UTC's hours before India's days, or weeks before months.
 //
 // Zones come from the machine's database, or from the one in the program if it has none. When a country changes its rules,
 // update all nodes before the change: a window that began under the old rules, and ends at another time under the new ones,
@@ -67,6 +67,35 @@ var calendarUnits = map[CalendarUnit]struct{ days, months, leastDays int }{
 
 // calendarSpread allows for a month of 31 days in which a zone also crosses the date line.
 const calendarSpread = 5 * 24 * 3600_000
+
+// refuseCutting notes a mistake if the calendar's windows, called name, begin in the middle of those whose results they take in.
+func (c *calendar) refuseCutting(in *flow, name string) {
+	t := in.topology()
+	for _, n := range in.results() {
+		if m := t.makers[n]; m != nil && m.of != nil && c.problem == "" {
+			if at, cuts := c.cuts(m.of); cuts {
+				t.mistake("a %s of %q starts at %s, inside a window of %q, whose result would count on the wrong side; "+
+					"give that one windows which end there too, such as 15 minutes or days of the same zone",
+					c.unit, name, time.UnixMilli(at).UTC().Format(time.RFC3339), m.windows.Name)
+			}
+		}
+	}
+}
+
+// cuts looks at two fixed years, in summer and winter, so that the answer does not depend on when it is asked.
+func (c *calendar) cuts(earlier *Windows) (at int64, cuts bool) {
+	size := earlier.timing().size
+	if earlier.shape != hopping || earlier.advance != earlier.size || earlier.problem() != "" {
+		return 0, false
+	}
+	for month := range 24 {
+		at = c.bounds.Window(time.Date(2025, time.Month(1+month), 15, 0, 0, 0, 0, time.UTC).UnixMilli()).Start
+		if earlier.calendar == nil && at%size != 0 || earlier.calendar != nil && earlier.calendar.bounds.Window(at).Start != at {
+			return at, true
+		}
+	}
+	return 0, false
+}
 
 // addToCalendar is the adder of calendar windows.
 func (o *windowing) addToCalendar(r *arrival) (late bool, err error) {

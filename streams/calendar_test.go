@@ -245,3 +245,28 @@ func checkCalendarUnderChaos(t *testing.T, seed uint64) {
 		t.Errorf("%d records were late", late)
 	}
 }
+
+func TestCalendarWindowsMayNotCutThroughEarlierOnes(t *testing.T) {
+	const india, newYork = "Asia/Kolkata", "America/New_York"
+	for i, c := range []struct {
+		first, then streams.Windows
+		refused     bool
+	}{
+		{streams.Tumbling(time.Hour), streams.Calendar(streams.Day, india), true},
+		{streams.Tumbling(30 * time.Minute), streams.Calendar(streams.Day, india), false},
+		{streams.Tumbling(time.Hour), streams.Calendar(streams.Day, newYork), false},
+		{streams.Tumbling(2 * time.Hour), streams.Calendar(streams.Day, newYork), true},
+		{streams.Tumbling(24 * time.Hour), streams.Calendar(streams.Month, newYork), true},
+		{streams.Calendar(streams.Day, ""), streams.Calendar(streams.Month, newYork), true},
+		{streams.Calendar(streams.Day, india), streams.Calendar(streams.Year, india), false},
+		{streams.Calendar(streams.Week, ""), streams.Calendar(streams.Month, ""), true},
+	} {
+		top := streams.NewTopology()
+		first := streams.CountWindows(streams.ReadStream(top, streams.Topic[string, string]{Name: "in"}), "first", c.first)
+		byKey := streams.KeyBy(first.Updates(), func(w streams.Windowed[string], _ int64) string { return w.Key })
+		streams.CountWindows(byKey, "then", c.then)
+		if _, err := graph.Of(top); (err != nil) != c.refused || c.refused && !strings.Contains(err.Error(), `inside a window of "first"`) {
+			t.Errorf("case %d: %v", i, err)
+		}
+	}
+}

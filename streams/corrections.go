@@ -24,6 +24,7 @@ type maker struct {
 	askForOld func()
 	// windows is the store of its results, if they are a windowed table's.
 	windows *graph.Store
+	of      *Windows // nil unless an aggregate made those
 }
 
 func (t *Topology) addMaker(n *graph.Node, m *maker) *maker {
@@ -94,7 +95,7 @@ func (t *table) asStream(op string, values *codec, convert func(next emit) emit)
 	n, windows := &graph.Node{Op: op}, t.rows.windows
 	m := new(maker)
 	if windows != nil {
-		m = t.flow.topology().addMaker(n, &maker{often: windows.updates, askForOld: t.rows.askForOld, windows: t.rows.store})
+		m = t.flow.topology().addMaker(n, &maker{often: windows.updates, askForOld: t.rows.askForOld, windows: t.rows.store, of: windows.of})
 	}
 	out := then(t.flow, n, func(at scope, next emit) emitChange {
 		next = convert(next)

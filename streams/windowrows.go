@@ -41,6 +41,7 @@ func (k windowKeys) joiner() func(inner []byte, w layout.Window) (ref, error) {
 
 // windowTable is what sets a windowed table's store apart: rows are placed by their inner key, and expire.
 type windowTable struct {
+	of *Windows // nil unless an aggregate fills it
 	windowKeys
 	layout    layout.Windows // of a new store
 	keepAfter int64          // how long after its end a window may be dropped
