@@ -421,6 +421,15 @@ job.sql:17:32: "w" is a sink, which cannot be read: give its query to a view, an
 job.sql:18:1: a query on its own has nowhere to put its rows: begin it with CREATE MATERIALIZED VIEW name AS, or CREATE SINK name AS`)
 }
 
+func TestASourceThatOnlyWindowsReadIsRead(t *testing.T) {
+	for _, windows := range []string{"TUMBLE(s, at, INTERVAL '1 hour')", "HOP(s, at, INTERVAL '1 hour', INTERVAL '2 hours')", "SESSION(s, at, INTERVAL '1 hour')"} {
+		job, err := compile(t, `CREATE SOURCE s (k text, at timestamptz, WATERMARK FOR at AS at);
+CREATE MATERIALIZED VIEW v AS SELECT k, window_start, window_end, count(*) FROM `+windows+` GROUP BY 1, 2, 3`)
+		must(t, err)
+		equal(t, strings.Join(job.Warnings, "\n"), "")
+	}
+}
+
 func TestWhatNothingReadsIsLeftOut(t *testing.T) {
 	job, err := compile(t, `CREATE SOURCE s (n int); CREATE SOURCE idle (n int);
 CREATE VIEW unread AS SELECT count(*) FROM s; CREATE SINK out FROM s`)

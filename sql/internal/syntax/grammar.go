@@ -86,6 +86,8 @@ func (p *parsed) visit(v reflect.Value, depth int) bool {
 			depth++
 		case *ast.RangeVar:
 			p.tables = append(p.tables, node)
+		case *ast.FuncCall:
+			defer p.noteWindowed(node) // once its locations are positions
 		}
 		return depth <= MaxDepth && p.visit(v.Elem(), depth)
 	case reflect.Slice:
@@ -104,6 +106,17 @@ func (p *parsed) visit(v reflect.Value, depth int) bool {
 		}
 	}
 	return true
+}
+
+// noteWindowed notes the table of a call of TUMBLE, HOP or SESSION, which the grammar takes for a column.
+func (p *parsed) noteWindowed(call *ast.FuncCall) {
+	name := call.Funcname[len(call.Funcname)-1].GetString_().GetSval()
+	if len(call.Args) < 3 || name != "tumble" && name != "hop" && name != "session" {
+		return
+	}
+	if ref := call.Args[0].GetColumnRef(); ref != nil && len(ref.Fields) == 1 {
+		p.tables = append(p.tables, &ast.RangeVar{Relname: ref.Fields[0].GetString_().GetSval(), Location: ref.Location})
+	}
 }
 
 // parseExpr parses at least one token as an expression.
