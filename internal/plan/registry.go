@@ -1,9 +1,11 @@
 package plan
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/lang/yamlfile"
@@ -102,6 +104,11 @@ func (r *Registered) same(other *Registered) bool {
 
 // hasFile says whether the job has a schema of its own. r may be nil.
 func (r *Registered) hasFile() bool { return r != nil && r.subject.Own != nil }
+
+// digest stands for the job's own schema, whatever the spaces in it.
+func (r *Registered) digest() string {
+	return fmt.Sprintf("%.4x", sha256.Sum256([]byte(strings.Join(strings.Fields(r.subject.Source.Text), ""))))
+}
 
 // Columns returns those of the job's own schema, if it has one. r may be nil.
 func (r *Registered) Columns() []schemaregistry.Column {

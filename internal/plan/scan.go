@@ -52,6 +52,9 @@ func (s *Source) trace() way {
 	if !s.Encoding.textKey() && s.Envelope == nil {
 		w.key.Text = s.Encoding.Key + "(key)"
 	}
+	if schema := s.Encoding.KeySchema; schema.hasFile() { // a field more or less makes every key another
+		w.key.Text += " by the schema " + schema.digest()
+	}
 	if s.Encoding.Value == "string" {
 		w.value.Text = "string(value)"
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -234,8 +236,18 @@ func TestWhatDecidesTheContentsOfState(t *testing.T) {
 		sum    = "- {name: s, aggregate: {n: {sum: value.n}}}\n"
 		latest = "- {name: s, latest: {}}\n"
 		pairs  = "- {name: s, join: {with: b, before: 1m, after: 1m, value: %s}}\n"
+		keyed  = "sources: {a: {key_format: avro, key_schema: '%s'}}\nsteps:\n" + sum
 	)
+	schema := func(fields string) string {
+		path := filepath.Join(t.TempDir(), "key.avsc")
+		if err := os.WriteFile(path, []byte(`{"type":"record","name":"K","fields":[{"name":"id","type":"long"}`+fields+`]}`), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
 	for _, c := range []struct{ job, was, now, want string }{
+		{keyed, schema(""), schema("\n "), ""},
+		{keyed, schema(""), schema(`,{"name":"zone","type":"int","default":0}`), "the key was `avro(key) by the schema"},
 		{two + "- {from: a, map: '{n: %s}'}\n" + sum, "value.c", `value["c"]`, ""},
 		{two + "- {from: a, map: '{n: %s}'}\n" + sum, "value.c.d", "value.c?.d", ""},
 		{two + "- {from: a, map: '{n: %s}'}\n" + sum, "value.c", "value.c / 100", "the field n was `sum: value.c` and is now `sum: value.c / 100`"},
