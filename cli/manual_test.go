@@ -10,17 +10,13 @@ import (
 	"github.com/levada-streams/levada/tools/manual"
 )
 
-// notRun lists, by how they start, the manual's commands and YAML blocks that TestManual cannot run.
+// notRun lists, by how they start, the manual's commands that TestManual cannot run.
 // Of those that call levada, it still checks the flags.
 var notRun = map[string]string{
 	"levada run job.yaml": "it needs other machines, or a secured Kafka",
-	"curl -H":             "it needs another machine",
-	"go tool pprof":       "it is interactive",
 	"kafka-acls.sh":       "it is Kafka's tool; the tests of package actors try the ACLs",
 	"openssl":             "it is not Levada's",
-	"scrape_configs:":     "it is for Prometheus",
 	"go run ./bench":      "it takes minutes; the tests of bench run short ones",
-	"go run ./tools":      "it makes a release; the tests of tools/release do so",
 	"sha256sum":           inTheReleaseTest,
 	"tar -xzf levada_":    inTheReleaseTest,
 	"cd levada_":          inTheReleaseTest,
@@ -98,7 +94,6 @@ func save(sh *shell, b manual.Block) {
 
 func loadYAML(sh *shell, b manual.Block) {
 	switch {
-	case isNotRun(b.Text):
 	case strings.HasPrefix(b.File, "examples/functions/"): // only that program can load it, and the page has it do so
 	case strings.HasSuffix(b.File, ".test.yaml"):
 		sh.levada("test", b.File).exits(sh.t, 0)
