@@ -149,7 +149,11 @@ func (c *correction) writeNeeded(eachNew func(visit func(partition int32, r *rec
 		for bytes.Equal(place, wanted) { // it may be needed for several reasons
 			wanted, more = next()
 		}
-		c.written++
+		if r.Value == nil {
+			c.deleted++
+		} else {
+			c.written++
+		}
 		return c.write(record.Partition{Topic: c.topic, Index: partition}, r)
 	})
 	if err == nil && more {
