@@ -29,6 +29,36 @@ func TestEnvelopeBytes(t *testing.T) {
 	}
 }
 
+func TestTheBytesOfAnEnvelopeWithEveryPart(t *testing.T) {
+	stored := []byte{2, 243, 3, 3, 5, 2, 4, 14, 2, 12, 4, 1, 'i', 'v'}
+	want := envelope{
+		flags: safe | hasPosition | hasPartitionTime | hasSenderTime | hasExtra | hasOrigin, sender: 3, partitionTime: 998, senderTime: 997,
+		position: step.Position{Time: 1001, Origin: 2*graph.OffsetsPerPartition + 7}, origin: graph.OffsetsPerPartition + 6, extra: []byte{1, 'i'},
+	}
+	if got := want.appendTo(nil, 1000, []byte("v")); !bytes.Equal(got, stored) {
+		t.Errorf("written as %v", got)
+	}
+	var got envelope
+	if value, err := got.parse(stored, 1000); err != nil || string(value) != "v" || !reflect.DeepEqual(got, want) {
+		t.Errorf("read as %+v, %q, %v", got, value, err)
+	}
+}
+
+func TestExtraBytes(t *testing.T) {
+	for stored, want := range map[string]*graph.Extra{
+		"\x01in":                       {Input: []byte("in")},
+		"\x06\xe8\x07\x0a\x03\x02id":   {Result: []byte("id"), Start: 1000, End: 1010, Turn: 3, Replaces: true},
+		"\x0b\xe8\x07\x0a\x03\x02idin": {Result: []byte("id"), Start: 1000, End: 1010, Turn: 3, Retracts: true, Input: []byte("in")},
+	} {
+		if got := want.Append(nil); string(got) != stored {
+			t.Errorf("%q is written as %q", stored, got)
+		}
+		if got, err := graph.ParseExtra([]byte(stored)); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q is read as %+v, %v", stored, got, err)
+		}
+	}
+}
+
 func FuzzEnvelope(f *testing.F) {
 	whole := envelope{safe | hasPosition, 1, 5, record.EndOfTime, step.Position{Time: 6, Origin: 9}, 8, []byte("extra")}
 	f.Add(whole.appendTo(nil, 7, []byte{}), int64(7))

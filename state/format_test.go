@@ -32,6 +32,24 @@ func TestReplayRefusesABatchWithABadRecord(t *testing.T) {
 	}
 }
 
+func TestAStoredDropMarkerDropsTheSegmentsBelowIt(t *testing.T) {
+	log := new(record.Batch)
+	for i, r := range [][2]string{
+		{"\x12n", "1"},
+		{"\x11\x00\x00\x00\x00\x00\x00\x01\x01a", "1"},
+		{"\x11\x00\x00\x00\x00\x00\x00\x01\x02b", "2"},
+		{"\x13", "\x00\x00\x00\x00\x00\x00\x01\x02"},
+	} {
+		log.Append(&record.Record{Offset: int64(i), Key: []byte(r[0]), Value: []byte(r[1])})
+	}
+	f := newFixture(t, kv.Spec{})
+	must(t, f.Replay(log, at(4)))
+	equal(t, f.Segments(), []int64{258})
+	equal(t, dump(t, f, 257), nil)
+	equal(t, dump(t, f, 258), []string{"b=2"})
+	equal(t, dump(t, f, kv.Metadata), []string{"n=1"})
+}
+
 func FuzzChangelogRecord(f *testing.F) {
 	for _, c := range []changeRecord{{key: []byte("a")}, {segment: kv.Metadata}, {segment: 5, value: []byte("v")}, {drop: true, segment: 3}} {
 		key, value := c.encode(nil)

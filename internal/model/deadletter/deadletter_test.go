@@ -47,6 +47,16 @@ func TestTheStoredForm(t *testing.T) {
 	}
 }
 
+func TestTheStoredFormOfAnExtraAndOfWhyALetterIsFinal(t *testing.T) {
+	want, stored := sample, sample.Record(100)
+	want.Extra, want.Final = "0169", "it is late"
+	stored.Headers = append(stored.Headers,
+		record.Header{Key: "levada.extra", Value: []byte("0169")}, record.Header{Key: "levada.final", Value: []byte("it is late")})
+	if got, err := deadletter.Parse(&stored); err != nil || !cmp.Equal(want, got) {
+		t.Errorf("read %+v, %v", got, err)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add(uint8(7), []byte("-1"))
 	f.Add(uint8(7), []byte("4294967296"))
