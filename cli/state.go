@@ -101,7 +101,7 @@ func (p *program) onState(cmd *cobra.Command, creates bool, do func(context.Cont
 
 // addRebuildFlags is for run, and for check, which says what run would do.
 func addRebuildFlags(flags *pflag.FlagSet, config *actors.Config) {
-	flags.StringSliceVar(&config.Rebuild, "rebuild", nil, "first fill the step, view or sink of this `NAME` again, and all after it, once; may be repeated")
+	flags.StringSliceVar(&config.Rebuild, "rebuild", nil, "first fill the step, view or sink of this `NAME` again, and all after it, once; NAME@2 does it once more; may be repeated")
 	flags.Var((*moment)(&config.RebuildSince), "since", "with --rebuild, read only the records from this `TIME` on, such as 2026-03-01 or 2026-03-01T09:30:00Z")
 }
 
