@@ -29,7 +29,7 @@ func (o *clusterOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.config.Bind, "gossip", "", "the `HOST:PORT` to listen on for other nodes, TCP and UDP (default a free port of 127.0.0.1)")
 	flags.StringVar(&o.config.Advertise, "advertise", "", "the `HOST[:PORT]` at which other nodes reach this one (default that of --gossip)")
 	flags.Var((*addresses)(&o.config.Seeds), "seeds", "other nodes; optional, as they also find each other through Kafka")
-	flags.StringVar(&o.secretFile, "secret-file", "", "the `PATH` of the secret that all nodes share; required off loopback")
+	flags.StringVar(&o.secretFile, "secret-file", "", "the `PATH` of the secret that all nodes share, of 16 to 4,096 bytes; required off loopback")
 	flags.StringVar(&o.config.Zone, "zone", "", "the `NAME` of this node's rack or zone; standbys go to others")
 	flags.StringVar(&o.certFile, "gossip-tls-cert", "", "the `PATH` of this node's certificate, for TLS between nodes")
 	flags.StringVar(&o.keyFile, "gossip-tls-key", "", "the `PATH` of that certificate's key")

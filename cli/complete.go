@@ -36,6 +36,8 @@ func (p *program) addCompletion(root *cobra.Command) {
 	}
 	root.InitDefaultCompletionCmd()
 	if cmd, _, err := root.Find([]string{"completion"}); err == nil {
+		cmd.Long = `Completion prints a script with which bash, zsh, fish or PowerShell completes commands, flags and their
+values, a job's sources, and the tables of a running job. The help of each shell's subcommand says how to install it.`
 		cmd.Example = fmt.Sprintf(`  source <(%s completion bash)
   %[1]s completion fish > ~/.config/fish/completions/%[1]s.fish`, p.name)
 	}

@@ -27,8 +27,11 @@ func (p *program) newConsume() *cobra.Command {
 		Use:   "consume TOPIC",
 		Short: "Print a topic's committed records",
 		Long: `Consume prints a topic's committed records from its start, and follows it until SIGINT or SIGTERM.
+With --until-end it waits for open transactions, prints one partition after another, and exits.
+
 A key prints as text, and a value as JSON if it is JSON or else as text. Other bytes print as {"base64":…}.
-Those in JSON Schema print as JSON, and with --registry so do those in Avro and Protobuf.`,
+Keys and values in JSON Schema print as JSON, and with --registry so do those in Avro and Protobuf.
+A dead letter also has the field dead_letter, which says where the record came from and why it failed.`,
 		Example: p.examples("consume page-totals --brokers localhost:9092 --until-end"),
 		Args:    takes(1, 1),
 		RunE: action(func(ctx context.Context, args []string) error {

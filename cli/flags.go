@@ -103,8 +103,8 @@ type loadOptions struct {
 }
 
 func (o *loadOptions) addFlags(flags *pflag.FlagSet) {
-	flags.Var(&o.partitions, "partitions", "spread the rows over this many partitions, by key (default 1)")
-	flags.BoolVar(&o.sortByTime, "sort-by-time", o.sortByTime, "load the rows in order of time; =false keeps the files' order")
+	flags.Var(&o.partitions, "partitions", "spread the rows over this many partitions: by key, or in turn if they have none (default 1)")
+	flags.BoolVar(&o.sortByTime, "sort-by-time", o.sortByTime, "load the rows in order of time, those of equal time in the files' order; =false does not sort")
 	o.addReadFlags(flags)
 }
 

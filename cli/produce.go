@@ -32,7 +32,14 @@ func (p *program) newProduce() *cobra.Command {
 		Short: "Load files into a topic, one record a row",
 		Long: `Produce loads CSV, TSV, JSON Lines, JSON or Parquet files into a topic, which it creates if needed.
 PATH is a file, a folder, or a pattern such as 'logs/**/*.csv', and may be repeated.
-With no PATH, or with -, it reads standard input.`,
+With no PATH, or with -, it reads standard input, and sends JSON from a pipe as it arrives.
+
+Keys go to the partitions that Java's producer would choose. If the topic exists, --partitions must match it or be
+left out. A topic that is created with --time has no time limit on retention, because Kafka would soon delete
+records with old timestamps. An existing topic keeps its own limit.
+
+A load is not one transaction. If it fails, the rows before the failure stay in the topic, and the message counts
+them; loading the same file again would repeat them.`,
 		Example: p.examples("produce clicks clicks.csv --brokers localhost:9092 --key value.user --time value.at"),
 		Args:    takes(1, math.MaxInt),
 		RunE: action(func(ctx context.Context, args []string) error {

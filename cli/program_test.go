@@ -136,7 +136,7 @@ func TestHelpNamesTheProgramAndOffersOnlyWhatItCanDo(t *testing.T) {
 		help += strict.with(command, "--help").exits(t, 0).stdout.String()
 	}
 	equal(t, strings.Contains(help, "\n  strict run --brokers localhost:9092 --state-dir state\n"), true)
-	for _, foreign := range []string{"levada", "pipeline", ".yaml", "FILE", "--input", "\n  test ", "\n  schema ", "\n  redrive "} {
+	for _, foreign := range []string{"levada", "pipeline", ".yaml", "FILE", "--input", "\n  init ", "\n  test ", "\n  schema ", "\n  redrive "} {
 		if strings.Contains(help, foreign) {
 			t.Errorf("the help has %q", foreign)
 		}
@@ -152,6 +152,7 @@ func TestMistakesInAUsersProgram(t *testing.T) {
 		"load the file with strict produce":            strict.with("run", "--input", "in=in.csv"),
 		"--registry is for pipeline files":             strict.with("run", "--registry", "x"),
 		"test it with go test":                         strict.with("test", "--case", "a"),
+		"start another with levada init":               strict.with("init"),
 		"schema is for pipeline files":                 strict.with("schema"),
 		"does not call DeadLetter":                     strict.with("redrive"),
 		`"my job" cannot be a name`:                    {program: "misbuilt", args: []string{"check"}},

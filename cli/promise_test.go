@@ -52,29 +52,51 @@ func TestPromisedCommands(t *testing.T) {
 }
 
 func TestPromisedMetrics(t *testing.T) {
-	p, err := compiler.Load("../examples/clicks/clicks.yaml")
-	if err != nil {
-		t.Fatal(err)
-	}
-	app, err := actors.New(p.Topology, actors.Config{ID: "job", Dir: t.TempDir(), Brokers: []string{"127.0.0.1:1"}}) // it is never run
-	if err != nil {
-		t.Fatal(err)
-	}
-	metrics := make(chan *prometheus.Desc)
-	go func() {
-		defer close(metrics)
-		app.Collector().Describe(metrics)
-	}()
-	// A description shows its parts only as text.
-	parts := regexp.MustCompile(`^Desc{fqName: "(\w+)".* constLabels: {(\w+)="job"}, variableLabels: {(.*)}}$`)
+	app := clicksApp(t)
 	var lines []string
-	for m := range metrics {
-		lines = append(lines, strings.Replace(parts.ReplaceAllString(m.String(), "$1{$2,$3}"), ",}", "}", 1))
+	for _, m := range describeMetrics(t, app) {
+		lines = append(lines, m.name+"{"+strings.Join(m.labels, ",")+"}")
 	}
 	for name := range app.Counters() {
 		lines = append(lines, "key of Counters: "+name)
 	}
 	promise.Check(t, "metrics.txt", lines)
+}
+
+// clicksApp returns an App that is never run.
+func clicksApp(t *testing.T) *actors.App {
+	p, err := compiler.Load(clicks)
+	if err != nil {
+		t.Fatal(err)
+	}
+	app, err := actors.New(p.Topology, actors.Config{ID: "job", Dir: t.TempDir(), Brokers: []string{"127.0.0.1:1"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return app
+}
+
+type describedMetric struct {
+	name, help string
+	labels     []string
+}
+
+func describeMetrics(t *testing.T, app *actors.App) (all []describedMetric) {
+	descriptions := make(chan *prometheus.Desc)
+	go func() {
+		defer close(descriptions)
+		app.Collector().Describe(descriptions)
+	}()
+	// A description shows its parts only as text.
+	parts := regexp.MustCompile(`^Desc{fqName: "(\w+)", help: "([^"]*)".* constLabels: {(\w+)="job"}, variableLabels: {(.*)}}$`)
+	for d := range descriptions {
+		if m := parts.FindStringSubmatch(d.String()); m == nil {
+			t.Errorf("cannot read %s", d)
+		} else {
+			all = append(all, describedMetric{m[1], m[2], strings.Fields(m[3] + " " + strings.ReplaceAll(m[4], ",", " "))})
+		}
+	}
+	return all
 }
 
 // A reader lists the fields that it takes when it meets one that is far from all of them. Here that one's name says where it is.

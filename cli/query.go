@@ -35,7 +35,8 @@ func (p *program) newQuery() *cobra.Command {
 		Use:   "query [NAME [KEY]]",
 		Short: "Print a key or a range of a running job's table",
 		Long: `Query asks any node for a key of the table NAME, or with no KEY for all its rows in key order.
-With no NAME it lists the tables. A TIME is epoch milliseconds, 2026-03-02 or 2026-03-02T09:00:00Z.
+For a table with windows it prints each of the key's windows. With no NAME it lists the tables.
+Put -- before a KEY that starts with a dash. A TIME is epoch milliseconds, 2026-03-02 or 2026-03-02T09:00:00Z.
 
 The exit code is 3 if there is no such key, and 1 if no answer could be had.`,
 		Example: p.examples("query totals /home --http localhost:8080", "query totals --prefix /docs/ --limit 20 --http localhost:8080",
@@ -51,7 +52,7 @@ The exit code is 3 if there is no such key, and 1 if no answer could be had.`,
 	}
 	flags.BoolVar(&reverse, "reverse", false, "go from the last key to the first")
 	flags.IntVar(&limit, "limit", 0, "print at most `N` records (default all)")
-	flags.BoolVarP(&follow, "follow", "f", false, "go on to print each change that is committed, until interrupted")
+	flags.BoolVarP(&follow, "follow", "f", false, "go on to print each change that is committed, until interrupted or at --limit")
 	flags.BoolVar(&encoded, "base64", false, "KEY is in base64, as a key that is not UTF-8 is printed")
 	form.addFlag(flags)
 

@@ -24,7 +24,7 @@ func (p *program) newRoot() *cobra.Command {
 		Use:               p.name,
 		Short:             "Stateful stream processing on Kafka, exactly once",
 		Long:              p.name + " runs the job that a pipeline file or a file of SQL describes, on Kafka or on local files." + conventions,
-		Example:           p.examples("run FILE --input clicks=clicks.csv"),
+		Example:           p.examples("init shop", "run FILE --input clicks=clicks.csv"),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readVariables(cmd.Flags()) },
@@ -33,15 +33,16 @@ func (p *program) newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w%s; see %s --help", err, flagMeant(cmd, err), cmd.CommandPath())
 	})
-	sql, test, schema := p.newSQL(), p.newTest(), p.newSchema()
+	start, sql, test, schema := p.newInit(), p.newSQL(), p.newTest(), p.newSchema()
 	if p.job != nil {
 		root.Long = fmt.Sprintf("%s runs the job %q on Kafka, exactly once.", p.name, p.job.name) + conventions
 		root.Example = p.examples(runOnKafka)
+		start = withheld(start, "this program has its job already: start another with levada init")
 		test = withheld(test, "test is for pipeline files, and this job is written in Go: test it with go test and package streamtest")
 		sql = withheld(sql, "this program runs a job that is written in Go: query files with levada sql")
 		schema = withheld(schema, "schema is for pipeline files, and this job is written in Go")
 	}
-	root.AddCommand(sql, p.newRun(), p.newStatus(), p.newQuery(), p.newCheck(), test, schema, p.newReset(), p.newRedrive(),
+	root.AddCommand(start, sql, p.newRun(), p.newStatus(), p.newQuery(), p.newCheck(), test, schema, p.newReset(), p.newRedrive(),
 		p.newRescale(), p.newBackup(), p.newRestore(),
 		p.newProduce(), p.newConsume(), p.newBroker(), p.newVersion())
 	p.addCompletion(root)

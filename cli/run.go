@@ -38,14 +38,25 @@ type runOptions struct {
 	final    bool
 }
 
-const defaultMemory = 128 << 20
+const (
+	defaultMemory = 128 << 20
+	memoryUsage   = "the budget for fetched input, pending output and cached state, such as 512MB or 2GiB"
+)
 
 const (
-	helpOnFiles = `With --input, run loads files into an embedded broker, runs the job to their end,
-closes all windows, and prints what the sinks received. It keeps nothing.`
-	helpOnKafka = `With --brokers, run works on Kafka until SIGINT or SIGTERM, or with --until-end until
-it has processed what the input holds now. A later run goes on from there.
-Start the same command again, with another --state-dir, and the nodes share the work.`
+	helpOnFiles = `With --input, run needs no Kafka. It loads each source's files into an embedded broker, in order of their
+event time, runs the job to their end and closes all windows. It then prints what each sink received, any dead
+letters and parked late records, and a count of the records that reached no result. A job in SQL that has no sink
+prints its views instead. The broker's log and the state lie under TMPDIR, and are removed at the end.
+
+Files are read from their first row, wherever the source says to start. A table that has no event time is read
+before any stream, and a stream that has none gets the time of the load. The files of a source with several topics
+go to the first.`
+	helpOnKafka = `With --brokers, run works on Kafka until SIGINT or SIGTERM, or with --until-end until it has processed
+what the input holds now. A later run goes on from there, with the same windows open. A missing sink topic is
+created. A missing source topic is waited for, or with --until-end is an error.
+
+Start the same command again, with another --state-dir, and the two nodes share the work.`
 	runOnKafka = "run FILE --brokers localhost:9092 --state-dir state"
 )
 
@@ -66,18 +77,18 @@ func (p *program) newRun() *cobra.Command {
 	flags.BoolVar(&o.serve, "serve", false, "with --input, stay up for queries after the end, on --http or a free port")
 	o.kafka.addFlags(flags, "the Kafka brokers to run on")
 	addTopicFlags(flags, &o.config)
-	flags.StringVar(&o.config.Dir, "state-dir", "", "the `DIR` for local state; one process uses it at a time")
+	flags.StringVar(&o.config.Dir, "state-dir", "", "the `DIR` for local state; one process uses it at a time, and rebuilds it from Kafka if it is lost")
 	flags.BoolVar(&o.config.UntilEnd, "until-end", false, "process what the input holds now, commit and exit")
-	flags.BoolVar(&o.config.CloseWindows, "close-windows", false, "with --until-end, also end time, for good")
+	flags.BoolVar(&o.config.CloseWindows, "close-windows", false, "with --until-end, also close every window for good; later runs are refused until a reset")
 	flags.BoolVar(&o.config.RemoveState, "remove-state", false, "remove the local state on a clean close; Kafka keeps its changelog")
 	flags.BoolVar(&o.config.SkipLostHistory, "skip-lost-history", false, "go on without changelog or repartition records that Kafka has deleted")
 	addKeepFlag(flags, &o.keep)
 	addRebuildFlags(flags, &o.config)
-	flags.Var((*size)(&o.config.Memory), "memory", "the budget for fetched input, pending output and cached state")
-	flags.DurationVar(&o.config.CommitInterval, "commit-interval", 0, "the time between commits (default 31ms, stretched to fit the load)")
+	flags.Var((*size)(&o.config.Memory), "memory", memoryUsage)
+	flags.DurationVar(&o.config.CommitInterval, "commit-interval", 0, "the `DURATION` between commits, such as 1s (default 31ms, stretched to fit the load)")
 	flags.StringVar(&o.config.Compression, "compression", "none", "the `CODEC` of what the job writes to Kafka: none, lz4, snappy, zstd or gzip")
 	o.http.addFlags(flags, "serve the web page, queries, metrics and probes on `HOST:PORT`; port 0 takes a free one")
-	flags.BoolVar(&o.http.pprof, "pprof", false, "also serve Go's profiles, at /debug/pprof/")
+	flags.BoolVar(&o.http.pprof, "pprof", false, "also serve Go's profiles at /debug/pprof/, behind the same token")
 	o.cluster.addFlags(flags)
 	o.registry.addFlags(flags)
 

@@ -24,7 +24,7 @@ type httpOptions struct {
 
 func (o *httpOptions) addFlags(flags *pflag.FlagSet, usage string) {
 	flags.StringVar(&o.address, "http", "", usage)
-	flags.StringVar(&o.tokenFile, "token-file", "", "the `PATH` of the bearer token for HTTP; required off loopback")
+	flags.StringVar(&o.tokenFile, "token-file", "", "the `PATH` of the bearer token for HTTP, of 16 to 4,096 bytes; required off loopback")
 }
 
 func (o *httpOptions) token() (string, error) {

@@ -34,7 +34,7 @@ such as a CREATE SOURCE that states the types, and may be the path of a file tha
 	flags.StringArrayVar(&o.inputs, "input", nil, "read CSV, TSV, JSON or Parquet files as `SOURCE=PATH`; - is standard input; may be repeated")
 	flags.VarP(&o.output, "output", "o", "print JSON Lines, a table, or CSV (default a table on a terminal, and else JSON)")
 	o.load.addFlags(flags)
-	flags.Var((*size)(&o.config.Memory), "memory", "the budget for fetched input, pending output and cached state")
+	flags.Var((*size)(&o.config.Memory), "memory", memoryUsage)
 	cmd.RunE = action(func(ctx context.Context, args []string) error {
 		if o.output == "" && isTerminal(os.Stdout) {
 			o.output = "table"

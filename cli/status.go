@@ -21,9 +21,10 @@ func (p *program) newStatus() *cobra.Command {
 	var node httpOptions
 	form := statusOutput("table")
 	cmd := &cobra.Command{
-		Use:     "status",
-		Short:   "Show a running job's nodes and tasks",
-		Long:    "Status asks any node about the whole cluster: where each task is, how far behind, and why it waits.",
+		Use:   "status",
+		Short: "Show a running job's nodes and tasks",
+		Long: `Status asks any node about the whole cluster: where each task is, how far behind, and why it waits.
+The exit code is 0 whenever the node answers, however the job is doing.`,
 		Example: p.examples("status --http localhost:8080"),
 		Args:    takes(0, 0),
 		RunE: action(func(ctx context.Context, _ []string) error {

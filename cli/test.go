@@ -18,9 +18,10 @@ func (p *program) newTest() *cobra.Command {
 	var only string
 	cmd := &cobra.Command{
 		Use:   "test [FILE|FOLDER]...",
-		Short: "Run the test cases that are kept beside a pipeline",
+		Short: "Run the test cases that are kept beside a pipeline file or a file of SQL",
 		Long: `Test runs the cases in NAME.test.yaml on NAME.yaml or NAME.sql, with no broker, and shows what differs.
-Name either file, or a folder to search; the default is the current one. A file of cases looks like this:
+Name either file, or a folder to search with all below it; the default is the current one.
+A file of cases looks like this:
 
   cases:
     - name: a click is counted

@@ -3,11 +3,14 @@ package cli
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
 )
+
+const levadaModule = "github.com/levada-streams/levada"
 
 // released is the version of a release archive. The linker sets it.
 var released string
@@ -40,9 +43,32 @@ func version() string {
 func builtWith() string {
 	if build, ok := debug.ReadBuildInfo(); ok {
 		for _, module := range build.Deps {
-			if module.Path == "github.com/levada-streams/levada" {
+			if module.Path == levadaModule {
 				return ", with Levada " + module.Version
 			}
+		}
+	}
+	return ""
+}
+
+// levadaRelease returns the release of Levada that this program has, or "" if it was built from any other source.
+func levadaRelease() string {
+	if build, ok := debug.ReadBuildInfo(); ok && released == "" {
+		return releaseIn(build)
+	}
+	return released
+}
+
+var (
+	taggedVersion = regexp.MustCompile(`^v\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$`)
+	// pseudoVersion is what the go command makes up for a commit with no tag, which may never have been published.
+	pseudoVersion = regexp.MustCompile(`\d{14}-[0-9a-f]{12}$`)
+)
+
+func releaseIn(build *debug.BuildInfo) string {
+	for _, m := range append([]*debug.Module{&build.Main}, build.Deps...) {
+		if m.Path == levadaModule && m.Replace == nil && taggedVersion.MatchString(m.Version) && !pseudoVersion.MatchString(m.Version) {
+			return m.Version
 		}
 	}
 	return ""

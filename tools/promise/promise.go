@@ -1,5 +1,5 @@
 // Package promise holds the code to the lists in the folder api, which are what a release promises for good.
-// Each list is made from the code by a test, whose name begins with TestPromised.
+// Each list is made from the code by a test, whose name begins with TestPromised. So are the manual's pages of commands and metrics.
 //
 // This package is for Levada's own use, and may change.
 package promise
@@ -16,7 +16,7 @@ import (
 	"testing"
 )
 
-var update = flag.Bool("update", false, "add what is new to the lists in api; nothing is ever taken out")
+var update = flag.Bool("update", false, "add what is new to the lists in api, where nothing is ever taken out, and write the generated pages")
 
 // Check fails the test unless the list of that name has just these lines. With -update it first adds those that are new.
 func Check(t testing.TB, list string, lines []string) {

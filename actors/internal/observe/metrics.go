@@ -15,12 +15,12 @@ var counterMetrics = map[graph.Counter]struct{ name, help string }{
 	graph.Processed:  {"records_processed_total", "Records that the stage has processed."},
 	graph.Written:    {"records_written_total", "Records that the stage has written, to sinks and to other stages."},
 	graph.Forwarded:  {"records_forwarded_total", "Records sent on to the task that owns their key."},
-	graph.Restored:   {"records_restored_total", "Records replayed into stores."},
+	graph.Restored:   {"records_restored_total", "Records replayed into stores, also by standbys and global tables. Rows copied from a peer are not counted."},
 	graph.Late:       {"records_late_total", "Records that came too late for a window, a join or a table."},
-	graph.Parked:     {"records_parked_total", "Late records that went to the job's topic for those."},
-	graph.Duplicate:  {"records_duplicate_total", "Records that a dedupe dropped."},
-	graph.Superseded: {"records_superseded_total", "Updates that were older than their key's row."},
-	graph.Missed:     {"join_misses_total", "Records for which a join found no row in its table."},
+	graph.Parked:     {"records_parked_total", "Late records that were written to the job's topic APP-late."},
+	graph.Duplicate:  {"records_duplicate_total", "Repeats that a dedupe step dropped."},
+	graph.Superseded: {"records_superseded_total", "Updates to a table that were older than their key's row."},
+	graph.Missed:     {"join_misses_total", "Records of a stream for which a join found no row in its table."},
 	graph.Skipped:    {"records_skipped_total", "Records that failed and were skipped."},
 	graph.DeadLetter: {"records_dead_lettered_total", "Records that failed and went to the dead-letter topic."},
 	graph.NullKey:    {"records_null_key_total", "Records left out for having no key."},
@@ -54,17 +54,17 @@ func newMetrics(n *Node) *metrics {
 		m.counters[c] = describe(metric.name, metric.help, "stage")
 	}
 	m.restarts = describe("task_restarts_total", "Failures of the stage's tasks on this node.", "stage")
-	m.tasks = describe("tasks", "This node's tasks, by phase.", "stage", "phase")
+	m.tasks = describe("tasks", "This node's tasks, by phase: standby, restoring, running, failed or stopped.", "stage", "phase")
 	m.memory = describe("state_memory_bytes", "Memory that the stage's stores hold, as estimated.", "stage")
 	m.lag = describe("task_lag_offsets", "Input that a running task has yet to read.", "stage", "partition")
-	m.eventTime = describe("task_event_timestamp_seconds", "A running task's event time.", "stage", "partition")
-	m.stalled = describe("task_stalled_seconds", "Time since a running task last made progress or had nothing to read.", "stage", "partition")
+	m.eventTime = describe("task_event_timestamp_seconds", "A running task's event time, if it has one.", "stage", "partition")
+	m.stalled = describe("task_stalled_seconds", "Time since a running task last made progress, or heard that it has nothing to read. It stays under 4 s when all is well.", "stage", "partition")
 	m.restoreLag = describe("task_restore_lag_offsets", "Changelog that a standby or a restoring task has yet to replay.", "stage", "partition")
-	m.restoreDone = describe("task_restored_ratio", "How much a standby or a restoring task has replayed.", "stage", "partition")
-	m.disk = describe("store_disk_bytes", "Size of the store's files on this node.", "store")
+	m.restoreDone = describe("task_restored_ratio", "The part of its state, from 0 to 1, that a standby or a restoring task has replayed or copied from a peer.", "stage", "partition")
+	m.disk = describe("store_disk_bytes", "Size of the store's files on this node, which trail the commits by up to 30 s.", "store")
 	m.budget = describe("memory_budget_bytes", "This node's budget for input, output and state.")
 	m.nodes = describe("nodes", "Live nodes, as this one sees them.")
-	m.ready = describe("ready", "1 while this node passes its readiness probe.")
+	m.ready = describe("ready", "1 while this node passes its readiness probe, /readyz, and otherwise 0.")
 	m.commits = prometheus.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "levada_commit_duration_seconds", Help: "Time that Kafka took over each transaction that it committed.",
 		ConstLabels: app, Buckets: prometheus.DefBuckets,
