@@ -54,15 +54,15 @@ func (q *question) get(ctx context.Context, src query.Source, t *turn) (any, err
 
 func (q *question) notFound(page *Page) error {
 	p := problemf(NoSuchKey, "%q has no key %.100q", q.name, q.key)
-	if spelt := spelling(q.key); spelt != q.key {
+	if spelt := withoutSpaces(q.key); spelt != q.key {
 		p = problemf(NoSuchKey, "%q has no key %.100q; a key of several parts is spelled with no spaces, as in %.100s", q.name, q.key, spelt)
 	}
 	p.Readings = page.Readings
 	return p
 }
 
-// spelling returns a key that is a JSON array or object as jobs store one, and any other as it is.
-func spelling(key string) string {
+// withoutSpaces returns a key that is a JSON array or object as jobs store one, and any other as it is.
+func withoutSpaces(key string) string {
 	var compact bytes.Buffer
 	if !strings.HasPrefix(key, "[") && !strings.HasPrefix(key, "{") || json.Compact(&compact, []byte(key)) != nil {
 		return key
