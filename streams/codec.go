@@ -181,11 +181,8 @@ func (c *codec) encode(buf *[]byte, v ref) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encoding as %s: %w", c.format, err)
 	}
-	if b == nil { // which would be taken for null
-		return []byte{}, nil
-	}
 	*buf = b
-	return b, nil
+	return notNull(b), nil
 }
 
 // encodeKey is encode for a record's key, which its stamp may say is null.
@@ -210,7 +207,7 @@ func (c *codec) append(dst []byte, v ref) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encoding as %s: %w", c.format, err)
 	}
-	return dst, nil
+	return notNull(dst), nil
 }
 
 // slot is a codec with room for one value. What it decodes is valid until it decodes again, so each task has its own.

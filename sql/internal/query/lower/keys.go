@@ -60,12 +60,12 @@ func (p *program) Eval(s expression.Scope) (jsonval.Value, error) {
 	if p.hasPlainKey {
 		usePlainKey(&s)
 	}
-	return p.Program.EvalIn(&s)
+	return p.EvalIn(&s)
 }
 
 func (p *program) Test(s expression.Scope) (bool, error) {
 	if p.hasPlainKey {
 		usePlainKey(&s)
 	}
-	return p.Program.TestIn(&s)
+	return p.TestIn(&s)
 }
