@@ -107,7 +107,8 @@ func (r *Registered) hasFile() bool { return r != nil && r.subject.Own != nil }
 
 // digest stands for the job's own schema, whatever the spaces in it.
 func (r *Registered) digest() string {
-	return fmt.Sprintf("%.4x", sha256.Sum256([]byte(strings.Join(strings.Fields(r.subject.Source.Text), ""))))
+	source := r.subject.Source
+	return fmt.Sprintf("%.4x", sha256.Sum256([]byte(source.Message+strings.Join(strings.Fields(source.Text), ""))))
 }
 
 // Columns returns those of the job's own schema, if it has one. r may be nil.

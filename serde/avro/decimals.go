@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/big"
 	"reflect"
+	"slices"
 	"strings"
 
 	library "github.com/iskorotkov/avro/v2"
@@ -35,17 +36,17 @@ func cutDecimal(given, written reflect.Value) (cut *big.Rat) {
 	if !given.IsValid() || !written.IsValid() {
 		return nil
 	}
-	if number, ok := reflect.TypeAssert[big.Rat](given); ok {
-		if back, ok := reflect.TypeAssert[big.Rat](written); ok && back.Cmp(&number) != 0 {
-			return &number
-		}
-		return nil
-	}
 	switch kind := given.Kind(); {
-	case given.Type() != written.Type():
+	case given.Type() != written.Type() || given.Type() == reflect.TypeFor[big.Rat](): // a struct in an any comes back as a map
+		back := numbersIn(nil, written)
+		for _, number := range numbersIn(nil, given) {
+			if !slices.ContainsFunc(back, func(n *big.Rat) bool { return n.Cmp(number) == 0 }) {
+				return number
+			}
+		}
 	case kind == reflect.Struct:
 		for i := 0; i < given.NumField() && cut == nil; i++ {
-			if field := given.Type().Field(i); field.IsExported() && field.Tag.Get("avro") != "-" {
+			if isWritten(given.Type().Field(i)) {
 				cut = cutDecimal(given.Field(i), written.Field(i))
 			}
 		}
@@ -60,6 +61,29 @@ func cutDecimal(given, written reflect.Value) (cut *big.Rat) {
 	}
 	return cut
 }
+
+// numbersIn appends all that a value holds.
+func numbersIn(found []*big.Rat, v reflect.Value) []*big.Rat {
+	switch v = content(v); {
+	case !v.IsValid():
+	case v.Type() == reflect.TypeFor[big.Rat]():
+		number, _ := reflect.TypeAssert[big.Rat](v)
+		found = append(found, &number)
+	case v.Kind() == reflect.Struct:
+		for field, value := range v.Fields() {
+			if isWritten(field) {
+				found = numbersIn(found, value)
+			}
+		}
+	case v.Kind() == reflect.Map, v.Kind() == reflect.Slice && v.Type().Elem().Kind() != reflect.Uint8:
+		for _, element := range v.Seq2() {
+			found = numbersIn(found, element)
+		}
+	}
+	return found
+}
+
+func isWritten(f reflect.StructField) bool { return (f.IsExported() || f.Anonymous) && f.Tag.Get("avro") != "-" }
 
 func content(v reflect.Value) reflect.Value {
 	for v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {

@@ -84,12 +84,16 @@ func TestAvroRefusesADecimalThatItWouldCut(t *testing.T) {
 	const cents = `{"type":"bytes","logicalType":"decimal","precision":9,"scale":2}`
 	orders := must(avro.Value[oldOrder](client, orderV1))
 	lists := must(avro.Value[map[string][]*big.Rat](client, `{"type":"map","values":{"type":"array","items":`+cents+`}}`))
+	type wrapped struct{ oldOrder }
+	embedding, untyped := must(avro.Value[wrapped](client, orderV1)), must(avro.Value[any](client, orderV1))
 	for sum, fits := range map[string]bool{"19.99": true, "-20": true, "19.999": false, "-0.001": false, "1/3": false} {
 		n, _ := new(big.Rat).SetString(sum)
 		_, stored := orders.Encode(nil, oldOrder{Sum: n})
 		_, sent := must(orders.OnTopic("orders", false)).Encode(nil, oldOrder{Sum: n})
 		_, nested := lists.Encode(nil, map[string][]*big.Rat{"a": {big.NewRat(1, 2), n}})
-		for _, err := range []error{stored, sent, nested} {
+		_, embedded := embedding.Encode(nil, wrapped{oldOrder{Sum: n}})
+		_, inAny := untyped.Encode(nil, oldOrder{Sum: n})
+		for _, err := range []error{stored, sent, nested, embedded, inAny} {
 			if (err == nil) != fits || !fits && !strings.Contains(err.Error(), "round it first") {
 				t.Errorf("%s: %v", sum, err)
 			}
