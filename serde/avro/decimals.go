@@ -83,7 +83,9 @@ func numbersIn(found []*big.Rat, v reflect.Value) []*big.Rat {
 	return found
 }
 
-func isWritten(f reflect.StructField) bool { return (f.IsExported() || f.Anonymous) && f.Tag.Get("avro") != "-" }
+func isWritten(f reflect.StructField) bool {
+	return (f.IsExported() || f.Anonymous) && f.Tag.Get("avro") != "-"
+}
 
 func content(v reflect.Value) reflect.Value {
 	for v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {
