@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"os/exec"
 	"regexp"
 	"runtime"
 	"slices"
@@ -84,6 +85,9 @@ func TestEveryWorkloadGivesTheRightOutput(t *testing.T) {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {
+			if _, err := exec.LookPath("taskset"); err != nil && name == "cores" {
+				t.Skip("taskset is not installed")
+			}
 			if name == "postgres" {
 				postgres.Need(t)
 			}

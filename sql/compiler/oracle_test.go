@@ -47,7 +47,7 @@ type oracle struct {
 }
 
 func newOracle(t *testing.T) *oracle {
-	o, stride := &oracle{t: t, server: postgres.Connect(t), dir: t.TempDir()}, delta.Stride
+	o, stride := &oracle{t: t, server: postgres.ConnectFrom(t, 18), dir: t.TempDir()}, delta.Stride
 	t.Cleanup(func() { delta.Stride = stride })
 	_, err := o.server.Exec(t.Context(), sqlgen.Schema())
 	must(t, err)

@@ -66,7 +66,7 @@ func sample() (events []event) {
 }
 
 func loadPostgres(t *testing.T, events []event) *pgx.Conn {
-	db := postgres.Connect(t)
+	db := postgres.ConnectFrom(t, 18)
 	if _, err := db.Exec(t.Context(), tables); err != nil {
 		t.Fatal(err)
 	}

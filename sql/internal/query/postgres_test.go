@@ -20,7 +20,7 @@ func randomRow(random *rand.Rand, id int) string {
 
 // With tables, rows are also updated and deleted.
 func TestViewsEqualPostgreSQL(t *testing.T) {
-	conn, queries := postgres.Connect(t), statements(t, "testdata/queries.sql", "\n")
+	conn, queries := postgres.ConnectFrom(t, 18), statements(t, "testdata/queries.sql", "\n")
 	for seed, kinds := range [][3]string{{"table", "table", "table"}, {"stream", "table", "stream"}} {
 		for some := range slices.Chunk(queries, 20) {
 			t.Run(fmt.Sprintf("seed %d on a %s", seed, kinds[0]), func(t *testing.T) {
@@ -53,7 +53,7 @@ func TestViewsEqualPostgreSQL(t *testing.T) {
 }
 
 func TestViewsReadViews(t *testing.T) {
-	conn, f := postgres.Connect(t), newFixture(t, "stream a: "+testColumns)
+	conn, f := postgres.ConnectFrom(t, 18), newFixture(t, "stream a: "+testColumns)
 	f.view("kept", "SELECT id, s, v FROM a WHERE v > 0")
 	f.view("totals", "SELECT s, sum(v) AS total FROM kept GROUP BY s")
 	f.view("shares", "SELECT id, 100 * v / total AS share FROM kept JOIN totals USING (s)")
@@ -68,7 +68,7 @@ func TestViewsReadViews(t *testing.T) {
 }
 
 func TestASubqueryFailsOnlyWhileARowNeedsIt(t *testing.T) {
-	conn, f := postgres.Connect(t), newFixture(t, "table a: id int, v int", "table b: id int, v int")
+	conn, f := postgres.ConnectFrom(t, 18), newFixture(t, "table a: id int, v int", "table b: id int, v int")
 	const query = "SELECT id, CASE WHEN v > 0 THEN (SELECT sum(6 / v) FROM b) END FROM a"
 	f.view("v", query)
 	f.start(2)
@@ -106,7 +106,7 @@ func TestAnErrorGoesWithItsRow(t *testing.T) {
 		"SELECT id, (SELECT sum(a.id / v) FROM a b WHERE b.id = a.id) FROM a",
 		"SELECT unnest(ARRAY[6 / v, id]) FROM a EXCEPT ALL SELECT 3 / v FROM a",
 	}
-	conn, f := postgres.Connect(t), newFixture(t, "table a: id int, v int")
+	conn, f := postgres.ConnectFrom(t, 18), newFixture(t, "table a: id int, v int")
 	for i, query := range queries {
 		f.view(fmt.Sprint("v", i), query)
 	}

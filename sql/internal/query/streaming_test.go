@@ -46,7 +46,7 @@ var streamingQueries = [][2]string{
 
 // With a watermark, rows are out of order within its delay. Without one they are in any order.
 func TestStreamingEqualsPostgreSQL(t *testing.T) {
-	conn := postgres.Connect(t)
+	conn := postgres.ConnectFrom(t, 18)
 	for _, kind := range []string{"timed", "stream"} {
 		t.Run(kind, func(t *testing.T) {
 			const columns = "id int, k int, v int, at timestamptz"

@@ -62,7 +62,7 @@ func tpchRow(r *rand.Rand, table string, id int) []any {
 
 func TestTPCHAsMaintainedViews(t *testing.T) {
 	const seed = 19
-	conn, queries := postgres.Connect(t), statements(t, "testdata/tpch.sql", ";")
+	conn, queries := postgres.ConnectFrom(t, 18), statements(t, "testdata/tpch.sql", ";")
 	f, random := newFixture(t, tpchTables...), rand.New(rand.NewPCG(seed, 0))
 	for i, query := range queries {
 		f.view(fmt.Sprint("q", i+1), query)
