@@ -11,7 +11,7 @@ import (
 
 // addTopicFlags adds the flags that say how a job's topics are created.
 func addTopicFlags(flags *pflag.FlagSet, c *actors.Config) {
-	flags.IntVar(&c.Replication, "replication", 0, "give each topic that the job creates `N` replicas (default the brokers')")
+	flags.IntVar(&c.Replication, "replication", 0, "give each topic that the job creates `N` replicas (default the brokers', or up to 3 where that is 1)")
 	flags.Var((*topicSettings)(&c.TopicSettings), "topic-setting", "a setting for new internal topics, such as min.insync.replicas=2; may be repeated")
 }
 
