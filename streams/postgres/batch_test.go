@@ -73,13 +73,29 @@ func put(key string, n int) string { return fmt.Sprintf(`{"key":%q,"value":{"n":
 func gone(key string) string       { return fmt.Sprintf(`{"key":%q,"deleted":true,"value":null}`, key) }
 
 func TestValuesConvertByTheirColumns(t *testing.T) {
-	db := newDatabase(t, "CREATE DOMAIN short AS varchar(3); CREATE DOMAIN shorter AS short; CREATE DOMAIN moment AS timestamp; CREATE TYPE mood AS ENUM ('fine')")
+	db := newDatabase(t, "CREATE DOMAIN short AS varchar(3); CREATE DOMAIN shorter AS short; CREATE DOMAIN moment AS timestamp; CREATE TYPE mood AS ENUM ('fine');"+
+		"CREATE DOMAIN price AS numeric(9,2); CREATE DOMAIN fee AS price")
 	k := db.task(pgsink.Sink{})
 	const refused = "refused"
 	for i, c := range [][3]string{
 		{"numeric", "12345678901234567890.123456789012345678", "12345678901234567890.123456789012345678"},
 		{"numeric(10,2)", `"19.9"`, "19.90"},
+		{"numeric(10,2)", "19.9900", "19.99"},
+		{"numeric(10,2)", "19.995", refused},
+		{"numeric(10,2)", `"1e-3"`, refused},
+		{"numeric(10,2)", `"NaN"`, "NaN"},
+		{"numeric(10)", "0.5", refused},
+		{"numeric(10,-2)", "0", "0"},
+		{"numeric(10,-2)", "150", refused},
+		{"numeric(10,2)[]", "[1.5, null]", "{1.50,NULL}"},
+		{"numeric(10,2)[]", "[1.5, 1.555]", refused},
+		{"numeric(10,2)[]", `"{1.555}"`, refused},
+		{"fee", "1.55", "1.55"},
+		{"fee", "1.555", refused},
+		{"fee[]", "[1.555]", refused},
 		{"money", "19.99", "$19.99"},
+		{"money", "19.999", refused},
+		{"money[]", "[19.999]", refused},
 		{"bigint", "9223372036854775807", "9223372036854775807"},
 		{"bigint", "9223372036854775808", refused},
 		{"integer", "62.00", "62"},
@@ -234,7 +250,8 @@ func TestTwoKeysNeverShareARow(t *testing.T) {
 		k.Log = fmt.Sprint("run ", i)
 		db.exec("DROP TABLE IF EXISTS t; CREATE TABLE t (k " + c[0] + " PRIMARY KEY, n int)")
 		refused := k.send(0, `{"key":`+c[1]+`,"value":{"n":1}}`, `{"key":`+c[2]+`,"value":{"n":2}}`).Refused
-		if got := db.rows("SELECT n FROM t"); !slices.Equal(got, []string{"1"}) || !strings.Contains(refused[1], "share a row") {
+		explained := strings.Contains(refused[1], "share a row") || strings.Contains(refused[1], "would round it")
+		if got := db.rows("SELECT n FROM t"); !slices.Equal(got, []string{"1"}) || !explained {
 			t.Errorf("%s and %s as %s give %q, and the refusals %v", c[1], c[2], c[0], got, refused)
 		}
 	}

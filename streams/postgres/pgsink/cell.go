@@ -21,11 +21,13 @@ func (c *column) cellOf(v jsonval.Value) (cell pgtype.Text, err error) {
 		return cell, nil
 	}
 	if c.element != "" && v.Kind() == jsonval.KindArray {
-		cell.String, err = arrayText(c.element, v)
+		cell.String, err = c.arrayText(v)
+	} else if c.element != "" && c.hasScale() {
+		err = errors.New("write it as an array")
 	} else if c.isBound() && c.category == "D" && v.IsInteger(18) {
 		cell.String, err = millisText(v)
 	} else {
-		cell.String, err = textFor(c.base, v)
+		cell.String, err = c.textFor(c.base, v)
 	}
 	if cell.Valid = true; err != nil {
 		return cell, fmt.Errorf("the column %q of type %s cannot take %s: %w", c.name, c.base, v.Brief(), err)
@@ -47,7 +49,8 @@ func (c *column) same(a, b jsonval.Value) bool {
 
 var timeOfDay = regexp.MustCompile(`^(?i)[\d:. ]+([ap]m)?$`)
 
-func textFor(base string, v jsonval.Value) (string, error) {
+// textFor takes the column's type, or that of its elements.
+func (c *column) textFor(base string, v jsonval.Value) (string, error) {
 	isNumber := v.Kind() == jsonval.KindNumber
 	switch base {
 	case "json", "jsonb":
@@ -56,6 +59,10 @@ func textFor(base string, v jsonval.Value) (string, error) {
 		if isNumber && !v.IsInteger(18) {
 			n, err := whole(v)
 			return strconv.FormatInt(n, 10), err
+		}
+	case "numeric", "money":
+		if c.hasScale() {
+			return v.Text(), c.checkScale(v.Text())
 		}
 	case "timestamp with time zone", "timestamp without time zone", "date":
 		return timeText(v)
@@ -73,6 +80,18 @@ func textFor(base string, v jsonval.Value) (string, error) {
 		return bytesText(v)
 	}
 	return v.Text(), nil
+}
+
+// checkScale refuses a number that PostgreSQL would round in silence.
+func (c *column) checkScale(text string) error {
+	d, _, err := apd.NewFromString(strings.TrimSpace(text))
+	if err != nil {
+		return errors.New("write it as a plain number")
+	}
+	if d.Reduce(d); d.Form == apd.Finite && !d.IsZero() && -int(d.Exponent) > c.scale() {
+		return fmt.Errorf("its scale of %d would round it; round it in the job, or give the column a larger scale", c.scale())
+	}
+	return nil
 }
 
 // whole takes 62.00 and 1e3 too.
@@ -101,14 +120,14 @@ func bytesText(v jsonval.Value) (string, error) {
 
 var inQuotes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
-func arrayText(element string, array jsonval.Value) (string, error) {
+func (c *column) arrayText(array jsonval.Value) (string, error) {
 	var items []string
 	for v := range array.Elements() {
 		item, err := "NULL", error(nil)
-		if v.Kind() == jsonval.KindArray && element != "json" && element != "jsonb" {
-			item, err = arrayText(element, v)
+		if v.Kind() == jsonval.KindArray && c.element != "json" && c.element != "jsonb" {
+			item, err = c.arrayText(v)
 		} else if v != jsonval.Null {
-			item, err = textFor(element, v)
+			item, err = c.textFor(c.element, v)
 			item = `"` + inQuotes.Replace(item) + `"`
 		}
 		if err != nil {

@@ -100,10 +100,7 @@ func (c *column) checkNumberKey(cell string, isText bool) error {
 			return errRounded
 		}
 	}
-	if d.IsZero() {
-		return nil
-	}
-	return c.checkDigits(-int(d.Exponent))
+	return nil
 }
 
 // checkDigits takes how many a key has after its point.
@@ -114,12 +111,16 @@ func (c *column) checkDigits(n int) error {
 	return nil
 }
 
+// hasScale reports whether the column, or each of its elements, is a decimal with a fixed number of digits after the point.
+func (c *column) hasScale() bool {
+	base := cmp.Or(c.element, c.base)
+	return (base == "numeric" || base == "money") && c.modifier >= 0
+}
+
 // scale returns how many digits the column keeps after the point.
 func (c *column) scale() int {
 	switch {
-	case c.base == "money":
-		return 2
-	case c.base == "numeric" && c.modifier >= 0:
+	case c.hasScale():
 		return ((c.modifier-4)&0x7ff ^ 0x400) - 0x400 // 11 bits with a sign, after a header of 4
 	case c.category == "D" && c.modifier >= 0:
 		return c.modifier

@@ -46,7 +46,7 @@ type column struct {
 	hasDefault, notNull, generated bool
 	// loose says that its collation holds different texts equal.
 	loose bool
-	// modifier holds a declared scale or precision, and is -1 if there is none.
+	// modifier holds a declared scale or precision, and is -1 if there is none. For money it has the locale's scale, as numeric's would.
 	modifier int
 	// inKey is its place in the primary key, from 1, or else 0.
 	inKey int
@@ -57,20 +57,27 @@ func (c *column) isNumberOrTime() bool { return c.category == "N" || c.category 
 // isMoment reports whether it holds dates, with or without a time of day.
 func (c *column) isMoment() bool { return c.base == "date" || strings.HasPrefix(c.base, "timestamp") }
 
-const describeColumns = `
+// belowDomains is the query for the type that lies under any domains of another, with the modifier that they give it.
+func belowDomains(id string) string {
+	return `WITH RECURSIVE down(id, below, modifier) AS (
+		SELECT oid, typbasetype, typtypmod FROM pg_type WHERE oid = ` + id + `
+		UNION ALL SELECT oid, typbasetype, greatest(modifier, typtypmod) FROM down JOIN pg_type ON oid = below)
+	SELECT id, modifier, format_type(id, -1) AS name FROM down WHERE below = 0`
+}
+
+var describeColumns = `
 SELECT n.nspname, c.relname, to_regclass(format('%I.levada_positions', n.nspname)) IS NOT NULL,
-	a.attname, coalesce(e.name || '[]', format_type(b.oid, -1)), coalesce(e.name, ''), b.typcategory::text, greatest(a.atttypmod, own.typtypmod),
+	a.attname, coalesce(e.name || '[]', format_type(b.oid, -1)), coalesce(e.name, ''), b.typcategory::text,
+	CASE WHEN 'money'::regtype IN (b.oid, e.id) THEN scale(0::money::numeric) + 4 ELSE greatest(a.atttypmod, d.modifier, e.modifier) END,
 	a.atthasdef OR a.attidentity <> '' OR own.typdefault IS NOT NULL, a.attnotnull, a.attgenerated <> '' OR a.attidentity = 'a',
 	EXISTS (SELECT FROM pg_collation WHERE oid = a.attcollation AND NOT collisdeterministic), coalesce(array_position(k.conkey, a.attnum), 0)
 FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
 JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
 JOIN pg_type own ON own.oid = a.atttypid
-JOIN pg_type b ON b.oid = CASE WHEN own.typbasetype = 0 THEN own.oid ELSE (
-	WITH RECURSIVE up(id) AS (SELECT own.typbasetype UNION ALL SELECT (SELECT typbasetype FROM pg_type WHERE oid = up.id) FROM up WHERE id <> 0)
-	SELECT id FROM up WHERE (SELECT typbasetype FROM pg_type WHERE oid = up.id) = 0) END
-LEFT JOIN LATERAL (
-	SELECT format_type(coalesce(nullif(typbasetype, 0), oid), -1) AS name FROM pg_type WHERE oid = b.typelem AND b.typcategory = 'A') e ON true
+CROSS JOIN LATERAL (` + belowDomains("own.oid") + `) d
+JOIN pg_type b ON b.oid = d.id
+LEFT JOIN LATERAL (` + belowDomains("b.typelem") + `) e ON b.typcategory = 'A'
 LEFT JOIN pg_constraint k ON k.conrelid = c.oid AND k.contype = 'p'
 WHERE c.oid = to_regclass($1)
 ORDER BY a.attnum`
