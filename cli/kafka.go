@@ -20,7 +20,7 @@ import (
 
 // kafkaFlags are those of kafkaOptions and addTopicFlags.
 var kafkaFlags = []string{
-	"brokers", "tls", "tls-ca", "tls-cert", "tls-key", "sasl", "sasl-user", "sasl-password-file", "sasl-token-file",
+	"brokers", "tls", "tls-ca", "tls-cert", "tls-key", "sasl", "sasl-user", "sasl-password-file", "sasl-token-file", "sasl-without-tls",
 	"oauth-url", "oauth-client-id", "oauth-secret-file", "oauth-scope", "aws-region", "replication", "topic-setting",
 }
 
@@ -35,6 +35,7 @@ type kafkaOptions struct {
 	tokenURL, clientID, secretFile           string
 	scopes                                   []string
 	region                                   string
+	withoutTLS                               bool
 }
 
 // addFlags takes the help of --brokers.
@@ -48,6 +49,7 @@ func (o *kafkaOptions) addFlags(flags *pflag.FlagSet, brokers string) {
 	flags.StringVar(&o.user, "sasl-user", "", "the user's `NAME`, for plain and scram")
 	flags.StringVar(&o.passwordFile, "sasl-password-file", "", "the `PATH` of the user's password; or put the password in LEVADA_SASL_PASSWORD")
 	flags.StringVar(&o.tokenFile, "sasl-token-file", "", "the `PATH` of a token for oauthbearer, read again for each login")
+	flags.BoolVar(&o.withoutTLS, "sasl-without-tls", false, "let a password or token go unencrypted to brokers that are not on loopback")
 	flags.StringVar(&o.tokenURL, "oauth-url", "", "the `URL` of an endpoint that gives tokens for oauthbearer")
 	flags.StringVar(&o.clientID, "oauth-client-id", "", "the client's `ID` at that endpoint")
 	flags.StringVar(&o.secretFile, "oauth-secret-file", "", "the `PATH` of the client's secret; or put the secret in LEVADA_OAUTH_SECRET")
@@ -61,7 +63,9 @@ func (o *kafkaOptions) applyTo(c *actors.Config) (err error) {
 	if c.TLS, err = o.readTLS(); err != nil {
 		return err
 	}
-	c.SASL, err = o.login()
+	if c.SASL, err = o.login(); o.withoutTLS {
+		c.SASL, c.Sarama = nil, c.SASL
+	}
 	return err
 }
 
@@ -85,7 +89,7 @@ func connect(brokers []string) (*kafka.Client, error) {
 // connectAs returns a client that gives up on an outage.
 func connectAs(c actors.Config) (*kafka.Client, error) {
 	client, err := kafka.New(kafka.Config{
-		Brokers: c.Brokers, ClientID: c.ID, TLS: c.TLS, SASL: c.SASL, Impatient: true, Logger: newLogger(slog.LevelWarn),
+		Brokers: c.Brokers, ClientID: c.ID, TLS: c.TLS, SASL: c.SASL, Sarama: c.Sarama, Impatient: true, Logger: newLogger(slog.LevelWarn),
 	})
 	if err != nil {
 		return nil, mistake{err}

@@ -3,6 +3,9 @@
 //	config.TLS = &tls.Config{RootCAs: roots}
 //	config.SASL = sasl.SCRAMSHA512("billing", os.Getenv("KAFKA_PASSWORD"))
 //
+// PLAIN and OAUTHBEARER send their secret as it is, so without TLS a broker that is not on loopback is refused.
+// On a network that is encrypted by other means, give the Login as the Sarama field instead, which is not checked.
+//
 // No password, secret or token appears in a log or an error, or when a Login is printed.
 package sasl
 
@@ -18,7 +21,7 @@ import (
 // A Login sets a Kafka client up to authenticate. It may be shared, and applied to a sarama client of your own.
 type Login func(*sarama.Config)
 
-// Plain logs in with PLAIN, which sends the password as it is: use it over TLS.
+// Plain logs in with PLAIN, which needs TLS unless the brokers are on loopback.
 func Plain(user, password string) Login {
 	return func(c *sarama.Config) {
 		s := &c.Net.SASL

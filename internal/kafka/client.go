@@ -51,6 +51,7 @@ type Client struct {
 	end    context.CancelFunc
 
 	replication    int16
+	loopbackOnly   bool         // the login would show a secret to the network
 	throttledUntil atomic.Int64 // for writes, in nanoseconds since 1970
 	nextCommit     atomic.Int64
 	admitted       atomic.Bool // some broker has answered, so TLS and the login are set up rightly
@@ -72,7 +73,12 @@ func New(c Config) (*Client, error) {
 	if err != nil {
 		return nil, permanent(fmt.Errorf("kafka configuration: %w", err))
 	}
-	client := &Client{config: config, replication: cmp.Or(c.Replication, -1)}
+	client := &Client{config: config, replication: cmp.Or(c.Replication, -1), loopbackOnly: c.SASL != nil && showsSecret(config)}
+	for _, addr := range c.Brokers {
+		if err := client.checkPrivacy(addr); err != nil {
+			return nil, err
+		}
+	}
 	if c.Impatient {
 		client.trouble.patience = client.patience
 	}

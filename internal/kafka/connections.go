@@ -43,6 +43,8 @@ func (c *Client) call(ctx context.Context, addr string, use purpose, exchange fu
 func (c *Client) borrow(ctx context.Context, addr string, use purpose, exchange func(*connection) error) error {
 	if err := c.ended(ctx); err != nil {
 		return unsentError{err}
+	} else if err := c.checkPrivacy(addr); err != nil { // a broker may name others that New has not seen
+		return unsentError{err}
 	}
 	pool := c.pools.enter(addr, use)
 	if pool == nil {

@@ -56,6 +56,25 @@ func (t tokens) Token() (*sarama.AccessToken, error) {
 	return token, nil
 }
 
+// showsSecret reports whether a login sends its password or token unencrypted. SCRAM and Kerberos send only proofs.
+func showsSecret(config *sarama.Config) bool {
+	login := &config.Net.SASL
+	return login.Enable && !config.Net.TLS.Enable && (login.Mechanism == sarama.SASLTypePlaintext || login.Mechanism == sarama.SASLTypeOAuth)
+}
+
+// checkPrivacy refuses a broker on another machine if the login shows its secret.
+func (c *Client) checkPrivacy(addr string) error {
+	if !c.loopbackOnly {
+		return nil
+	}
+	if host, _, _ := net.SplitHostPort(addr); net.ParseIP(host).IsLoopback() || strings.EqualFold(host, "localhost") {
+		return nil
+	}
+	return permanent(fmt.Errorf("broker %s is not on loopback, and SASL %s without TLS would show its secret to the network: "+
+		"turn TLS on (--tls, or TLS in the Config), or if the network is encrypted by other means, "+
+		"pass --sasl-without-tls (or give the login as the Config's Sarama, in place of its SASL)", addr, c.config.Net.SASL.Mechanism))
+}
+
 // explain names the cause of a call's failure, if that lies with TLS or the login.
 //
 // Until some broker has answered, such a failure means wrong settings, and is Permanent. After that it is
