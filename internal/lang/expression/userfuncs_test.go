@@ -87,7 +87,7 @@ func TestAUsersFunctionsTakeAndGiveGoValues(t *testing.T) {
 		`[none_of(), len(none_of())]`:             `[[],0]`,
 		`size(value.b)`:                           `2`,
 		`tagged(value.b)`:                         `{"item":"tea","cents":100}`,
-		`tagged({item: "x"}, "a", "b").tags`:      `["a","b"]`,
+		`tagged({item: "x", cents: 1}, "a", "b").tags`:      `["a","b"]`,
 		`[kind(1), kind("a"), kind(value.b)]`:     `["json.Number","string","map[string]interface {}"]`,
 		`same([value.long, value.id])`:            `[1.0000000000000000001,9007199254740993]`,
 		`raw(value.b)`:                            `{"cents":1e2,"item":"tea"}`,

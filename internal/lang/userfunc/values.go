@@ -42,7 +42,9 @@ func toGo(v jsonval.Value, t reflect.Type) (reflect.Value, error) {
 			err = errors.New(`give a length of time with its unit, such as "90s"`)
 		}
 	default:
-		err = unmarshal(v, target)
+		if err = unmarshal(v, target); err == nil {
+			err = checkFilled(v, t)
+		}
 	}
 	return target.Elem(), err
 }
