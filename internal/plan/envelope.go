@@ -24,6 +24,8 @@ type Envelope struct {
 	// Zoned says that the source has a zone for times that name none, so a timestamp is not taken to be in UTC.
 	Zoned   bool
 	OnFiles bool
+	// Uncast says that nothing casts the columns to declared types, which would show up a decimal that is left in base64.
+	Uncast bool
 
 	files *changes.Reader // made for the first row of a file
 }
@@ -32,11 +34,18 @@ type Envelope struct {
 var placeOnly = []byte{0xff}
 
 func (s *Source) eventReader(topic string) *changes.Reader {
-	return &changes.Reader{
+	r := &changes.Reader{
 		Keys:     decoderOf(s.Encoding.keys(), s.Encoding.KeySchema, topic),
 		Values:   decoderOf(s.Encoding.values(), s.Encoding.ValueSchema, topic),
 		Zoneless: connect.Zoneless(s.Envelope.Zoned),
 	}
+	if s.Envelope.Uncast {
+		r.IsText = func(column string) bool {
+			f, listed := s.Values.Field(column)
+			return listed && f.Type.Kinds()&(jsontype.Text|jsontype.Object) != 0
+		}
+	}
+	return r
 }
 
 // decoderOf takes the keys or the values of a topic. r is nil if they have no schema.

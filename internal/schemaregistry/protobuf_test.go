@@ -134,6 +134,16 @@ func TestAPathCountsTheMessagesThatTheTextDeclares(t *testing.T) {
 	expect(t, outcome(short.Read(short, []byte("\x04\x00\x06"))), "!does not have")
 }
 
+func TestThePayloadSettlesAPathThatWritersNumberDifferently(t *testing.T) {
+	s := compile(protobuf, protoHead+`message Order { map<string, int64> fees = 1;
+		message Line { int32 n = 1; int32 cents = 2; } message Note { string text = 1; } }`)
+	const second = "\x04\x00\x02" // Note to Java, and Line to Go
+	expect(t, outcome(s.Read(s, []byte(second+inField(1, "hi")))), `{"text":"hi"}`)
+	expect(t, outcome(s.Read(s, []byte(second+"\x08\x01"))), `{"n":1,"cents":0}`)
+	expect(t, outcome(s.Read(s, []byte(second+"\x10\x05"))), `{"n":0,"cents":5}`)
+	expect(t, outcome(s.Read(s, []byte(second))), `{"text":""}`)
+}
+
 func TestAPathIsWrittenForTheTextThatTheRegistryHas(t *testing.T) {
 	client := answering(t, sr.SubjectSchema{ID: 7, Version: 1, Schema: sr.Schema{Schema: withKeyword, Type: sr.TypeProtobuf}})
 	source := schemaregistry.Source{Text: spelledOut, Message: "Order.Line"}

@@ -11,7 +11,7 @@ func (c *compiler) readValueType(s *plan.Source, fields yamlfile.Fields) {
 	declared := fields.Get("fields")
 	found, hasFiles := c.evidence.Files[s.Name]
 	if s.Envelope != nil {
-		found = plan.ColumnsOfChanges(found)
+		found, s.Envelope.Uncast = plan.ColumnsOfChanges(found), true
 	}
 	switch {
 	case !declared.Exists():

@@ -45,6 +45,27 @@ steps:
 	}
 }
 
+func TestADecimalWithNoSchemaIsRefused(t *testing.T) {
+	const refused = "looks like a decimal in base64"
+	for _, c := range []struct {
+		fields, event string
+		passes        bool
+	}{
+		{"", `{"op":"c","after":{"credit":"B8Y="}}`, false},
+		{"", `{"op":"c","after":{"credit":{"scale":2,"value":"Hg=="}}}`, false},
+		{", fields: {credit: number}", `{"op":"c","after":{"credit":"B8Y="}}`, false},
+		{", fields: {code: text}", `{"op":"c","after":{"code":"B8Y="}}`, true},
+		{"", `{"op":"c","after":{"city":"Faro","sum":"1+1=","uuid":"AAECAwQFBgcICQoLDA0ODw=="}}`, true},
+		{"", `{"schema":{"type":"struct"},"payload":{"op":"c","after":{"code":"B8Y="}}}`, true},
+	} {
+		j := start(t, "sources: {in: {envelope: debezium"+c.fields+"}}\nsteps: [to: out]", 1)
+		j.send("in", `{"id":7} `+c.event)
+		if err := j.driver.Err(); c.passes && err != nil || !c.passes && !strings.Contains(fmt.Sprint(err), refused) {
+			t.Errorf("%s%s: got %v", c.event, c.fields, err)
+		}
+	}
+}
+
 func TestChangesAsAStream(t *testing.T) {
 	events := []string{
 		`{"a":1,"b":2} {"op":"c","after":{"n":1}}`, `{"a":1,"b":2} {"op":"u","after":{"n":2}}`, `{"a":1,"b":2} {"op":"d"}`, `- {"ts_ms":1}`,

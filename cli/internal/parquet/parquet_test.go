@@ -67,7 +67,7 @@ func TestEachType(t *testing.T) {
 		{pq.Uint(32), uint32(math.MaxUint32), `4294967295`},
 		{pq.Uint(64), uint64(math.MaxUint64), `18446744073709551615`},
 		{pq.Leaf(pq.FloatType), float32(0.1), `0.1`},
-		{pq.Leaf(pq.DoubleType), math.NaN(), `null`},
+		{pq.Leaf(pq.DoubleType), math.NaN(), `"NaN"`},
 		{pq.Leaf(pq.FloatType), float32(math.Inf(-1)), `"-Infinity"`},
 		{pq.Decimal(2, 9, pq.Int32Type), int32(-5), `-0.05`},
 		{pq.Decimal(2, 18, pq.Int64Type), int64(125050), `1250.50`},

@@ -139,11 +139,11 @@ func appendUnsigned(dst []byte, v pq.Value) ([]byte, error) {
 	return strconv.AppendUint(dst, v.Uint64(), 10), nil
 }
 
-// appendFloat takes NaN for a missing value, as a table's reader does, and writes the infinities as Avro's reader does.
+// appendFloat writes NaN and the infinities as text, as Avro's reader does.
 func appendFloat(dst []byte, f float64) ([]byte, error) {
 	switch {
 	case math.IsNaN(f):
-		return append(dst, jsonval.Null...), nil
+		return append(dst, `"NaN"`...), nil
 	case math.IsInf(f, 1):
 		return append(dst, `"Infinity"`...), nil
 	case math.IsInf(f, -1):

@@ -36,6 +36,8 @@ type Event struct {
 type Reader struct {
 	Keys, Values connect.Decoder
 	Zoneless     connect.Zoneless
+	// IsText, if set, has a row with no schema refused if a column that it does not vouch for looks like a decimal's bytes.
+	IsText func(column string) bool
 }
 
 var errTruncated = errors.New("the table was truncated, and the event does not say which rows that removed: " +
@@ -111,6 +113,9 @@ func (r *Reader) readValue(e *Event, data []byte) (fromMongo bool, err error) {
 	if e.Op != Delete {
 		if e.After, err = in.newRow(e.Before); err == nil {
 			e.After, err = types.Field("after").Convert(e.After, r.Zoneless)
+		}
+		if err == nil && types == connect.Unstated && r.IsText != nil && !fromMongo {
+			err = checkDecimals(e.After, r.IsText)
 		}
 		if err != nil {
 			return false, fmt.Errorf("after: %w", err)

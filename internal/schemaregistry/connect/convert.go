@@ -52,7 +52,7 @@ var logicals = map[string]*logical{
 
 // Convert returns a value of type t with its logical types spelled out.
 func (t *Type) Convert(v jsonval.Value, z Zoneless) (jsonval.Value, error) {
-	if t == nil || v == jsonval.Null {
+	if t == nil || t == Unstated || v == jsonval.Null {
 		return v, nil
 	}
 	out, err := t.append(make([]byte, 0, len(v)+64), gjson.Parse(string(v)), z)

@@ -51,7 +51,7 @@ func JSON() Decoder {
 		}
 		schema, payload := Unwrap(v)
 		if schema == jsonval.Null {
-			return payload, nil, nil
+			return payload, Unstated, nil
 		}
 		t, ok := seen.find(schema)
 		if !ok {

@@ -18,6 +18,9 @@ type Type struct {
 	items   *Type
 }
 
+// Unstated is the type of JSON that comes with no schema.
+var Unstated = new(Type)
+
 // Typed is a schemaregistry.Schema that can tell which logical types a converter has named in it.
 type Typed interface{ ConnectType() *Type }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bufbuild/protocompile/ast"
 	"github.com/twmb/franz-go/pkg/sr"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
 
@@ -39,9 +40,10 @@ type Outline struct {
 }
 
 type message struct {
-	name  protoreflect.FullName
-	entry bool // of a map
-	inner []message
+	name   protoreflect.FullName
+	entry  bool // of a map
+	inner  []message
+	fields []*descriptorpb.FieldDescriptorProto
 }
 
 // NewOutline reads a schema. The message to write may lack its package, and is the first if it is empty.
@@ -77,7 +79,7 @@ func list(parent protoreflect.FullName, among []*descriptorpb.DescriptorProto, c
 	for _, m := range among {
 		if counts(m) {
 			name := parent.Append(protoreflect.Name(m.GetName()))
-			messages = append(messages, message{name, isEntry(m), list(name, m.GetNestedType(), counts)})
+			messages = append(messages, message{name, isEntry(m), list(name, m.GetNestedType(), counts), m.GetField()})
 		}
 	}
 	return messages
@@ -106,43 +108,67 @@ func appendPath(dst []byte, path []int64) []byte {
 // Open returns the name of the message in a payload, and its bytes.
 //
 // Some writers, such as Confluent's for Go, count the entries of maps whatever the text says, and a descriptor may stand
-// for a text that does not declare them. A path that leads to no message is therefore tried in those ways too.
+// for a text that does not declare them. A path is therefore tried in those ways too, if it leads to no message,
+// or to one that cannot have the payload's fields.
 func (o *Outline) Open(payload []byte) (protoreflect.FullName, []byte, error) {
-	if name, data, ok := follow(o.declared, payload); ok {
-		return name, data, nil
+	if m, data, ok := follow(o.declared, payload); ok {
+		if other, _, ok := follow(o.all, payload); ok && other.name != m.name && !m.fits(data) && other.fits(data) {
+			m = other
+		}
+		return m.name, data, nil
 	}
 	for _, among := range [][]message{o.all, withoutEntries(o.declared)} {
-		if name, data, ok := follow(among, payload); ok {
-			return name, data, nil
+		if m, data, ok := follow(among, payload); ok {
+			return m.name, data, nil
 		}
 	}
 	return "", nil, errors.New("it names a message that its schema does not have")
 }
 
+// fits reports whether m declares each field in data, and as text or bytes just those that come with a length.
+func (m *message) fits(data []byte) bool {
+	for len(data) > 0 {
+		number, wire, size := protowire.ConsumeField(data)
+		i := slices.IndexFunc(m.fields, func(f *descriptorpb.FieldDescriptorProto) bool { return f.GetNumber() == int32(number) })
+		if size < 0 || i < 0 {
+			return false
+		}
+		// A message or an enum has only a name here, and repeated numbers may be packed.
+		f := m.fields[i]
+		scalar := f.TypeName == nil && f.GetLabel() != descriptorpb.FieldDescriptorProto_LABEL_REPEATED
+		sized := f.GetType() == descriptorpb.FieldDescriptorProto_TYPE_STRING || f.GetType() == descriptorpb.FieldDescriptorProto_TYPE_BYTES
+		if scalar && sized != (wire == protowire.BytesType) {
+			return false
+		}
+		data = data[size:]
+	}
+	return true
+}
+
 func withoutEntries(among []message) (others []message) {
 	for _, m := range among {
 		if !m.entry {
-			others = append(others, message{name: m.name, inner: withoutEntries(m.inner)})
+			others = append(others, message{name: m.name, inner: withoutEntries(m.inner), fields: m.fields})
 		}
 	}
 	return others
 }
 
-func follow(among []message, payload []byte) (name protoreflect.FullName, data []byte, ok bool) {
+func follow(among []message, payload []byte) (found message, data []byte, ok bool) {
 	steps, size := binary.Varint(payload)
 	if size <= 0 || steps < 0 || len(among) == 0 {
-		return "", nil, false
+		return found, nil, false
 	}
-	found, payload := among[0], payload[size:]
+	found, payload = among[0], payload[size:]
 	for range steps {
 		i, size := binary.Varint(payload)
 		if size <= 0 || i < 0 || i >= int64(len(among)) {
-			return "", nil, false
+			return found, nil, false
 		}
 		found, payload = among[i], payload[size:]
 		among = found.inner
 	}
-	return found.name, payload, !found.entry
+	return found, payload, !found.entry
 }
 
 // Read checks the message's name, because the bytes of another would often decode, as nonsense.
