@@ -45,13 +45,16 @@ func (o *httpOptions) asker() (*asker, error) {
 	if err != nil {
 		return nil, mistakef("--http is neither HOST:PORT nor a URL: %w", err)
 	}
-	a := &asker{base: base}
+	a, transport := &asker{base: base}, &http.Transport{}
+	if a.token, err = o.token(); err == nil && a.token != "" && !strings.Contains(o.address, "://") && !web.IsLoopback(base.Hostname()) {
+		base.Scheme = "https"
+		transport.TLSClientConfig, err = tokenTLS(a.token)
+	}
 	// The token goes to the address given and nowhere else: through no proxy, and after no redirect.
 	a.client = http.Client{
-		Timeout: web.Timeout + 20*time.Second, Transport: &http.Transport{},
+		Timeout: web.Timeout + 20*time.Second, Transport: transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	a.token, err = o.token()
 	return a, err
 }
 
@@ -78,6 +81,10 @@ func (a *asker) send(ctx context.Context, client *http.Client, path string, para
 	response, err := client.Do(request)
 	if ctx.Err() != nil && err != nil {
 		return nil, ctx.Err()
+	} else if errors.Is(err, errOtherToken) {
+		return nil, mistakef("the node at %s has another token; give its own with --token-file PATH", u.Host)
+	} else if errors.Is(err, http.ErrSchemeMismatch) {
+		return nil, mistakef("%s does not speak TLS; if the token may cross the network unencrypted, write --http http://%[1]s", u.Host)
 	} else if err != nil {
 		return nil, fmt.Errorf("no node answers at %s; is one running with that --http? %s", u.Host, printable(errors.Unwrap(err).Error()))
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/levada-streams/levada/actors"
+	"github.com/levada-streams/levada/cli/internal/datafile"
 	"github.com/levada-streams/levada/devbroker"
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/plan"
@@ -52,7 +53,7 @@ func withFileRun(o runOptions, use func(*fileRun) error) (err error) {
 }
 
 // loadSource writes the rows of some files to a source's topic. prepare may change how they are read.
-func (r *fileRun) loadSource(ctx context.Context, source plan.Source, paths []string, prepare func(*loader)) error {
+func (r *fileRun) loadSource(ctx context.Context, source plan.Source, paths []datafile.Entry, prepare func(*loader)) error {
 	from, err := newOrigins(r.dir, paths)
 	if err != nil {
 		return err
@@ -77,7 +78,7 @@ func (r *fileRun) loadSource(ctx context.Context, source plan.Source, paths []st
 }
 
 // loadSources loads those of a job that have not been loaded yet.
-func (r *fileRun) loadSources(ctx context.Context, job *plan.Job, paths map[string][]string) error {
+func (r *fileRun) loadSources(ctx context.Context, job *plan.Job, paths map[string][]datafile.Entry) error {
 	types := fileTypes{}
 	for _, source := range job.Sources {
 		if r.lines[source.Topics[0]] != nil {
@@ -92,7 +93,7 @@ func (r *fileRun) loadSources(ctx context.Context, job *plan.Job, paths map[stri
 }
 
 // run loads a job's sources, runs it to their end, and calls finish to print the results.
-func (r *fileRun) run(ctx context.Context, job *plan.Job, paths map[string][]string, finish func(*actors.App) error) (err error) {
+func (r *fileRun) run(ctx context.Context, job *plan.Job, paths map[string][]datafile.Entry, finish func(*actors.App) error) (err error) {
 	var app *actors.App
 	stopBar, finished := func() {}, errInterrupted
 	atEnd := func(serving context.Context) {

@@ -128,18 +128,26 @@ func (o *kafkaOptions) readTLS() (*tls.Config, error) {
 	if o.certFile == "" || o.keyFile == "" {
 		return nil, mistakef("mutual TLS needs both --tls-cert and --tls-key")
 	}
-	first, err := tls.LoadX509KeyPair(o.certFile, o.keyFile)
+	current, err := readCertificate("--tls-cert", o.certFile, "--tls-key", o.keyFile)
 	if err != nil {
-		return nil, mistakef("--tls-cert and --tls-key must be in PEM, and the key not encrypted: %w", err)
+		return nil, err
 	}
-	// Certificates are renewed under a running job. For a moment the two files may then not match.
-	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		if renewed, err := tls.LoadX509KeyPair(o.certFile, o.keyFile); err == nil {
-			return &renewed, nil
-		}
-		return &first, nil
-	}
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return current(), nil }
 	return config, nil
+}
+
+// readCertificate returns a function that reads it again, since certificates are renewed under a running job.
+func readCertificate(certFlag, certFile, keyFlag, keyFile string) (current func() *tls.Certificate, err error) {
+	first, err := tls.LoadX509KeyPair(certFile, keyFile)
+	if err != nil {
+		return nil, mistakef("%s and %s must be in PEM, and the key not encrypted: %w", certFlag, keyFlag, err)
+	}
+	return func() *tls.Certificate {
+		if renewed, err := tls.LoadX509KeyPair(certFile, keyFile); err == nil { // for a moment the two files may not match
+			return &renewed
+		}
+		return &first
+	}, nil
 }
 
 var passwordLogins = map[string]func(user, password string) sasl.Login{

@@ -9,6 +9,7 @@ import (
 	"os"
 	"sync/atomic"
 
+	"github.com/levada-streams/levada/changelog"
 	"github.com/levada-streams/levada/cli/internal/datafile"
 	"github.com/levada-streams/levada/internal/files/rows"
 	"github.com/levada-streams/levada/internal/files/sorted"
@@ -28,18 +29,25 @@ type row struct {
 // timeSorter puts rows in order of time.
 type timeSorter struct {
 	sorted.Items
-	key  []byte
-	data packed
+	asRead bool // it only holds them, and keeps their order
+	key    []byte
+	data   packed
 }
 
 func (s *timeSorter) add(r row) error {
-	s.key = appendOrdered(s.key[:0], r.Time)
+	if !s.asRead {
+		s.key = appendOrdered(s.key[:0], r.Time)
+	}
 	s.data = s.data[:0].withNumber(r.Time).withNumber(int64(r.File)).withNumber(int64(r.Line)).withBytes(r.Key).withBytes(r.Value)
 	return s.Add(s.key, s.data)
 }
 
 func (s *timeSorter) drain(visit func(row) error) error {
-	return drainSorted(&s.Items, "loading in order of time", func(_, data []byte) error {
+	what := "loading in order of time"
+	if s.asRead {
+		what = "loading"
+	}
+	return drainSorted(&s.Items, what, func(_, data []byte) error {
 		var r row
 		p := packed(data)
 		r.Time, r.File, r.Line, r.Key, r.Value = p.number(), int(p.number()), int(p.number()), p.bytes(), p.bytes()
@@ -53,11 +61,13 @@ type loader struct {
 	client  *kafka.Client
 	topic   string
 	configs map[string]string // of the topic, if it has to be created
-	paths   []string
+	paths   []datafile.Entry
 	// convert makes a row's record, which may point into the row.
 	convert func(value []byte) (record.Record, error)
 	// placed, if set, hears where each row goes.
 	placed func(partition int32, file, line int) error
+	// transaction, if set, takes the rows, and is the caller's to end.
+	transaction *changelog.Producer
 
 	notes         int             // that reading has given
 	outputs       []record.Output // one for each partition, once the topic is open
@@ -97,13 +107,15 @@ func (l *loader) learnKinds(ctx context.Context) {
 	l.rows.Kinds = new(rows.Kinds)
 	meter := newReadMeter(l.paths)
 	defer meter.show()()
-	for i, path := range l.paths {
+	for i, entry := range l.paths {
 		meter.begin(i)
+		path := entry.Path
 		if info, err := os.Stat(path); path == "-" || err != nil || !info.Mode().IsRegular() || ctx.Err() != nil {
 			continue
 		}
 		if in, err := os.Open(path); err == nil {
-			datafile.Learn(l.rows.Kinds, &stoppable{ctx, in, &meter.at}, path, l.rows)
+			options, _ := entry.WithFolders(l.rows, nil)
+			datafile.Learn(l.rows.Kinds, &stoppable{ctx, in, &meter.at}, path, options)
 			_ = in.Close()
 		}
 	}
@@ -134,11 +146,12 @@ func (l *loader) note(message string) {
 }
 
 func (l *loader) read(ctx context.Context, file int, meter *readMeter, keep func(row) error) error {
-	in, name := os.Stdin, fileName(l.paths[file])
-	if l.paths[file] != "-" {
+	entry := l.paths[file]
+	in, name := os.Stdin, fileName(entry)
+	if entry.Path != "-" {
 		var err error
 		// A named pipe does not open until it has a writer.
-		if in, err = unlessStopped(ctx, 0, func() (*os.File, error) { return os.Open(l.paths[file]) }); err != nil {
+		if in, err = unlessStopped(ctx, 0, func() (*os.File, error) { return os.Open(entry.Path) }); err != nil {
 			return mistake{err}
 		}
 		defer in.Close()
@@ -151,9 +164,7 @@ func (l *loader) read(ctx context.Context, file int, meter *readMeter, keep func
 			return flushErr
 		}}
 	}
-	options := l.rows
-	options.Note = l.note
-	err := datafile.Read(r, name, options, func(line int, value []byte) error {
+	options, visit := entry.WithFolders(l.rows, func(line int, value []byte) error {
 		if err := ctx.Err(); err != nil { // a table from a pipe is read from a copy, which does not heed it
 			return err
 		}
@@ -164,6 +175,8 @@ func (l *loader) read(ctx context.Context, file int, meter *readMeter, keep func
 		}
 		return keep(row{Record: rec, File: file, Line: line})
 	})
+	options.Note = l.note
+	err := datafile.Read(r, name, options, visit)
 	switch {
 	case flushErr != nil:
 		return flushErr
@@ -176,23 +189,35 @@ func (l *loader) read(ctx context.Context, file int, meter *readMeter, keep func
 }
 
 // findFiles returns the files that some paths, folders and patterns stand for, with - for standard input.
-func findFiles(given []string) ([]string, error) {
+func findFiles(given []string) ([]datafile.Entry, error) {
 	list := datafile.List{Note: func(message string) { say("%s", message) }}
 	for _, path := range given {
 		if path == "-" {
-			list.Paths = append(list.Paths, path)
+			list.AddStdin()
 		} else if err := list.Add(path); err != nil {
 			return nil, mistake{err}
 		}
 	}
-	return list.Paths, nil
+	return list.Entries(), nil
 }
 
-func fileName(path string) string {
-	if path == "-" {
+func fileName(e datafile.Entry) string {
+	if e.Path == "-" {
 		return "standard input"
 	}
-	return path
+	return e.Path
+}
+
+// regularSize reports false for a pipe, and for what cannot be found.
+func regularSize(e datafile.Entry) (size int64, isRegular bool) {
+	info, err := os.Stat(e.Path)
+	if e.Path == "-" {
+		info, err = os.Stdin.Stat()
+	}
+	if err != nil || !info.Mode().IsRegular() {
+		return 0, false
+	}
+	return info.Size(), true
 }
 
 // open waits for the first row, so that a file which cannot be read leaves no topic behind.
@@ -251,7 +276,7 @@ func (l *loader) flush(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if _, err := l.client.Append(ctx, l.outputs...); err != nil {
+	if err := l.write(ctx); err != nil {
 		l.inDoubt = true
 		return err
 	}
@@ -261,6 +286,14 @@ func (l *loader) flush(ctx context.Context) error {
 	}
 	l.written, l.held, l.size = l.written+l.held, 0, 0
 	return nil
+}
+
+func (l *loader) write(ctx context.Context) error {
+	if l.transaction != nil {
+		return l.transaction.Add(ctx, l.outputs)
+	}
+	_, err := l.client.Append(ctx, l.outputs...)
+	return err
 }
 
 // stoppable is a file whose reads fail once the context has ended, and that tells how far they have got.

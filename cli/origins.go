@@ -8,18 +8,19 @@ import (
 	"io"
 	"os"
 
+	"github.com/levada-streams/levada/cli/internal/datafile"
 	"github.com/levada-streams/levada/streams"
 )
 
 // origins remembers on disk which line became which record of a topic, so that a file run
 // can name the line of a record that fails. The topic must be new, and have no other writer.
 type origins struct {
-	paths []string
+	paths []datafile.Entry
 	spool *os.File
 	w     *bufio.Writer
 }
 
-func newOrigins(dir string, paths []string) (*origins, error) {
+func newOrigins(dir string, paths []datafile.Entry) (*origins, error) {
 	spool, err := os.CreateTemp(dir, "origins-")
 	if err != nil {
 		return nil, err

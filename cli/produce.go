@@ -2,9 +2,8 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"math"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,32 +22,38 @@ type produceOptions struct {
 	formats                         plan.Formats
 	key, time, timeFormat, timeZone string
 	functions                       []userfunc.Definition
+	orderStated                     bool // --sort-by-time is given, as true or false
 }
 
 func (p *program) newProduce() *cobra.Command {
-	o := produceOptions{functions: p.functions}
+	o := produceOptions{functions: p.functions, load: loadOptions{sortByTime: true}}
 	cmd := &cobra.Command{
 		Use:   "produce TOPIC [PATH]",
 		Short: "Load files into a topic, one record a row",
 		Long: `Produce loads CSV, TSV, JSON Lines, JSON or Parquet files into a topic, which it creates if needed.
 PATH is a file, a folder, or a pattern such as 'logs/**/*.csv', and may be repeated.
-With no PATH, or with -, it reads standard input, and sends JSON from a pipe as it arrives.
+With no PATH, or with -, it reads standard input.
+
+With --time, the rows are loaded in order of time. Without it they keep their order, and are refused if they
+have columns of times but are in the order of none of them, unless --sort-by-time is set to false.
+
+A load is all or nothing, so one that has failed can be repeated. It waits under TMPDIR until every row has been
+read, and must then be sent within 15 minutes. JSON from a pipe is the exception: it is sent as it arrives, in
+its own order, and an error counts the rows that are in the topic.
 
 Keys go to the partitions that Java's producer would choose. If the topic exists, --partitions must match it or be
-left out. A topic that is created with --time has no time limit on retention, because Kafka would soon delete
-records with old timestamps. An existing topic keeps its own limit.
-
-A load is not one transaction. If it fails, the rows before the failure stay in the topic, and the message counts
-them; loading the same file again would repeat them.`,
+left out. A topic that is created with --time has no time limit on retention. An existing topic keeps its own,
+and a row that is older than that is refused.`,
 		Example: p.examples("produce clicks clicks.csv --brokers localhost:9092 --key value.user --time value.at"),
 		Args:    takes(1, math.MaxInt),
-		RunE: action(func(ctx context.Context, args []string) error {
-			if len(args) == 1 {
-				args = append(args, "-")
-			}
-			return o.produce(ctx, args[0], args[1:])
-		}),
 	}
+	cmd.RunE = action(func(ctx context.Context, args []string) error {
+		if len(args) == 1 {
+			args = append(args, "-")
+		}
+		o.orderStated = cmd.Flags().Changed("sort-by-time") || os.Getenv("LEVADA_SORT_BY_TIME") != ""
+		return o.produce(ctx, args[0], args[1:])
+	})
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&o.key, "key", "", "an `EXPR` for the key, such as value.user (default none)")
@@ -70,7 +75,7 @@ func (o *produceOptions) produce(ctx context.Context, topic string, given []stri
 	if len(o.kafka.brokers) == 0 {
 		return errNoBrokers
 	}
-	if o.load.sortByTime && o.time == "" {
+	if o.orderStated && o.load.sortByTime && o.time == "" {
 		return mistakef("--sort-by-time needs --time EXPR")
 	}
 	paths, err := findFiles(given)
@@ -98,15 +103,22 @@ func (o *produceOptions) produce(ctx context.Context, topic string, given []stri
 	defer client.Close()
 	closeOnSignal()
 
-	l := loader{loadOptions: o.load, client: client, topic: topic, paths: paths}
-	l.rows.Wanted = compiler.Columns(source, "--key", "--time")
+	u := upload{loader: loader{loadOptions: o.load, client: client, topic: topic, paths: paths}, timed: source.Timed}
+	u.sortByTime = u.sortByTime && source.Timed
+	if u.sortsAPipe = u.sortByTime && o.orderStated; !source.Timed && !o.orderStated {
+		u.order = &timeOrder{byName: map[string]*watchedColumn{}}
+	}
+	u.rows.Wanted = compiler.Columns(source, "--key", "--time")
 	if source.Timed {
 		// Kafka's retention goes by record time, and would delete old rows within minutes.
-		l.configs = map[string]string{"retention.ms": "-1"}
+		u.configs = map[string]string{"retention.ms": "-1"}
 	}
 	var keyless int64
 	load := source.Loader()
-	l.convert = func(value []byte) (record.Record, error) {
+	u.convert = func(value []byte) (record.Record, error) {
+		if u.order != nil {
+			u.order.row = value
+		}
 		r, err := load(value)
 		if err == nil {
 			err = recode(&r)
@@ -119,19 +131,9 @@ func (o *produceOptions) produce(ctx context.Context, topic string, given []stri
 		}
 		return r, err
 	}
-	if err = l.load(ctx); errors.Is(err, context.Canceled) {
-		err = errInterrupted
-	}
-	switch {
-	case l.inDoubt && l.written == 0:
-		return fmt.Errorf("%w (topic %q may have any of the first %s)", err, topic, count(l.held, "row"))
-	case l.inDoubt:
-		return fmt.Errorf("%w (topic %q already has the first %s, and may have any of the next %d)", err, topic, count(l.written, "row"), l.held)
-	case err != nil && l.written > 0:
-		return fmt.Errorf("%w (topic %q already has the first %s)", err, topic, count(l.written, "row"))
-	case err != nil:
+	if err := u.run(ctx); err != nil {
 		return err
 	}
-	say("%s: wrote %s to %s; %d with a null key", topic, count(l.written, "record"), count(len(l.outputs), "partition"), keyless)
+	say("%s: wrote %s to %s; %d with a null key", topic, count(u.written, "record"), count(len(u.outputs), "partition"), keyless)
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/levada-streams/levada/actors"
+	"github.com/levada-streams/levada/cli/internal/datafile"
 )
 
 // redrawEvery is also how long work goes on before it gets a bar.
@@ -144,22 +145,17 @@ func (s *screen) show(measure func() progress) (stop func()) {
 
 // readMeter follows one pass over some files.
 type readMeter struct {
-	paths  []string
+	paths  []datafile.Entry
 	starts []int64 // the bytes before each file, and after the last
 	// The file that is being read, how far, and the rows that all have given.
 	file, at, rows atomic.Int64
 }
 
-func newReadMeter(paths []string) *readMeter {
+func newReadMeter(paths []datafile.Entry) *readMeter {
 	m := &readMeter{paths: paths, starts: make([]int64, len(paths)+1)}
 	for i, path := range paths {
-		info, err := os.Stat(path)
-		if path == "-" {
-			info, err = os.Stdin.Stat()
-		}
-		if m.starts[i+1] = m.starts[i]; err == nil && info.Mode().IsRegular() {
-			m.starts[i+1] += info.Size()
-		}
+		size, _ := regularSize(path)
+		m.starts[i+1] = m.starts[i] + size
 	}
 	return m
 }
@@ -170,7 +166,7 @@ func (m *readMeter) begin(file int) {
 }
 
 func (m *readMeter) show() (stop func()) {
-	if len(m.paths) == 0 || slices.Contains(m.paths, "-") && isTerminal(os.Stdin) { // someone is typing there
+	if len(m.paths) == 0 || slices.ContainsFunc(m.paths, func(e datafile.Entry) bool { return e.Path == "-" }) && isTerminal(os.Stdin) { // someone is typing there
 		return func() {}
 	}
 	return console.show(m.measure)

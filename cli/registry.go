@@ -137,5 +137,5 @@ func serveRegistry(address string) (stop func() error, err error) {
 		return nil, err
 	}
 	say("schema registry at http://%s", listener.Addr())
-	return serveOn(listener.(*net.TCPListener), srfake.NewRegistry().Handler()), nil
+	return serveOn(listener.(*net.TCPListener), nil, srfake.NewRegistry().Handler()), nil
 }

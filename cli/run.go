@@ -88,6 +88,8 @@ func (p *program) newRun() *cobra.Command {
 	flags.DurationVar(&o.config.CommitInterval, "commit-interval", 0, "the `DURATION` between commits, such as 1s (default 31ms, stretched to fit the load)")
 	flags.StringVar(&o.config.Compression, "compression", "none", "the `CODEC` of what the job writes to Kafka: none, lz4, snappy, zstd or gzip")
 	o.http.addFlags(flags, "serve the web page, queries, metrics and probes on `HOST:PORT`; port 0 takes a free one")
+	flags.StringVar(&o.http.certFile, "http-tls-cert", "", "the `PATH` of a certificate for --http, which then takes plain HTTP only from loopback")
+	flags.StringVar(&o.http.keyFile, "http-tls-key", "", "the `PATH` of that certificate's key")
 	flags.BoolVar(&o.http.pprof, "pprof", false, "also serve Go's profiles at /debug/pprof/, behind the same token")
 	o.cluster.addFlags(flags)
 	o.registry.addFlags(flags)
@@ -173,6 +175,8 @@ func (o *runOptions) check(flags *pflag.FlagSet) (onFiles bool, err error) {
 		err = mistakef("--commit-interval cannot be negative")
 	case onFiles && !o.serve && (flags.Changed("http") || flags.Changed("token-file")):
 		err = mistakef("with --input, --http and --token-file need --serve")
+	case (o.http.certFile == "") != (o.http.keyFile == ""):
+		err = mistakef("HTTPS needs both --http-tls-cert and --http-tls-key")
 	case flags.Changed("pprof") && o.http.address == "" && !o.serve:
 		err = mistakef("--pprof needs --http HOST:PORT, or --serve with --input")
 	case onFiles:
@@ -211,7 +215,9 @@ func runOnBrokers(ctx context.Context, j *loadedJob, o runOptions) error {
 	}
 	closeOnSignal()
 	served := time.After(leastServed)
-	if config.UntilEnd {
+	if err = checkSpelling(ctx, j.file, config); err != nil {
+		return errors.Join(err, stopServing())
+	} else if config.UntilEnd {
 		err = runToEnd(ctx, app, config, registry)
 	} else {
 		err = app.Run(ctx)

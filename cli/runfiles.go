@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/levada-streams/levada/actors"
+	"github.com/levada-streams/levada/cli/internal/datafile"
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/plan"
@@ -70,7 +71,7 @@ func hint(p *plan.Job, counters map[string]int64, o runOptions) string {
 }
 
 // matchInputs returns the files of each source. If all is set, only a source that the job itself writes may have none.
-func matchInputs(p *plan.Job, inputs []string, all bool) (map[string][]string, error) {
+func matchInputs(p *plan.Job, inputs []string, all bool) (map[string][]datafile.Entry, error) {
 	var names []string
 	for _, source := range p.Sources {
 		names = append(names, source.Name)
@@ -86,6 +87,7 @@ func matchInputs(p *plan.Job, inputs []string, all bool) (map[string][]string, e
 		}
 		paths[name], piped = append(paths[name], path), piped || path == "-"
 	}
+	files := map[string][]datafile.Entry{}
 	for _, source := range p.Sources {
 		if err := p.CheckFile(source.Name); err != nil && len(paths[source.Name]) > 0 {
 			return nil, mistake{err}
@@ -97,9 +99,9 @@ func matchInputs(p *plan.Job, inputs []string, all bool) (map[string][]string, e
 		if err != nil {
 			return nil, fmt.Errorf("--input %s: %w", source.Name, err)
 		}
-		paths[source.Name] = found
+		files[source.Name] = found
 	}
-	return paths, nil
+	return files, nil
 }
 
 // printSinks prints topic after topic and partition after partition, so that runs can be compared.

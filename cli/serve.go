@@ -17,9 +17,10 @@ import (
 
 // httpOptions say where a node's HTTP routes are, for the node and for those who ask it.
 type httpOptions struct {
-	address   string
-	tokenFile string
-	pprof     bool
+	address           string
+	tokenFile         string
+	pprof             bool
+	certFile, keyFile string
 }
 
 func (o *httpOptions) addFlags(flags *pflag.FlagSet, usage string) {
@@ -55,24 +56,32 @@ func (o *httpOptions) serve(handler http.Handler) (stop func() error, err error)
 		return nil, mistakef("--http %s is not on loopback, and would show the job's state to anyone: "+
 			"add --token-file PATH, or listen on 127.0.0.1", o.address)
 	}
+	secure, err := o.securing(token)
+	if err != nil {
+		return nil, err
+	}
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
 		return nil, mistakef("--http: %w", err)
 	}
 	say("serving HTTP on %s", listener.Addr())
-	return serveOn(listener, web.Guard(token, handler)), nil
+	return serveOn(listener, secure, web.Guard(token, handler)), nil
 }
 
-// serveOn answers on a bounded number of connections until stop is called.
-func serveOn(listener *net.TCPListener, handler http.Handler) (stop func() error) {
+// serveOn answers on a bounded number of connections until stop is called. secure may be nil.
+func serveOn(listener *net.TCPListener, secure func(net.Listener) net.Listener, handler http.Handler) (stop func() error) {
 	server := &http.Server{
 		Handler: handler, MaxHeaderBytes: 2 * web.MaxURL,
 		ReadTimeout: 10 * time.Second, WriteTimeout: web.Timeout + 20*time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(newLogger(slog.LevelWarn).Handler(), slog.LevelWarn),
 	}
 	connlimit.Watch(server)
+	var bounded net.Listener = connlimit.New(listener, connlimit.Default())
+	if secure != nil {
+		bounded = secure(bounded)
+	}
 	ended := make(chan error, 1)
-	go func() { ended <- server.Serve(connlimit.New(listener, connlimit.Default())) }()
+	go func() { ended <- server.Serve(bounded) }()
 	return func() error {
 		// The work has ended, so only a slow client can hold an answer up.
 		patience, cancel := context.WithTimeout(context.Background(), time.Second)

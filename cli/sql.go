@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/levada-streams/levada/actors"
+	"github.com/levada-streams/levada/cli/internal/datafile"
 	"github.com/levada-streams/levada/internal/collector"
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/plan"
@@ -57,7 +58,8 @@ such as a CREATE SOURCE that states the types, and may be the path of a file tha
 // input is the files that --input gives for one name.
 type input struct {
 	name  string
-	paths []string
+	given []string
+	paths []datafile.Entry
 }
 
 // readInputs takes names that differ only in case for one, as SQL does.
@@ -74,10 +76,10 @@ func readInputs(flags []string) (inputs []input, err error) {
 		if i < 0 {
 			i, inputs = len(inputs), append(inputs, input{name: name})
 		}
-		inputs[i].paths, piped = append(inputs[i].paths, path), piped || path == "-"
+		inputs[i].given, piped = append(inputs[i].given, path), piped || path == "-"
 	}
 	for i, in := range inputs {
-		if inputs[i].paths, err = findFiles(in.paths); err != nil {
+		if inputs[i].paths, err = findFiles(in.given); err != nil {
 			return nil, fmt.Errorf("--input %s: %w", in.name, err)
 		}
 	}
@@ -87,7 +89,7 @@ func readInputs(flags []string) (inputs []input, err error) {
 // answer loads the files that have no CREATE SOURCE first, since the query cannot be compiled until all their rows have been seen.
 func (r *fileRun) answer(ctx context.Context, script *sqlcompiler.Script, inputs []input, p *pruner) error {
 	var inferred []sqlcompiler.Input
-	paths := map[string][]string{}
+	paths := map[string][]datafile.Entry{}
 	for i, in := range inputs {
 		if name, declared := script.Declares(in.name); declared {
 			paths[name] = in.paths
@@ -101,7 +103,7 @@ func (r *fileRun) answer(ctx context.Context, script *sqlcompiler.Script, inputs
 	}
 	job, answer, err := script.Compile(inferred...)
 	if err != nil {
-		return mistake{err}
+		return mistakef("%w%s", err, blankColumns(err, inferred))
 	} else if answer == nil {
 		_, err := fmt.Print(job.Explain())
 		return err
@@ -124,8 +126,19 @@ func (r *fileRun) answer(ctx context.Context, script *sqlcompiler.Script, inputs
 	})
 }
 
+// blankColumns ends a message about the type text with the columns that have it only for want of any value.
+func blankColumns(err error, inputs []sqlcompiler.Input) (hint string) {
+	for _, in := range inputs {
+		if blank := in.Columns.Blank(); len(blank) > 0 && strings.Contains(err.Error(), "text") {
+			hint += fmt.Sprintf("\n%s has no values in %.200s, and such a column is taken for text: "+
+				"cast it, as in x::numeric, or state the types with CREATE SOURCE", in.Name, strings.Join(blank, ", "))
+		}
+	}
+	return hint
+}
+
 // survey loads the files of the last of the inputs, and has it see each row.
-func (r *fileRun) survey(ctx context.Context, inputs []sqlcompiler.Input, paths []string, p *pruner) error {
+func (r *fileRun) survey(ctx context.Context, inputs []sqlcompiler.Input, paths []datafile.Entry, p *pruner) error {
 	in := inputs[len(inputs)-1]
 	var header []string
 	return r.loadSource(ctx, plan.Source{Name: in.Name, Topics: []string{in.Topic}}, paths, func(l *loader) {

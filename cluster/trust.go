@@ -4,14 +4,12 @@ import (
 	"crypto/ed25519"
 	"crypto/hmac"
 	"crypto/pbkdf2"
-	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/hex"
-	"fmt"
-	"math/big"
 	"strconv"
+
+	"github.com/levada-streams/levada/internal/files/access"
 )
 
 // stretching makes each guess at a secret cost some milliseconds, as the seal lets a reader of Kafka test guesses.
@@ -57,7 +55,7 @@ func newTrust(c Config, app, cluster string) (*trust, error) {
 	// Apps that share a secret share no key.
 	scoped := sign(root, strconv.Quote(app)+strconv.Quote(cluster))
 	t.gossipKey, t.proofKey = sign(scoped, "gossip"), sign(scoped, "proof")
-	t.derived, err = pinnedTLS(ed25519.NewKeyFromSeed(sign(scoped, "tls")))
+	t.derived, err = access.PinnedTLS(ed25519.NewKeyFromSeed(sign(scoped, "tls")), errOtherSecret)
 	return t, err
 }
 
@@ -65,28 +63,6 @@ func sign(key []byte, text string) []byte {
 	mac := hmac.New(sha256.New, key)
 	mac.Write([]byte(text))
 	return mac.Sum(nil)
-}
-
-// pinnedTLS returns a configuration, for either end, that accepts only a peer who holds the same private key.
-func pinnedTLS(key ed25519.PrivateKey) (*tls.Config, error) {
-	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
-		return nil, fmt.Errorf("making a certificate from the secret: %w", err)
-	}
-	return &tls.Config{
-		MinVersion:             tls.VersionTLS13,
-		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}},
-		ClientAuth:             tls.RequireAnyClientCert,
-		SessionTicketsDisabled: true,
-		InsecureSkipVerify:     true, // The key is checked below, in place of names and dates.
-		VerifyConnection: func(s tls.ConnectionState) error {
-			if public, ok := s.PeerCertificates[0].PublicKey.(ed25519.PublicKey); !ok || !public.Equal(key.Public()) {
-				return errOtherSecret
-			}
-			return nil
-		},
-	}, nil
 }
 
 // guard returns what protects a connection. Gossip never uses the user's certificates: it dials IP addresses,

@@ -150,6 +150,16 @@ func lookOf(text string) look {
 	return seen
 }
 
+// Blank returns the columns that have had no value.
+func (s *Survey) Blank() (names []string) {
+	for _, c := range s.found {
+		if c.looks == 0 {
+			names = append(names, c.name)
+		}
+	}
+	return names
+}
+
 func (s *Survey) columns() (columns []query.Column) {
 	for _, c := range s.found {
 		for _, choice := range inferred {

@@ -135,33 +135,34 @@ func readFiles(given string, wanted []rows.Wanted, visit rows.Visit) error {
 	if err := list.Add(given); err != nil {
 		return err
 	}
-	each := func(do func(*os.File) error) error {
-		for _, path := range list.Paths {
-			file, err := os.Open(path)
+	entries, o := list.Entries(), rows.Options{Wanted: wanted}
+	each := func(read func(*os.File, rows.Options, rows.Visit) error) error {
+		for _, e := range entries {
+			file, err := os.Open(e.Path)
 			if err != nil {
 				return err
 			}
-			if err := errors.Join(do(file), file.Close()); err != nil {
+			options, visit := e.WithFolders(o, func(line int, row []byte) error {
+				if err := visit(line, row); err != nil {
+					return &rows.Error{Name: e.Path, Line: line, Err: err}
+				}
+				return nil
+			})
+			if err := errors.Join(read(file, options, visit), file.Close()); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	o := rows.Options{Wanted: wanted}
-	if len(list.Paths) > 1 {
+	if len(entries) > 1 {
 		o.Kinds = new(rows.Kinds)
-		_ = each(func(file *os.File) error { // reading meets any error again
+		_ = each(func(file *os.File, o rows.Options, _ rows.Visit) error { // reading meets any error again
 			datafile.Learn(o.Kinds, file, file.Name(), o)
 			return nil
 		})
 	}
-	return each(func(file *os.File) error {
-		return datafile.Read(file, file.Name(), o, func(line int, row []byte) error {
-			if err := visit(line, row); err != nil {
-				return &rows.Error{Name: file.Name(), Line: line, Err: err}
-			}
-			return nil
-		})
+	return each(func(file *os.File, o rows.Options, visit rows.Visit) error {
+		return datafile.Read(file, file.Name(), o, visit)
 	})
 }
 

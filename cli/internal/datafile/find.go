@@ -15,12 +15,12 @@ import (
 
 // List gathers the files of one source. The zero value is empty.
 type List struct {
-	Paths []string
 	// Note, if set, hears of a file that is left out although it looks like data.
 	Note func(message string)
 
-	listed map[string]bool // by real path
-	noted  map[string]bool
+	entries []Entry
+	listed  map[string]bool // by real path
+	noted   map[string]bool
 }
 
 // Add appends the files that a user's path stands for: a file itself, or in order of path those that are
@@ -29,7 +29,7 @@ func (l *List) Add(given string) error {
 	info, err := os.Stat(given)
 	if err == nil && !info.IsDir() {
 		l.isNew(given)
-		l.Paths = append(l.Paths, given)
+		l.entries = append(l.entries, Entry{Path: given})
 		return nil
 	}
 	folder, pattern := given, "**"
@@ -51,11 +51,14 @@ func (l *List) Add(given string) error {
 	}
 	for _, name := range found {
 		if file := filepath.Join(folder, name); l.isNew(file) {
-			l.Paths = append(l.Paths, file)
+			l.entries = append(l.entries, Entry{Path: file, folders: foldersOf(file)})
 		}
 	}
 	return nil
 }
+
+// AddStdin appends standard input, whose path is -.
+func (l *List) AddStdin() { l.entries = append(l.entries, Entry{Path: "-"}) }
 
 // splitPattern cuts off the longest start that is a real folder, whose name may have any characters.
 func splitPattern(given string) (folder, pattern string) {

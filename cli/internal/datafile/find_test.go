@@ -48,7 +48,10 @@ func TestPathsFoldersAndPatterns(t *testing.T) {
 				got = append(got, err.Error())
 			}
 		}
-		if got := strings.Join(append(got, list.Paths...), " "); got != want {
+		for _, e := range list.Entries() {
+			got = append(got, e.Path)
+		}
+		if got := strings.Join(got, " "); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", given, got, want)
 		}
 	}

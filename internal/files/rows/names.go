@@ -14,7 +14,7 @@ func Fit(name string, names []string, o Options) (order []int, _ error) {
 
 // KeepsText says whether the option Text names a column.
 func (o Options) KeepsText(column string) bool {
-	return slices.ContainsFunc(o.Text, func(text string) bool { return alike(text, column) })
+	return slices.ContainsFunc(o.Text, func(text string) bool { return Alike(text, column) })
 }
 
 func (f *file) fit(line int, names []string) (order []int, _ error) {
@@ -61,8 +61,8 @@ func (k *Kinds) respell(names []string, wanted func(name string) bool) {
 	}
 }
 
-// alike says whether two names differ only in case, or in spaces for underscores.
-func alike(a, b string) bool { return folded(a) == folded(b) }
+// Alike says whether two names differ only in case, or in spaces for underscores.
+func Alike(a, b string) bool { return folded(a) == folded(b) }
 
 func folded(name string) string {
 	// Upper case first, since one capital may have two small forms.

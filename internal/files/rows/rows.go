@@ -31,7 +31,8 @@ type Options struct {
 	Text     []string // columns that stay text, whatever they hold
 	Declared []string // as Text, but only in a table: a schema calls bytes in base64 text too
 	Wanted   []Wanted
-	Kinds    *Kinds // of the source's other files, if it has several
+	Outside  []string // columns that the rows get from elsewhere, so that the file may lack them
+	Kinds    *Kinds   // of the source's other files, if it has several
 	// Header, if set, hears the names of a table's columns, even if it has no rows.
 	Header func(names []string)
 	// Unread, if set, is asked once a table has given a sample of its rows. Later ones lack the columns that it returns.

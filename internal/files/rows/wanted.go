@@ -38,7 +38,7 @@ func (f *file) respell(names []string) error {
 		}
 		found := -1
 		for i, name := range names {
-			if !alike(name, w.Name) {
+			if !Alike(name, w.Name) {
 				continue
 			} else if found >= 0 {
 				return fmt.Errorf("%s names %q, which could be the column %q or %q: write it as the one meant", w.By, w.Name, names[found], name)
@@ -56,7 +56,7 @@ func (f *file) respell(names []string) error {
 func (f *file) textColumns(names []string) {
 	f.Text = slices.Concat(f.Text, f.Declared)
 	for i, text := range f.Text {
-		if at := slices.IndexFunc(names, func(name string) bool { return alike(name, text) }); at >= 0 && !slices.Contains(names, text) {
+		if at := slices.IndexFunc(names, func(name string) bool { return Alike(name, text) }); at >= 0 && !slices.Contains(names, text) {
 			f.Text[i] = names[at]
 		}
 	}
@@ -68,7 +68,7 @@ func (f *file) checkWanted(line int, names []string, lacks string) error {
 	spare := slices.DeleteFunc(slices.Clone(names), f.wants)
 	done := map[string]bool{}
 	for _, w := range f.Wanted {
-		if w.Again || done[w.Name] || slices.Contains(names, w.Name) {
+		if w.Again || done[w.Name] || slices.Contains(names, w.Name) || slices.Contains(f.Outside, w.Name) {
 			continue
 		}
 		done[w.Name] = true
