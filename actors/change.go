@@ -8,7 +8,6 @@ import (
 
 	"github.com/levada-streams/levada/actors/internal/admin"
 	"github.com/levada-streams/levada/actors/internal/deploy"
-	"github.com/levada-streams/levada/cluster"
 	"github.com/levada-streams/levada/internal/model/graph"
 )
 
@@ -49,7 +48,7 @@ func (a *App) operate(ctx context.Context, o StateOptions, do func(*admin.Operat
 }
 
 func (a *App) operator(j *deploy.Job, o StateOptions) *admin.Operator {
-	return &admin.Operator{Job: j, Options: admin.Options(o), Memory: a.config.Memory}
+	return &admin.Operator{Job: j, Options: admin.Options(o), Memory: a.config.Memory, SoleWriter: a.config.RebuildSoleWriter}
 }
 
 // request returns what the configuration asks to have rebuilt, or nil.
@@ -75,7 +74,7 @@ func (r *run) admit(ctx context.Context) error {
 // runAlone makes one of a rebuild's runs, as a node that meets no other and answers no query.
 func (r *run) runAlone(ctx context.Context, j *deploy.Job) error {
 	c := r.app.config
-	c.ID, c.Cluster, c.Standbys, c.RemoveState = j.ID, cluster.Config{}, 0, false
+	c.ID, c.Standbys, c.RemoveState = j.ID, 0, false
 	c.UntilEnd, c.CloseWindows, c.AtEnd = true, j.Ends.EndTime, nil
 	alone := newApp(j.Graph, c, j.Dir)
 	own := alone.job()

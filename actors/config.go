@@ -69,10 +69,13 @@ type Config struct {
 	SkipLostHistory bool
 	// Rebuild names steps, stores, views or sinks to fill again before the node joins, with all that follows them. Their sinks are
 	// then brought to the new results. It is done once for each version of the job. To have it done again, as when a function
-	// has changed, add a new label to a name: "totals@2".
+	// has changed, add a new label to a name: "totals@2". A new build of a program is refused if it has the last one's label.
 	Rebuild []string
 	// RebuildSince has a rebuild read only the records with timestamps from then on, and accept that earlier ones may be gone.
 	RebuildSince time.Time
+	// RebuildSoleWriter says that no other program writes the job's sinks, so that a rebuild may delete any row there that the job
+	// no longer has. Without it, a rebuild stops and asks if it cannot tell that the job wrote such a row.
+	RebuildSoleWriter bool
 	// CloseTimeout is how long a cancelled Run waits for other nodes to warm up, and then how long a task may take to
 	// commit and flush. Zero means 20 seconds. What is left undone is done again by the task's next owner.
 	CloseTimeout time.Duration

@@ -21,7 +21,7 @@ import (
 // The flags that belong to only one way of running.
 var (
 	fileFlags   = []string{"input", "partitions", "sort-by-time", "encoding", "decimal", "text", "serve", "output", "final"}
-	brokerFlags = slices.Concat(kafkaFlags, registryFlags, []string{"state-dir", "remove-state", "skip-lost-history", "keep", "rebuild", "since", "compression"}, clusterFlags)
+	brokerFlags = slices.Concat(kafkaFlags, registryFlags, []string{"state-dir", "remove-state", "skip-lost-history", "keep", "rebuild", "since", "sole-writer", "compression"}, clusterFlags)
 )
 
 type runOptions struct {
@@ -138,7 +138,7 @@ func (p *program) run(ctx context.Context, args []string, flags *pflag.FlagSet, 
 }
 
 func addKeepFlag(flags *pflag.FlagSet, names *[]string) {
-	flags.StringSliceVar(names, "keep", nil, "go on with the state of this `NAME`, which means the same although the job has changed; may be repeated")
+	flags.StringSliceVar(names, "keep", nil, "go on with the state of this `NAME`, which means the same although the job has changed, or with the rows that this sink has; may be repeated")
 }
 
 // checkForGo refuses the flags that only a pipeline file can use. Their variables are ignored.

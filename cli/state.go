@@ -101,6 +101,7 @@ func (p *program) onState(cmd *cobra.Command, creates bool, do func(context.Cont
 
 // addRebuildFlags is for run, and for check, which says what run would do.
 func addRebuildFlags(flags *pflag.FlagSet, config *actors.Config) {
+	flags.BoolVar(&config.RebuildSoleWriter, "sole-writer", false, "with --rebuild, take every row in the sinks for the job's own, and delete those that it no longer has")
 	flags.StringSliceVar(&config.Rebuild, "rebuild", nil, "first fill the step, view or sink of this `NAME` again, and all after it, once; NAME@2 does it once more; may be repeated")
 	flags.Var((*moment)(&config.RebuildSince), "since", "with --rebuild, read only the records from this `TIME` on, such as 2026-03-01 or 2026-03-01T09:30:00Z")
 }

@@ -95,7 +95,11 @@ func (t *Task) located(l step.Located) error {
 			return err
 		}
 		if reason := r.aim(t, l); reason != "" {
-			t.setup.Logger.Warn("rebuilding a store from its changelog", "store", r.store.Name, "reason", reason)
+			log := t.setup.Logger.Warn
+			if r.backed.Checkpoint().Topic != r.topic { // as after a rebuild or a rescale
+				log = t.setup.Logger.Info
+			}
+			log("rebuilding a store from its changelog", "store", r.store.Name, "reason", reason)
 			t.opening.wipe = append(t.opening.wipe, r.store.Name)
 		}
 	}

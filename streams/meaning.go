@@ -18,7 +18,8 @@ import (
 
 // Keep says that what is stored under these names still means the same, although the job has changed in a way that it
 // would otherwise refuse. Fields that their values no longer have are then dropped from each row that is written.
-// The job's own name says that it is to go on from the offsets of one with other topics.
+// The job's own name says that it is to go on from the offsets of one with other topics, or from state that another version has rebuilt.
+// A sink's name lets it start empty, and has a rebuild leave the rows there that another program may have written.
 //
 // Remove the call once the change has run, or the next one passes unnoticed.
 func (t *Topology) Keep(names ...string) { t.graph.Kept = append(t.graph.Kept, names...) }
@@ -41,6 +42,9 @@ func (c *codec) describeKey(m graph.Meaning, part string) {
 	eachField(c.format, c.rtype, func(path, kind string) { fields = append(fields, strings.TrimSpace(path+" "+kind)) })
 	if fields != nil {
 		m.Add(part, "", strings.Join(fields, ", "))
+	}
+	if sample := c.sampleKey(); sample != "" {
+		m.Add("serde's output for a made-up "+part, "", sample)
 	}
 }
 

@@ -59,6 +59,41 @@ func TestWhichChangesOfAStoredTypeAreRefused(t *testing.T) {
 	}
 }
 
+func TestAKeySerdeThatGivesOtherBytesUnderOneNameIsRefused(t *testing.T) {
+	type id struct{ Shop, Till string }
+	keyedBy := func(text func(id) string) *graph.Graph {
+		top := streams.NewTopology()
+		keys := serde.New("id", func(dst []byte, k id) ([]byte, error) { return append(dst, text(k)...), nil }, nil)
+		streams.Count(streams.ReadStream(top, streams.Topic[id, string]{Name: "in", Key: keys}), "n")
+		g, err := graph.Of(top)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return g
+	}
+	facts := graph.Facts{Partitions: map[string]int{"in": 1}}
+	manifest, _ := keyedBy(func(k id) string { return k.Shop + "/" + k.Till }).Reconcile(graph.Manifest{}, facts)
+	// A job's manifest has this, so the made-up key must stay as it is.
+	if got := manifest.Stores["n"].Meaning["serde's output for a made-up key"][""][0].Made; got != `" Key é6789/ Key é1389"` {
+		t.Errorf("the made-up key is %s", got)
+	}
+	for name, c := range map[string]struct {
+		text    func(id) string
+		refused bool
+	}{
+		"the same bytes":    {func(k id) string { return fmt.Sprint(k.Shop, "/", k.Till) }, false},
+		"one that panics":   {func(id) string { panic("no such shop") }, false},
+		"another separator": {func(k id) string { return k.Shop + ":" + k.Till }, true},
+		"another order":     {func(k id) string { return k.Till + "/" + k.Shop }, true},
+		"a field less":      {func(k id) string { return k.Shop }, true},
+		"lower case":        {func(k id) string { return strings.ToLower(k.Shop + "/" + k.Till) }, true},
+	} {
+		if _, err := keyedBy(c.text).Reconcile(manifest, facts); strings.Contains(fmt.Sprint(err), "made-up key was") != c.refused {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
 func foldOnce[A any](t *testing.T, add func(*A), options ...func(*streams.Topology)) error {
 	top, in := streams.NewTopology(), streams.Topic[string, string]{Name: "in"}
 	for _, o := range options {

@@ -43,6 +43,7 @@ func NewTopology() *Topology {
 		makers: map[*graph.Node]*maker{}, pasts: map[*graph.Store]*past{}, collectors: map[string]graph.Collector{},
 	}
 	t.graph.NeedsEveryUpdate = func(n *graph.Node) bool { return t.needsEveryUpdate(n, false) }
+	t.graph.Program = thisProgram
 	t.OnError(nil)
 	t.ConfigureTime(TimeOptions{})
 	return t

@@ -16,6 +16,8 @@ type Feed struct {
 	fetcher   *fetcher
 	partition record.Partition
 	deliver   func(record.Fetched, error)
+	// wantsAuthors has each delivery say who wrote its records.
+	wantsAuthors bool
 
 	credit, silence atomic.Int64
 	stopped, paced  atomic.Bool
@@ -47,7 +49,11 @@ type Feed struct {
 // the span, and otherwise every second or two. It must not block, and it owns the batch.
 // An error is the last delivery: ErrOutOfRange, ErrTopicGone or a Permanent one.
 func (c *Client) Follow(p record.Partition, from int64, credit int, deliver func(record.Fetched, error)) *Feed {
-	f := &Feed{fetcher: c.fetcher, partition: p, deliver: deliver, position: from, expansion: 1, moved: time.Now()}
+	return c.follow(&Feed{partition: p, deliver: deliver, position: from}, credit)
+}
+
+func (c *Client) follow(f *Feed, credit int) *Feed {
+	f.fetcher, f.expansion, f.moved = c.fetcher, 1, time.Now()
 	f.setback.trouble = &c.trouble
 	f.credit.Store(int64(credit))
 	c.fetcher.add(f)
@@ -115,10 +121,17 @@ func (c *Client) Read(ctx context.Context, p record.Partition, from, to int64, v
 // Tail follows some partitions, each from an offset and with so many bytes fetched ahead, until visit says that it wants no more.
 // visit only borrows the batch, and is told when no other is at hand.
 func (c *Client) Tail(ctx context.Context, from map[record.Partition]int64, ahead int, visit func(f record.Fetched, last bool) (more bool, _ error)) error {
+	return c.tail(ctx, c.Follow, from, ahead, visit)
+}
+
+// follower is the type of Follow.
+type follower func(p record.Partition, from int64, credit int, deliver func(record.Fetched, error)) *Feed
+
+func (c *Client) tail(ctx context.Context, follow follower, from map[record.Partition]int64, ahead int, visit func(record.Fetched, bool) (bool, error)) error {
 	in, feeds := inbox{filled: make(chan struct{}, 1)}, map[record.Partition]*Feed{}
 	var first record.Partition
 	for p, offset := range from {
-		feeds[p], first = c.Follow(p, offset, ahead, in.put), p
+		feeds[p], first = follow(p, offset, ahead, in.put), p
 		defer feeds[p].Stop()
 	}
 	for {

@@ -195,7 +195,11 @@ func (fr *fetcher) receive(a ask, block *kmsg.FetchResponseTopicPartition, noRec
 		f.send(piece)
 	}
 	if report {
-		f.send(record.Fetched{Partition: f.partition, Batch: d.batch, Next: d.next, Span: span, Asked: asked.UnixMilli()})
+		last := record.Fetched{Partition: f.partition, Batch: d.batch, Next: d.next, Span: span, Asked: asked.UnixMilli()}
+		if f.wantsAuthors {
+			last.Authors = authorsIn(block, a.from, d.next)
+		}
+		f.send(last)
 	}
 	return moved || askMore || d.next >= span.Stable
 }

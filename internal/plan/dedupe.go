@@ -24,6 +24,7 @@ func (d Dedupe) derive(n *Node) Rows {
 	n.Store.passing = true
 	in.describeResult(n.Store.meaning, "id", d.By)
 	in.describeTimes(n.Store.meaning, "")
+	in.describeSieves(n.Store.meaning, "")
 	if d.PerKey {
 		in.describeKeys(n.Store.meaning, "")
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/levada-streams/levada/internal/lang/expression"
@@ -109,7 +110,22 @@ func (j LookUp) derive(n *Node) Rows {
 		describeSide(n, "left", left.Lineage)
 		left.Lineage.describeResult(n.Store.meaning, "reference", j.On)
 	}
-	return left.made(j.trace(left.Lineage, right.Lineage))
+	return left.made(j.trace(j.partnered(left.Lineage, right.Lineage), right.Lineage))
+}
+
+// partnered returns the lineage of the records that come out of the join. An inner one leaves out those that find no row.
+func (j LookUp) partnered(lefts, rights Lineage) Lineage {
+	return lefts.with(func(w *way) {
+		on := w.key
+		if j.On != nil {
+			on = j.On.Trace(w.variables())
+		}
+		for _, right := range rights {
+			if j.Kind != "left" {
+				w.sift(strings.Join(append([]string{fmt.Sprintf("has a row in %s[%s]", right.from, on.Text)}, right.tests...), " where "))
+			}
+		}
+	})
 }
 
 func (j LookUp) lower(_ *lowering, _ *Node, in []*flow) flow {

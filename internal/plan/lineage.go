@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -25,6 +26,8 @@ type way struct {
 	results bool
 	// tests are what decides which rows of that state are among them.
 	tests []string
+	// sieves are the steps since then that decide which of a stream's records go on, and how often.
+	sieves []string
 	// untimed is the source whose Kafka timestamps are their times, if they are.
 	untimed string
 }
@@ -70,11 +73,15 @@ func (l Lineage) tested(e Expr) Lineage {
 	return l.with(func(w *way) { w.tests = append(slices.Clip(w.tests), trace(e, w.variables()).Text) })
 }
 
-// filtered is tested for a stream, which needs it only where a record may have to follow an earlier one.
+func (w *way) sift(step string) { w.sieves = append(slices.Clip(w.sieves), step) }
+
+// filtered is tested for a stream, whose records are rows only where one may have to follow an earlier one.
 func (l Lineage) filtered(e Expr) Lineage {
 	return l.with(func(w *way) {
 		if w.results {
 			*w = Lineage{*w}.tested(e)[0]
+		} else {
+			w.sift("filter " + trace(e, w.variables()).Text)
 		}
 	})
 }
@@ -139,11 +146,19 @@ func (l Lineage) describeTests(m graph.Meaning, part string) {
 	})
 }
 
+// describeSieves leaves out the order of the steps, which does not matter.
+func (l Lineage) describeSieves(m graph.Meaning, side string) {
+	l.describe(m, side+"selection of records", "", func(w way) string {
+		return cmp.Or(strings.Join(slices.Sorted(slices.Values(w.sieves)), ", and "), "every record")
+	})
+}
+
 // describePlaces adds what decides which row each record goes into.
 func (l Lineage) describePlaces(m graph.Meaning, side string) {
 	l.describeKeys(m, side)
 	l.describeTimes(m, side)
 	l.describeTests(m, side+"filter on the table above")
+	l.describeSieves(m, side)
 }
 
 func (l Lineage) describeValues(m graph.Meaning, part string) {

@@ -137,6 +137,14 @@ func (l *lowering) seal() error {
 		return err
 	}
 	g.Expressions, g.TrustedSerdes, g.WholeInput = l.Expressions, true, l.SQL != nil
+	if l.SQL != nil {
+		for _, n := range l.Nodes {
+			g.Expressions = append(g.Expressions, n.Op.String())
+		}
+	}
+	if !l.CallsGo {
+		g.Program = nil
+	}
 	for _, n := range g.Nodes {
 		if n.Output != nil && n.Output.Shuffle != nil { // the state after it has the fingerprint of its records
 			n.Output.Shuffle.Meaning = nil

@@ -32,6 +32,8 @@ type Plan struct {
 	Tasks int
 	// Expressions has the text of all that the job computes, by which its nodes tell whether they run the same job.
 	Expressions []string
+	// CallsGo says that the job may call functions of the program that runs it.
+	CallsGo bool
 	// SQL is nil for a pipeline file.
 	SQL *SQL
 	// OnFiles says that the job's topics last only for one run.

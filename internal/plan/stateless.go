@@ -110,7 +110,10 @@ type Unnest struct{ List Expr }
 func (u Unnest) String() string { return "unnest " + u.List.String() }
 
 func (u Unnest) derive(n *Node) Rows {
-	return n.in().made(n.in().Lineage.with(func(w *way) { w.value = term{Text: "each(" + trace(u.List, w.variables()).Text + ")"} }))
+	return n.in().made(n.in().Lineage.with(func(w *way) {
+		w.value = term{Text: "each(" + trace(u.List, w.variables()).Text + ")"}
+		w.sift(w.value.Text)
+	}))
 }
 
 func (u Unnest) lower(l *lowering, n *Node, in []*flow) flow {

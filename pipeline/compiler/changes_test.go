@@ -63,7 +63,7 @@ func (v version) changed(r *rand.Rand) (_ version, what string, safe bool) {
 	switch r.IntN(10) {
 	case 0:
 		v.least += 1 + r.IntN(20)
-		return v, "the filter", !v.isTable()
+		return v, "the filter", false
 	case 1:
 		v.scale++
 		return v, "the map", false
@@ -100,7 +100,7 @@ type input struct {
 	by      version
 }
 
-// arithmetic gives every record the meaning of the last version. Only a stream's filter, and the list of fields, go by their day's.
+// arithmetic gives every record the meaning of the last version. Only the list of fields goes by its day's.
 func arithmetic(last version, all []input) map[string]int {
 	if last.isTable() {
 		rows := map[string]input{}
@@ -114,7 +114,7 @@ func arithmetic(last version, all []input) map[string]int {
 	for _, in := range all {
 		x, key := in.columns["n"]*last.scale, fmt.Sprint(in.columns[last.by])
 		switch {
-		case in.columns["n"] < in.by.least:
+		case in.columns["n"] < last.least:
 			continue
 		case last.shape == "mirror":
 			want[in.key+" x"], want[in.key+" by"] = x, in.columns[last.by]
@@ -212,7 +212,7 @@ func TestAChangeIsRefusedOrEndsAsArithmeticSays(t *testing.T) {
 }
 
 func TestEachPartOfAFingerprintIsNeeded(t *testing.T) {
-	for _, part := range []string{"key", "time", graph.Aggregates, "group", "aggregate", "filter on the table above", "filter of the rows in out", "rows in out"} {
+	for _, part := range []string{"key", "time", "selection of records", graph.Aggregates, "group", "aggregate", "filter on the table above", "filter of the rows in out", "rows in out"} {
 		without := func(g *graph.Graph) {
 			for _, s := range g.Stores {
 				delete(s.Meaning, part)
@@ -234,6 +234,7 @@ func TestWhatDecidesTheContentsOfState(t *testing.T) {
 		two    = "sources: {a: {}, b: {}}\nsteps:\n"
 		tables = "sources: {a: {as: table}, b: {as: table}}\nsteps:\n"
 		sum    = "- {name: s, aggregate: {n: {sum: value.n}}}\n"
+		count  = "- {name: s, aggregate: {n: {count: true}}}\n"
 		latest = "- {name: s, latest: {}}\n"
 		pairs  = "- {name: s, join: {with: b, before: 1m, after: 1m, value: %s}}\n"
 		keyed  = "sources: {a: {key_format: avro, key_schema: '%s'}}\nsteps:\n" + sum
@@ -253,7 +254,14 @@ func TestWhatDecidesTheContentsOfState(t *testing.T) {
 		{two + "- {from: a, map: '{n: %s}'}\n" + sum, "value.c", "value.c / 100", "the field n was `sum: value.c` and is now `sum: value.c / 100`"},
 		{two + "- {from: a, map: %s}\n" + sum, "'{n: value.c * 2}'", "'{c: value.c * 2}'}\n- {map: '{n: value.c}'", ""},
 		{two + "- {from: a, map: '{n: value.c * %s}'}\n- map: '{n: value.n * 2}'\n" + sum, "(1 + 2)", "1 + 2", "is now `sum: (value.c * 1 + 2) * 2`"},
-		{two + "- {from: a, %s}\n" + sum, "filter: 'true'", "merge: [b]", ""},
+		{two + "- {from: a, %s}\n" + sum, "map: value", "merge: [b]", ""},
+		{two + "- {from: a, %s}\n" + sum, "map: value", "filter: value.paid", "was `every record` and is now `filter value.paid`"},
+		{two + "- {from: a, filter: %s}\n" + sum, "value.x}\n- {filter: value.y", "value.y}\n- {filter: value.x", ""},
+		{two + "- {from: a, filter: value.n > %s}\n" + latest, "1", "2", "is now `filter value.n > 2`"},
+		{two + "- {from: a, filter: value.n > %s}\n- {name: s, dedupe: {within: 1m, by: value.id}}\n", "1", "2", "is now `filter value.n > 2`"},
+		{two + "- {from: a, filter: value.n > %s}\n- to: out\n", "1", "2", ""},
+		{two + "- {from: a, flat_map: %s}\n" + count, "value.sold", "value.returned", "is now `each(value.returned)`"},
+		{"sources: {a: {}, b: {as: table}}\nsteps:\n- {from: a, join: {with: b, kind: %s}}\n" + count, "inner", "left", "was `has a row in b[key]`"},
 		{two + "- {from: a, map: '{n: value.n%s}'}\n- merge: [b]\n" + sum, "", " / 100", "is now `sum: value.n / 100`"},
 		{two + "- {from: a, map: '{n: value.n%s\n" + sum, "}'}", " / 100}'}\n- merge: [b]", "was `sum: value.n` and is now `sum: value.n / 100`"},
 		{two + "- {from: a, name: w, window: {tumbling: 1m}, aggregate: {n: {count: true}}}\n- key_by: '1'\n- filter: value.n > %s\n" + sum, "1", "2", "w.n > 2"},
@@ -322,5 +330,31 @@ func TestATopOnATableThatHasRowsNeedsARebuild(t *testing.T) {
 	}
 	if err != nil {
 		t.Errorf("adding it to an empty table, and going on, gave %v", err)
+	}
+}
+
+func TestWhatIsAddedToAJobThatHasRunIsRefusedOrNamed(t *testing.T) {
+	const job = "sources: {in: {}}\nsteps:\n- {name: s, aggregate: {n: {count: true}%s}}\n- to: out\n%s"
+	facts := graph.Facts{Partitions: map[string]int{"in": 1}}
+	before, _ := graphOf(t, fmt.Sprintf(job, "", "")).Reconcile(graph.Manifest{}, facts)
+	for _, c := range []struct{ field, step, named, refused string }{
+		{},
+		{step: "- {from: in, to: events}"},
+		{field: ", m: {max: value}", named: `in "s", the field m is new`},
+		{step: "- to: copy", named: `the sink "copy" is new`},
+		{step: "- {from: in, name: u, latest: {}}", named: `the store "u" is new`},
+		{step: "- to: {postgres: 'postgres://localhost/db', table: totals, mode: upsert}", refused: "--rebuild postgres.totals"},
+	} {
+		now := graphOf(t, fmt.Sprintf(job, c.field, c.step))
+		after, err := now.Reconcile(before, facts)
+		if (err == nil) != (c.refused == "") || !strings.Contains(fmt.Sprint(err), c.refused) {
+			t.Errorf("%+v: got %v", c, err)
+		}
+		if got := strings.Join(now.Shortfalls(before), "\n"); (got == "") != (c.named == "") || !strings.HasPrefix(got, c.named) {
+			t.Errorf("%+v: named %q", c, got)
+		}
+		if _, err := now.Reconcile(after, facts); err != nil || now.Shortfalls(after) != nil {
+			t.Errorf("%+v: the next start gave %v and %q", c, err, now.Shortfalls(after))
+		}
 	}
 }

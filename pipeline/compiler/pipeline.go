@@ -48,7 +48,7 @@ func build(file *yamlfile.File, onFiles bool, functions expression.Functions, ev
 	if err := cmp.Or(c.registryErr, file.Err()); err != nil {
 		return nil, pgsink.HideURLs(err)
 	}
-	c.plan.OnFiles = onFiles
+	c.plan.OnFiles, c.plan.CallsGo = onFiles, len(functions) > 0
 	job, err := c.plan.Lower()
 	if err != nil {
 		return nil, err

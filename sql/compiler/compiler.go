@@ -94,7 +94,7 @@ func newCompiler(file *syntax.File, onFiles bool, definitions []userfunc.Definit
 		file: file, onFiles: onFiles,
 		settings: map[string]*syntax.Set{}, names: map[string]*defined{}, wanted: map[string][]rows.Wanted{},
 	}
-	c.catalog.Plan = &c.plan
+	c.catalog.Plan, c.plan.CallsGo = &c.plan, len(functions) > 0
 	for _, name := range slices.Sorted(maps.Keys(functions)) {
 		c.catalog.Funcs = append(c.catalog.Funcs, functions[name])
 	}

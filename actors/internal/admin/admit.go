@@ -41,6 +41,8 @@ func (o *Operator) due(request *graph.Request) (string, error) {
 	case current.Number == 0: // all of it is about to be filled
 		o.Rebuilt = request
 		return "", nil
+	case current.Manifest.RefuseReused(*request) != nil:
+		return "", current.Manifest.RefuseReused(*request)
 	}
 	return graph.Rebuild, nil
 }

@@ -31,6 +31,10 @@ type correction struct {
 	key, row history
 
 	written, deleted int64
+	// spared counts the rows that would be deleted if strangers had not written them, and sparedKey is that of one.
+	strangers strangers
+	spared    int64
+	sparedKey []byte
 }
 
 // An id has a hash of the key, the window or zeros, a hash of the value, and last whether the record is new.
@@ -168,6 +172,10 @@ func (c *correction) endRow() error {
 		rewritten, err := c.rewriteIfStale(&c.row)
 		c.key.touched = c.key.touched || rewritten
 		return err
+	}
+	if c.strangers.wrote(old.partition, old.offset) {
+		c.spared, c.sparedKey = c.spared+1, old.key
+		return nil
 	}
 	tombstone := &record.Record{Time: old.time, Key: old.key}
 	if old.content[0] == 1 {

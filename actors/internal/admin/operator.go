@@ -33,6 +33,8 @@ type Operator struct {
 	Options
 	// Memory is the budget, in bytes.
 	Memory int64
+	// SoleWriter lets a rebuild take every row in a sink for the job's own.
+	SoleWriter bool
 
 	reported time.Time
 }

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -27,7 +28,7 @@ type reach struct {
 // plan finds the supply of a request, and the offsets between which its sources are read.
 func (r *rebuilding) plan(ctx context.Context, request graph.Request) (*graph.Change, error) {
 	extent, err := r.Graph.ExtentOf(request.Names, r.current.Manifest)
-	if err != nil {
+	if err := cmp.Or(err, r.current.Manifest.RefuseReused(request)); err != nil {
 		return nil, err
 	}
 	if _, err := r.Sources(ctx); err != nil {

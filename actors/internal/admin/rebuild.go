@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -53,7 +54,10 @@ func (c *change) rebuild(ctx context.Context, request graph.Request, run Runner)
 		return err
 	}
 	defer filler.Control.Close()
-	if err := r.refill(ctx, filler, next); err != nil {
+	if err = r.refill(ctx, filler, next); err == nil {
+		err = r.askAboutStrangers(ctx)
+	}
+	if err != nil {
 		return fmt.Errorf("the rebuild has stopped before its switch, and the old state is whole: %w", err)
 	}
 	if err := r.switchOver(ctx, filler); err != nil {
@@ -147,7 +151,7 @@ func (c *change) finishRebuild(ctx context.Context, run Runner) error {
 	if err != nil {
 		return fmt.Errorf("a rebuild of this job has switched, and only the version that it was made for can finish it: %w", err)
 	}
-	if err := c.settle(ctx); err != nil {
+	if err := errors.Join(c.Control.RecordRun(ctx, c.Graph.Version(), c.current.Number), c.settle(ctx)); err != nil {
 		return err
 	}
 	if state := *c.state(); !state.Published {

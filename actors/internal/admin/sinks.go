@@ -59,28 +59,47 @@ func (s sink) gets() string {
 
 func (r *rebuilding) correctSinks(ctx context.Context) error {
 	for _, topic := range r.supply.Sinks {
-		room, err := r.scratchRoom()
+		c, err := r.correctSink(ctx, topic, false)
 		if err != nil {
 			return err
 		}
-		c := &correction{sink: r.sinkOf(topic), earliest: record.EndOfTime}
-		c.notes, c.needed = sorted.Items{Dir: room.Dir, Limit: int(room.Memory / 8)}, sorted.Items{Dir: room.Dir, Limit: int(room.Memory / 16)}
-		err = r.fill(ctx, func(write cut.Write) error { return r.correct(ctx, c, write) })
-		c.notes.Close()
-		if c.needed.Close(); err != nil {
-			return fmt.Errorf("correcting topic %q: %w", topic, err)
-		}
 		r.say("%s: %d records written, and %d tombstones for rows that are gone", topic, c.written, c.deleted)
+		if c.spared > 0 {
+			r.say("%s: %d rows left alone, which another program may have written", topic, c.spared)
+		}
 	}
 	return nil
 }
 
-func (r *rebuilding) correct(ctx context.Context, c *correction, write cut.Write) error {
-	diverted := graph.Diverted(r.fillerID(), c.topic)
-	spans, err := spansOf(ctx, r.Client, diverted, c.topic)
+// correctSink returns what it has done. A trial only counts the strangers' rows, and writes nothing.
+func (r *rebuilding) correctSink(ctx context.Context, topic string, trial bool) (*correction, error) {
+	room, err := r.scratchRoom()
 	if err != nil {
-		return err
+		return nil, err
 	}
+	c := &correction{sink: r.sinkOf(topic), earliest: record.EndOfTime}
+	c.notes, c.needed = sorted.Items{Dir: room.Dir, Limit: int(room.Memory / 8)}, sorted.Items{Dir: room.Dir, Limit: int(room.Memory / 16)}
+	defer c.notes.Close()
+	defer c.needed.Close()
+	spans, err := spansOf(ctx, r.Client, graph.Diverted(r.fillerID(), topic), topic)
+	if err == nil && c.keyed && !r.state().SoleWriter {
+		c.strangers, err = r.findStrangers(ctx, topic, spans)
+	}
+	switch {
+	case err != nil:
+	case !trial:
+		err = r.fill(ctx, func(write cut.Write) error { return r.correct(ctx, c, spans, write) })
+	case len(c.strangers) > 0:
+		err = r.correct(ctx, c, spans, func(record.Partition, *record.Record) error { return nil })
+	}
+	if err != nil {
+		return nil, fmt.Errorf("correcting topic %q: %w", topic, err)
+	}
+	return c, nil
+}
+
+func (r *rebuilding) correct(ctx context.Context, c *correction, spans map[record.Partition]record.Span, write cut.Write) error {
+	diverted := graph.Diverted(r.fillerID(), c.topic)
 	each := func(topic string, visit func(partition int32, r *record.Record) error) error {
 		for _, p := range slices.SortedFunc(maps.Keys(spans), record.Partition.Compare) {
 			if p.Topic != topic {

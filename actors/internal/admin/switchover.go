@@ -53,7 +53,10 @@ func (r *rebuilding) switchOver(ctx context.Context, filler *deploy.Job) error {
 			}
 		}
 	}
-	return r.switchTo(ctx, next.Manifest.WithDone(*r.state().Request).WithPartial(r.supply.Stores, r.state().Partial), offsets)
+	state := r.state()
+	state.SoleWriter = r.SoleWriter
+	m := next.Manifest.WithDone(*state.Request).WithPartial(r.supply.Stores, state.Partial)
+	return r.switchTo(ctx, r.supply.Filled(m, state.Generation), offsets)
 }
 
 // sourceOffsets gives a source that only the extent reads the offsets at which that is.

@@ -32,6 +32,7 @@ func (j *Job) Check(ctx context.Context) (create []string, err error) {
 	if err := errors.Join(j.inspect(ctx, l, current), j.describeLogs(ctx, l), j.checkChangelogs(ctx, l)); err != nil {
 		return nil, err
 	}
+	j.logShortfalls(current.Manifest)
 	if !j.Control.Exists() {
 		create = append(create, control.TopicOf(j.ID))
 	}

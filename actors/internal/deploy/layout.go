@@ -35,7 +35,7 @@ func (j *Job) LayOut(ctx context.Context, last *Layout) (*Layout, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := j.awaitPeers(ctx, l.Manifest, current); err != nil {
+		if err := j.awaitPeers(ctx, l, current); err != nil {
 			return nil, err
 		}
 		if err := j.inspect(ctx, l, current); err != nil {
@@ -45,10 +45,11 @@ func (j *Job) LayOut(ctx context.Context, last *Layout) (*Layout, error) {
 			return nil, err
 		} else if inForce {
 			j.logForwarding(l.Manifest)
-			if last == nil && len(j.Graph.Kept) > 0 {
+			j.logShortfalls(current.Manifest)
+			if last == nil && j.Refill == nil && len(j.Graph.Kept) > 0 {
 				j.Logger.Warn("keeping state whatever has changed; leave that out from the next start on", "names", j.Graph.Kept)
 			}
-			return l, errors.Join(j.describeLogs(ctx, l), j.findEnds(ctx, l), j.tidyFolder(l))
+			return l, errors.Join(j.describeLogs(ctx, l), j.findEnds(ctx, l), j.tidyFolder(l), j.noteRun(ctx, l.Edition))
 		}
 	}
 }
@@ -100,7 +101,7 @@ func (j *Job) propose(ctx context.Context, current control.Edition, sources map[
 	facts := j.factsOf(sources)
 	facts.Anew = anew
 	manifest, facts, err := j.reconcile(ctx, current.Manifest, facts)
-	if err != nil {
+	if err := cmp.Or(j.refuseOutdated(current.Manifest, anew), err); err != nil {
 		return nil, err
 	}
 	if j.Rebuilt != nil && current.Number == 0 {
@@ -264,6 +265,12 @@ func (j *Job) logForwarding(m graph.Manifest) {
 				"write it with Java's partitioner (murmur2) and as many partitions as there are tasks",
 				"topic", topic, "partitions", e.Partitions, "tasks", e.Tasks)
 		}
+	}
+}
+
+func (j *Job) logShortfalls(old graph.Manifest) {
+	for _, line := range j.Graph.Shortfalls(old) {
+		j.Logger.Warn(line)
 	}
 }
 

@@ -87,12 +87,21 @@ func (j *Job) awaitTurn(ctx context.Context, last *Layout) (control.Edition, err
 	}
 }
 
-// awaitPeers returns once no other node stands in the way of m, and refuses m as soon as one that does proves to be alive.
-func (j *Job) awaitPeers(ctx context.Context, m graph.Manifest, current control.Edition) error {
+// awaitPeers returns once no other node stands in the way of l, and refuses l as soon as one that does proves to be alive.
+func (j *Job) awaitPeers(ctx context.Context, l *Layout, current control.Edition) error {
+	behind, err := j.leftBehind(l, current)
+	if err != nil {
+		return err
+	}
 	for {
 		changed, doubtful := j.Registry.Changes(), false
 		for _, p := range j.Member.View().Peers {
-			if err := refuseBeside(p.Beat, m, current); err != nil && p.Node != j.Member.Node() {
+			err := refuseBeside(p.Beat, l.Manifest, current)
+			if behind && p.Edition == current.Number {
+				err = fmt.Errorf("node %s runs another version of the job, which has taken over since this node started before; "+
+					"start this node with that version, or to roll the change back, first replace or stop the nodes that have it", p.Node)
+			}
+			if err != nil && p.Node != j.Member.Node() {
 				if doubtful = true; p.Fresh && !p.Leaving {
 					return fmt.Errorf("this node is turned away: %w", err)
 				}

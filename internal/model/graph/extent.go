@@ -17,29 +17,37 @@ type Request struct {
 	// Names are those of steps, stores, views or sinks.
 	Names []string  `json:"names"`
 	Since time.Time `json:"since,omitzero"`
-	// Sum has a hash of the job's version, a dash, and one of the request's words.
+	// Sum has a hash of what can be seen of the job, a dash, and one of the request's words. A plus and the Graph's Program may follow.
 	Sum string `json:"sum"`
 }
 
 // Request makes one. A name may end with @ and any label, which only changes the Sum.
 func (g *Graph) Request(names []string, since time.Time) Request {
-	r, hash := Request{Since: since}, sha256.New()
-	fmt.Fprintln(hash, g.steps(), g.sinks())
-	for _, s := range g.Stores {
-		fmt.Fprintln(hash, s.Kind, s.Window, s.Formats, s.Terms, s.Meaning.Sum(), s.TTL, s.Layout)
-	}
+	r := Request{Since: since}
 	for _, labelled := range names {
 		name, _, _ := strings.Cut(labelled, "@")
 		r.Names = append(r.Names, name)
 	}
 	words := sha256.Sum256(fmt.Append(nil, slices.Sorted(slices.Values(names)), since.UnixMilli()))
-	r.Sum = fmt.Sprintf("%x-%x", hash.Sum(nil)[:8], words[:8])
+	r.Sum = fmt.Sprintf("%s-%x%s", g.outward(), words[:8], g.inProgram())
 	return r
 }
 
 // Done reports whether a request was the last to be carried out for each of its names.
 func (m Manifest) Done(r Request) bool {
 	return !slices.ContainsFunc(r.Names, func(name string) bool { return m.Rebuilt[name] != r.Sum })
+}
+
+// RefuseReused refuses a request that another program has carried out. Its functions may or may not be the same as this one's.
+func (m Manifest) RefuseReused(r Request) error {
+	asked, _, _ := strings.Cut(r.Sum, "+")
+	for _, name := range r.Names {
+		if done, _, _ := strings.Cut(m.Rebuilt[name], "+"); done == asked && m.Rebuilt[name] != r.Sum {
+			return fmt.Errorf("another build of this program has already rebuilt %q under that label; if a function has changed since, "+
+				"use a new label, as in --rebuild %[1]s@LABEL (Config.Rebuild); if not, leave the rebuild out", name)
+		}
+	}
+	return nil
 }
 
 // WithDone returns a copy of m in which a request is Done, and none that was made for another version.

@@ -89,6 +89,8 @@ type Change struct {
 	Partial map[string]string `json:"partial,omitempty"`
 	// EndTime says that the job's time had been ended, and stays so.
 	EndTime bool `json:"end_time,omitempty"`
+	// SoleWriter says that every row in the sinks is the job's own. It is set at the switch.
+	SoleWriter bool `json:"sole_writer,omitempty"`
 	// Published says that the sinks have been corrected.
 	Published bool `json:"published,omitempty"`
 }
@@ -112,6 +114,7 @@ func (m *Manifest) renew(role string, generation int) {
 func (m Manifest) Renewed(generation int) Manifest {
 	m = m.Clone()
 	m.Generations, m.IDs, m.Retired, m.Unfenced, m.Change, m.Restored = nil, nil, nil, nil, nil, ""
+	m.Fillings = nil // its generations are those of one control topic
 	for name := range m.Stores {
 		m.renew(name+changelogRole, generation)
 	}

@@ -31,6 +31,8 @@ type Graph struct {
 	Kept []string
 	// Expressions has the text of what the operators compute, where that is known.
 	Expressions []string
+	// Program identifies the program that has the job's Go functions. It is nil for a job that has none.
+	Program func() string
 	// TrustedSerdes says that the stores' serdes are Levada's own, which lose nothing and keep the fields that they do not know.
 	TrustedSerdes bool
 	// WholeInput says that each store must have had all the records that the job has ever read from the sources above it.

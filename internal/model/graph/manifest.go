@@ -33,6 +33,8 @@ type Manifest struct {
 	Eras        map[string]int `json:"eras,omitempty"`
 	// Rebuilt has, for each name that has been rebuilt, the Sum of the last Request.
 	Rebuilt map[string]string `json:"rebuilt,omitempty"`
+	// Fillings has the stores and the sinks that have been rebuilt.
+	Fillings map[string]Filling `json:"fillings,omitempty"`
 	// Partial has the stores that a replay of all that the job has read would not give, and why.
 	Partial map[string]string `json:"partial,omitempty"`
 	// Restored is the checksum of the backup with which the job began, if it did.
@@ -91,7 +93,7 @@ func (g *Graph) Reconcile(old Manifest, facts Facts) (Manifest, error) {
 	m := Manifest{
 		Sources: map[string]SourceEntry{}, Stores: map[string]Entry{}, Shuffles: map[string]Entry{},
 		IDs: map[string]string{}, Format: manifestFormat,
-		Generations: old.Generations, Eras: old.Eras, Rebuilt: old.Rebuilt, Restored: old.Restored, Change: old.Change,
+		Generations: old.Generations, Eras: old.Eras, Rebuilt: old.Rebuilt, Fillings: old.Fillings, Restored: old.Restored, Change: old.Change,
 	}
 	g.noteSinks(&m, old)
 	var errs []error
@@ -136,8 +138,8 @@ func (g *Graph) Reconcile(old Manifest, facts Facts) (Manifest, error) {
 	}
 	m.Partial = g.partialAfter(old, facts)
 	// What no Keep can allow comes first, and alone.
-	unreadable := errors.Join(g.compare("store", old.Stores, m.Stores), g.compare("repartition", old.Shuffles, m.Shuffles))
-	return m, cmp.Or(unreadable, errors.Join(errs...), g.checkNewStores(old, facts))
+	unreadable := append(g.compare("store", old.Stores, m.Stores), g.compare("repartition", old.Shuffles, m.Shuffles)...)
+	return m, cmp.Or(joinRefusals(unreadable), joinRefusals(errs), errors.Join(g.checkNewStores(old, facts), g.checkNewSinks(old, facts)))
 }
 
 // layoutOf returns the layout that a store has, or is to get.
@@ -184,16 +186,18 @@ func sourceEntry(n *Node, c *component, old SourceEntry, tasks int, fixed bool, 
 	return e, nil
 }
 
-func (g *Graph) compare(what string, old, now map[string]Entry) error {
-	var errs []error
+func (g *Graph) compare(what string, old, now map[string]Entry) (errs []error) {
 	for _, name := range slices.Sorted(maps.Keys(old)) {
 		is, kept := now[name]
-		if !kept && !slices.Contains(g.Retired, name) {
+		change, gone := old[name].difference(is), !kept && !slices.Contains(g.Retired, name)
+		if view := g.viewOf(name); view != name && (gone || kept && change != "" && !strings.HasPrefix(change, tasksChange)) {
+			errs = append(errs, fmt.Errorf("the query of %q has changed, and cannot go on from what it has stored; undo that; "+
+				"or fill it again from its input, with --rebuild %[1]s (Config.Rebuild); or run the changed job %s", view, Anew))
+		} else if gone {
 			errs = append(errs, fmt.Errorf(
 				"%s %q is no longer in the topology, and its data would be stranded; put it back, or if you no longer "+
 					"need it, retire the name, which leaves its topic as it is", what, name))
-		}
-		if change := old[name].difference(is); kept && change != "" {
+		} else if kept && change != "" {
 			way := "fill it again from its input, with --rebuild " + name + " (Config.Rebuild)"
 			if strings.HasPrefix(change, tasksChange) {
 				way = "stop the job, and move its state with the command rescale (App.Rescale)"
@@ -201,7 +205,7 @@ func (g *Graph) compare(what string, old, now map[string]Entry) error {
 			errs = append(errs, fmt.Errorf("%s %q cannot change its %s; undo that; or %s; or run the changed job %s", what, name, change, way, Anew))
 		}
 	}
-	return errors.Join(errs...)
+	return errs
 }
 
 const tasksChange = "number of tasks"

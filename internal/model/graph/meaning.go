@@ -52,26 +52,28 @@ func (m Meaning) Sum() uint64 {
 
 // ChangedError refuses to mix what is stored under a name with what the job would add now.
 type ChangedError struct {
-	Name   string
+	Name string
+	// View is what the user calls it.
+	View   string
 	Where  string
 	Change string
 	// Queue says that Name is a repartition, and not a store.
 	Queue bool
-	// Added is set in place of Change, to the name of new state that would lack the rows of this.
+	// Added is set in place of Change, to the name of new state, or of a new sink, that would lack the rows of this.
 	Added string
 }
 
 func (e *ChangedError) Error() string {
 	if e.Added != "" {
-		return fmt.Sprintf("%s: the new state %q would lack the rows that %q has already, and hear only of those that change; "+
-			"fill it with --rebuild %[2]s (Config.Rebuild); if it is to start empty, say so with --keep %[2]s or Topology.Keep", e.Where, e.Added, e.Name)
+		return fmt.Sprintf("%s: %q is new, so it would lack the rows that %q has already, and hear only of those that change; "+
+			"fill it with --rebuild %[2]s (Config.Rebuild); if it is to start empty, say so with --keep %[2]s or Topology.Keep", e.Where, e.Added, e.View)
 	}
-	held, way := "has stored", "fill it again from its input, with --rebuild "+e.Name+" (Config.Rebuild); or run the changed job "+Anew
+	held, way := "has stored", "fill it again from its input, with --rebuild "+e.View+" (Config.Rebuild); or run the changed job "+Anew
 	if e.Queue {
 		held, way = "has in its repartition topic", "first run the last version to the end (--until-end, UntilEnd)"
 	}
 	return fmt.Sprintf("%s: what %q %s would be mixed with data of another meaning: %s; undo that; or %s; "+
-		"if old and new data do mean the same, say so with --keep %[2]s or Topology.Keep", e.Where, e.Name, held, e.Change, way)
+		"if old and new data do mean the same, say so with --keep %[2]s or Topology.Keep", e.Where, e.View, held, e.Change, way)
 }
 
 // Anew is the way on that costs no data, whatever has changed.
@@ -107,6 +109,18 @@ func (e Entry) change(now Meaning) string {
 		}
 	}
 	return ""
+}
+
+// gains lists the fields that now has and that an entry's data lacks, or lacks since an earlier version.
+func (e Entry) gains(now Meaning) (titles []string) {
+	for _, part := range slices.Sorted(maps.Keys(now)) {
+		for _, field := range slices.Sorted(maps.Keys(now[part])) {
+			if was := e.Meaning[part]; was != nil && was[field] == nil {
+				titles = append(titles, title(part, field))
+			}
+		}
+	}
+	return titles
 }
 
 // differing returns the ways that have changed, of one source or else of all, or nil if ways have only come or only gone.
@@ -203,10 +217,11 @@ func (g *Graph) withMeaning(e, old Entry, now Meaning, refusal ChangedError, fac
 	if len(now) > 0 {
 		e.Meaning = now
 	}
-	if slices.Contains(g.Kept, refusal.Name) || facts.Empty[refusal.Key()] {
+	if g.keeps(refusal.Name) || facts.Empty[refusal.Key()] {
 		return e, nil
 	}
 	if e.Former, refusal.Change = old.formerBeside(now), old.change(now); refusal.Change != "" {
+		refusal.View = g.viewOf(refusal.Name)
 		return e, &refusal
 	}
 	return e, nil
@@ -220,11 +235,11 @@ func (e *ChangedError) Key() string {
 	return e.Name + changelogRole
 }
 
-// CheckKept refuses a name in Kept that is neither the job's nor that of any of its state.
+// CheckKept refuses a name in Kept that is neither the job's nor that of any of its state or its sinks.
 func (g *Graph) CheckKept(app string) error {
-	names := []string{app}
+	names := append(g.sinks(), app)
 	for _, s := range g.Stores {
-		names = append(names, s.Name)
+		names = append(names, s.Name, g.viewOf(s.Name))
 	}
 	for _, n := range g.Nodes {
 		if n.Output != nil && n.Output.Shuffle != nil && !slices.Contains(names, n.Name) {

@@ -10,14 +10,15 @@ import (
 // State is partial if it has been filled from less than the job has read, or under another meaning. A table takes back what it has emitted
 // when a row changes. So a step below one that is kept has to be filled from the same input as that, or it would subtract what it never added.
 
-// partialAfter returns old's partial stores, and those that g adds in the middle of their input or keeps under another meaning.
+// partialAfter returns old's partial stores, and those that g adds in the middle of their input, keeps under another meaning or gives a field.
 func (g *Graph) partialAfter(old Manifest, facts Facts) map[string]string {
 	all := maps.Clone(old.Partial)
 	for _, n := range g.Nodes {
 		begun := slices.ContainsFunc(n.Origins(), func(from *Node) bool { return old.Sources[from.Input.Topic].Stage != "" })
 		for _, s := range n.Stores {
 			e, known := old.Stores[s.Name]
-			if s.Scratch || facts.Anew.Has(n) || !begun || known && (!slices.Contains(g.Kept, s.Name) || e.change(s.Meaning) == "") {
+			changed := g.keeps(s.Name) && e.change(s.Meaning) != "" || len(e.gains(s.Meaning)) > 0
+			if s.Scratch || facts.Anew.Has(n) || !begun || known && !changed {
 				continue
 			}
 			if all == nil {
@@ -55,13 +56,14 @@ func skipsAbove(n *Node, skips map[string]string) string {
 
 // CheckPartial refuses to work a kept table out again from other input than it has had, if the extent depends on its rows.
 func (s *Supply) CheckPartial(request Request, m Manifest, skips map[string]string) error {
+	partial := s.graph.partialAfter(m, Facts{Anew: s.Extent})
 	for _, n := range s.graph.Nodes {
 		if !s.replayed[n] || !n.keepsState() || !s.feedsRows(n) {
 			continue
 		}
 		store := n.Stores[0]
 		isTable := n.Op == OnChanges || store.Answer != nil && !store.Scattered
-		if isTable && !store.Segmented && store.Logging != LogSource && m.Partial[store.Name] != skipsAbove(n, skips) {
+		if isTable && !store.Segmented && store.Logging != LogSource && partial[store.Name] != skipsAbove(n, skips) {
 			names := strings.Join(request.Names, ",")
 			return fmt.Errorf("%s: %s would be filled from other input than %q has had, and would be wrong once that takes a row back; "+
 				"nothing has been changed; if that was rebuilt, use the same time; or rebuild that too: --rebuild %[2]s,%[3]s", n.Where, names, n.Step)

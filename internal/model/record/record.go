@@ -74,7 +74,12 @@ type Fetched struct {
 	// Asked is when the fetch was sent, in Unix milliseconds, or 0 if it took no time. A process that
 	// wakes from a freeze finds old answers, and must not take Span for how things stand now.
 	Asked int64
+	// Authors says who wrote the records, if the reader has asked for that.
+	Authors []Authored
 }
+
+// Authored says that one producer wrote the records From one offset up To another. Producer is -1 if it had no id.
+type Authored struct{ Producer, From, To int64 }
 
 // Offset is a committed position in an input, with the task's metadata about it.
 type Offset struct {
