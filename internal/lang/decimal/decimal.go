@@ -183,6 +183,43 @@ func (n Number) Quo(m Number) float64 {
 	return q.Float64()
 }
 
+// LongQuo returns n / m to 34 digits where Quo might lose some that matter: the quotient is large, or it ends and an operand is long.
+func (n Number) LongQuo(m Number) (_ Number, needed bool) {
+	const short, large = 1e13, 1e11
+	if a, b, _, ok := align(n, m); ok && magnitude(a) < short && magnitude(b) < short {
+		return Number{}, false
+	}
+	d := new(apd.Decimal)
+	outcome, err := rounded.Quo(d, n.toBig(), m.toBig())
+	q := fromBig(d)
+	size := math.Abs(q.Float64())
+	return q, err == nil && size < math.MaxFloat64 && size > 1e-300 && (!outcome.Inexact() || size >= large)
+}
+
+// Round returns the nearest whole number, and of two the one further from zero.
+func (n Number) Round() Number { return n.whole(apd.RoundHalfUp) }
+
+// Floor returns the greatest whole number that is not above n.
+func (n Number) Floor() Number { return n.whole(apd.RoundFloor) }
+
+// Ceil returns the least whole number that is not below n.
+func (n Number) Ceil() Number { return n.whole(apd.RoundCeiling) }
+
+// Trunc returns n without its fraction.
+func (n Number) Trunc() Number { return n.whole(apd.RoundDown) }
+
+func (n Number) whole(how apd.Rounder) Number {
+	var whole, fraction apd.Decimal
+	n.toBig().Modf(&whole, &fraction)
+	if !fraction.IsZero() && how.ShouldAddOne(&whole.Coeff, fraction.Negative, new(apd.Decimal).Abs(&fraction).Cmp(apd.New(5, -1))) {
+		whole.Coeff.Add(&whole.Coeff, apd.NewBigInt(1))
+	}
+	return fromBig(&whole)
+}
+
+// Abs returns n without its sign.
+func (n Number) Abs() Number { return fromBig(new(apd.Decimal).Abs(n.toBig())) }
+
 // Cmp returns -1, 0 or 1 as n is less than, equal to or greater than m.
 func (n Number) Cmp(m Number) int {
 	if a, b, _, ok := align(n, m); ok {

@@ -9,10 +9,10 @@ import (
 )
 
 // A number that neither an int nor a float64 can hold stays a jsonval.Value, also within lists and objects.
-// This package's operators work on it exactly. Those of expr's functions that calculate get the nearest float64.
+// This package's operators work on it exactly. So do the functions in exactly.go. The rest of expr's that calculate get the nearest float64.
 
 // calculating are the functions that need Go's numbers.
-var calculating = []string{"abs", "ceil", "floor", "round", "int", "float", "log2", "mean", "median", "type", "min", "max", "sort"}
+var calculating = []string{"float", "log2", "type", "min", "max", "sort"}
 
 // roundOperands has long numbers rounded on their way into a node that needs that.
 func (r *rewriter) roundOperands(node ast.Node) {

@@ -91,7 +91,7 @@ func (e *Expression) compile(text string, variables []Variable, fs Functions) er
 	case *ast.MapNode, *ast.ArrayNode:
 		e.compound = true
 	}
-	r := newRewriter(config, variables, fs)
+	r := newRewriter(text, config, variables, fs)
 	if err := r.rewrite(&tree.Node); err != nil {
 		return err
 	}

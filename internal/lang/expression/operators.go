@@ -73,9 +73,17 @@ func arithmetic(symbol string, other func(a, b any) any) operator {
 
 func divide(a, b any) (any, error) {
 	if x, y, ok := numbers(a, b); ok {
-		return x.Quo(y), nil
+		return quotient(x, y), nil
 	}
 	return leave("/", runtime.Divide, a, b)
+}
+
+// quotient is a float64, unless that would lose digits.
+func quotient(x, y decimal.Number) any {
+	if q, needed := x.LongQuo(y); needed {
+		return q
+	}
+	return x.Quo(y)
 }
 
 func remainder(a, b any) (any, error) {

@@ -18,6 +18,7 @@ import (
 // digits. Only results, and the operands of this package's operators, are so marked.
 type rewriter struct {
 	config    *conf.Config
+	source    []rune
 	variables []Variable
 	functions Functions
 
@@ -32,9 +33,9 @@ type rewriter struct {
 	whole     *shortcut // of the root
 }
 
-func newRewriter(config *conf.Config, variables []Variable, functions Functions) *rewriter {
+func newRewriter(source string, config *conf.Config, variables []Variable, functions Functions) *rewriter {
 	return &rewriter{
-		config: config, variables: variables, functions: functions,
+		source: []rune(source), config: config, variables: variables, functions: functions,
 		lookups: map[ast.Node]*lookup{}, exact: map[ast.Node]*bool{}, shortcuts: map[ast.Node]*shortcut{},
 	}
 }
@@ -100,6 +101,8 @@ func (r *rewriter) Visit(node *ast.Node) {
 	switch n := (*node).(type) {
 	case *ast.IdentifierNode:
 		r.identifier(node, n.Value)
+	case *ast.FloatNode:
+		r.keepLiteral(node, n)
 	case *ast.MemberNode:
 		r.member(node, n)
 	case *ast.ChainNode:
@@ -191,6 +194,10 @@ func (r *rewriter) builtin(node *ast.Node, n *ast.BuiltinNode) {
 		ast.Patch(node, r.call(inOrder(n.Name), n.Arguments...))
 	case "min", "max", "sort":
 		ast.Patch(node, r.call(chooseExactly(n.Name), n.Arguments...))
+	case "abs", "ceil", "floor", "round", "int":
+		ast.Patch(node, r.call(keepingDigits(n.Name), n.Arguments...))
+	case "mean", "median":
+		ast.Patch(node, r.call(middle(n.Name), n.Arguments...))
 	case "date":
 		ast.Patch(node, r.call(date, n.Arguments...))
 	case "fromJSON":

@@ -113,6 +113,9 @@ func (c *shortcut) binary(s *Scope) (operand, bool) {
 	case isComparison:
 		return truth(c.holds(x.Cmp(y))), true
 	case isQuotient:
+		if q, needed := x.LongQuo(y); needed {
+			return operand{calculated: q}, true
+		}
 		text, err := jsonval.AppendFloat(make([]byte, 0, 32), x.Quo(y))
 		return operand{json: jsonval.Value(text)}, err == nil
 	default:
