@@ -16,6 +16,7 @@ import (
 	"github.com/levada-streams/levada/internal/collector"
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/schemaregistry"
+	"github.com/levada-streams/levada/streams"
 )
 
 // The flags that belong to only one way of running.
@@ -205,9 +206,25 @@ func runOnBrokers(ctx context.Context, j *loadedJob, o runOptions) error {
 		return err
 	}
 	config.Logger = newLogger(slog.LevelInfo)
-	app, err := actors.New(j.topology, config)
+	var app *actors.App
+	var standing error
+	if config.UntilEnd && j.file != nil && j.file.SQL != nil && j.file.Fails() {
+		config.AtEnd = func(ctx context.Context) {
+			if err := j.file.StandingError(ctx, app); ctx.Err() == nil && !errors.Is(err, streams.ErrUnavailable) { // another node may have left
+				standing = err
+			}
+		}
+	}
+	app, err = actors.New(j.topology, config)
 	if err != nil {
 		return mistake{err}
+	}
+	if j.file != nil {
+		stopChecking, err := checkFields(ctx, j.file, config)
+		if err != nil {
+			return err
+		}
+		defer stopChecking()
 	}
 	stopServing, err := o.http.serve(o.http.routes(app))
 	if err != nil {
@@ -229,7 +246,7 @@ func runOnBrokers(ctx context.Context, j *loadedJob, o runOptions) error {
 		}
 	}
 	// The routes stay up through a hand-over, so that requests under way are answered and /readyz can say why it fails.
-	if err := errors.Join(err, stopServing()); err != nil {
+	if err := errors.Join(err, standing, stopServing()); err != nil {
 		return err
 	}
 	counters := app.Counters()

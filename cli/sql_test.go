@@ -104,6 +104,28 @@ CREATE SINK out FROM totals WITH (topic = '${APP}-out') FORMAT UPSERT ENCODE PRO
 		[]string{`"a"={"account":"a","total":0.1}`, `"a"={"account":"a","total":0.3}`, `"a"={"account":"a","total":1.3}`})
 }
 
+func TestOnKafkaAMisspeltFieldAndAnErrorThatStandsAreReported(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	run := func(name, text string) call {
+		return call{args: []string{"run", writeFile(t, name, text), "--state-dir", t.TempDir(), "--until-end"}, env: j.run.env}
+	}
+	const text = `SET app = '${APP}';
+CREATE SOURCE s (k text, amount int, tip int) WITH (topic = '${APP}-in');
+CREATE MATERIALIZED VIEW v AS SELECT k, 1 / sum(amount) AS share, sum(tip) FROM s GROUP BY k;`
+	j.produce.reading(`{"K":"a","amount":0}`).exits(t, 0)
+	misspelt := strings.ReplaceAll(text, "amount", "amuont")
+	run("job.sql", misspelt).exits(t, exitWrong).says(`has the field "amuont", so it would be null: did you mean "amount"?`)
+	run("job.yaml", "app: ${APP}\nsources: {s: {topic: '${APP}-in'}}\nsteps: [{filter: value.amuont == 1}, {to: '${APP}-out'}]").
+		exits(t, exitWrong).says(`did you mean "amount"?`)
+
+	failed := run("job.sql", text).exits(t, exitFailed)
+	failed.says("division by zero")
+	failed.says("so it would be null")
+	j.produce.reading(`{"k":"a","amount":1,"zip":1}`).exits(t, 0)
+	run("job.sql", text).exits(t, 0).says("did you mean") // which does not stop a job that has run
+}
+
 func TestCasesCompareViews(t *testing.T) {
 	t.Parallel()
 	levada("test", "../examples/sql").exits(t, 0).says("2 cases passed")

@@ -182,7 +182,7 @@ func (t *Task) advanceClocks() error {
 			in.safe = c.Time
 		}
 		c.behind = c.behind || c.idle && !wasIdle // what was tied no longer is
-		if c.dormant = in.dormant && c.idle; in.safe > c.Safe {
+		if c.dormant = in.dormant && c.idle && !c.node.NeverDormant; in.safe > c.Safe {
 			c.Safe, c.behind = in.safe, true
 		}
 		if c.behind && c.Advance != nil {

@@ -57,6 +57,8 @@ func (builder) JoinWhere(of any, test func(left, right any) (bool, error)) {
 	of.(interface{ erased() *joiner }).erased().test = func(l, r ref) (bool, error) { return test(l, r) }
 }
 
+func (builder) JoinOnce(of any) { of.(interface{ erased() *joiner }).erased().once = true }
+
 func (s *Stream[K, V]) become(f *flow)  { s.flow = f }
 func (t *Table[K, V]) become(to *table) { t.table = to }
 

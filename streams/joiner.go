@@ -15,6 +15,8 @@ type joiner struct {
 	join func(into, l, r ref) error
 	// test, if set, must pass for two records of a join of streams to be partners.
 	test func(l, r ref) (bool, error)
+	// once has a left join of streams give each left record only its first partner.
+	once bool
 }
 
 func (j *Joiner[L, R, O]) erased() *joiner { return &j.joiner }

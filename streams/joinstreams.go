@@ -102,6 +102,7 @@ func joinStreams(l, r *flow, name string, w JoinWindow, j joiner, results *codec
 			tracked: alone.tracked, retracts: n.Wanted(), result: results.new(), next: fanOut[ref](next(0)),
 		}
 		p.open(store)
+		p.pairs.Once = j.once
 		const cause = "its partners are no longer kept"
 		flipped := func(into, r, l ref) error { return j.join(into, l, r) }
 		ls := p.newSide(layout.LeftSide, lefts.slot(), rights.slot(), j.join, lateRecords(at, next(1), keys, lefts, cause))

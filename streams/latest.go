@@ -149,11 +149,12 @@ func (l *latest) update(key, value ref, s stamp) (err error) {
 		return err
 	}
 	update, c := layout.Row{Time: s.Time, From: int64(s.From)}, change{now: value}
+	markers := l.markers
 	if e := s.Extra(); e.Retraction() {
 		if held, err := l.holds(b, value, &s); !held {
 			return err
 		}
-		value, c.now = nil, nil
+		value, c.now, markers = nil, nil, nil // a result that is taken back outranks no other, not even an older one
 	} else if e != nil && e.Result != nil && l.order == byTime {
 		update.From = int64(e.Turn)
 	}
@@ -190,7 +191,7 @@ func (l *latest) update(key, value ref, s stamp) (err error) {
 	if value != nil {
 		err = l.expiry.writing(b, s.Time)
 	}
-	if err := cmp.Or(err, l.markers.note(b, update, old.Time != record.NoTime && !exists), replacing(l.past, b, s.Time)); err != nil {
+	if err := cmp.Or(err, markers.note(b, update, old.Time != record.NoTime && !exists), replacing(l.past, b, s.Time)); err != nil {
 		return err
 	}
 	if value == nil && !exists && l.deletesTwice {

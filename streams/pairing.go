@@ -181,6 +181,11 @@ func (p *pairSide) pair(time int64, stored, alone []byte) error {
 	if err := p.join(p.result, value, partner); err != nil {
 		return err
 	}
+	if p.pairs.Once && p.side == layout.LeftSide { // which partner comes first is chance
+		time = s.Time
+	} else if p.pairs.Once {
+		s.Time = time
+	}
 	// Which of the two came second is chance, so the result is judged by neither's partition.
 	s = stamp{Time: max(s.Time, time), PartitionTime: record.NoTime, From: s.From}.WithHeaders(s.Headers())
 	if alone != nil {

@@ -73,14 +73,16 @@ func (o *standingResults) take(key, value ref, s stamp) error {
 	if s = s.WithoutExtra(); err != nil {
 		return err
 	}
-	if b == nil || !slices.Contains(o.tables, tableOf(e)) {
+	if !slices.Contains(o.tables, tableOf(e)) {
 		if e.Retraction() {
 			return nil
 		}
 		return o.next(key, value, s)
 	}
 	s = s.WithHeaders(record.WithWindow(s.Headers(), e.Start, e.End, o.topic))
-	if e.Retracts {
+	if b == nil {
+		return o.passKeyless(key, value, e.Retracts, s)
+	} else if e.Retracts {
 		return o.withdraw(key, layout.AppendKey(nil, b), e, s)
 	}
 	row, err := o.values.append(layout.AppendRowHead(nil, s.Time, int64(e.Turn)), value)
@@ -91,6 +93,18 @@ func (o *standingResults) take(key, value ref, s stamp) error {
 		return err
 	}
 	return o.next(key, value, s)
+}
+
+// passKeyless has each result that is replaced taken back by its value, since no later record would stand in its place.
+func (o *standingResults) passKeyless(key, value ref, retracts bool, s stamp) error {
+	if !retracts {
+		return o.next(key, value, s)
+	}
+	text, err := o.values.encode(new([]byte), value)
+	if err != nil {
+		return err
+	}
+	return o.next(key, o.gone, s.WithHeaders(record.Withdrawing(s.Headers(), text)))
 }
 
 func (o *standingResults) withdraw(key ref, prefix []byte, e *graph.Extra, s stamp) error {

@@ -288,7 +288,7 @@ func TestAnErrorStandsUntilItsRowIsTakenBack(t *testing.T) {
 	tr.put("a", "y", "0")
 	tr.put("a", "z", "0")
 	tr.finish()
-	tr.check("v", "2")
+	tr.check("v")
 	if got := tr.rows("errors"); len(got) != 1 || !strings.Contains(got[0], "zero") || !strings.HasSuffix(got[0], `"step":"divide","rows":2}`) {
 		t.Errorf("the errors are %v", got)
 	}

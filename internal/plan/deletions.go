@@ -1,10 +1,12 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/streams"
 )
 
 // A stream has no deletions. So once a windowed table is taken as the stream of its results, a step has to ask to hear that one is gone.
@@ -17,18 +19,27 @@ func (n *Node) StreamedRanks() *Node {
 	})
 }
 
-// withDeletions returns the input of a sink, with a null for each row that leaves a top.
+// withDeletions returns the input of a sink, with a null for each result that a correction takes away.
 func (l *lowering) withDeletions(sink *Node, topic string, in stream) (out stream) {
-	top := sink.Inputs[0].StreamedRanks()
-	if top == nil {
+	from := cmp.Or(sink.Inputs[0].StreamedRanks(), sink.Inputs[0].streamed(func(from *Node) bool { return from.Table.final }))
+	if from == nil && sink.Inputs[0].losesCorrections() {
+		return streams.MapValues(l.withdrawals(in, func(key Key, _ jsonval.Value) (Key, error) { return key, nil }), nullIfDeleted)
+	} else if from == nil {
 		return in
 	}
-	name := fmt.Sprintf("%.50s-to-%.60s", top.Name, topic)
+	name := fmt.Sprintf("%.50s-to-%.60s", from.Table.Name, topic)
 	if l.standing[name]++; l.standing[name] > 1 {
 		name += fmt.Sprint("-", l.standing[name])
 	}
 	graph.BuilderOf(l.Topology).Standing(&out, in, name, topic, new(jsonval.Null))
 	return out
+}
+
+func nullIfDeleted(_ Key, u update) (jsonval.Value, error) {
+	if u.deleted {
+		return jsonval.Null, nil
+	}
+	return u.row, nil
 }
 
 // StaleRanks returns the Top whose rows n gives as a stream although they leave as a matter of course, or nil.

@@ -18,6 +18,8 @@ type GroupChanges struct {
 	Fields Fields
 	// Value makes the row. As after an Aggregate, it sees the group as key and an object of the fields as value.
 	Value Expr
+	// Window may be nil.
+	Window Expiry
 }
 
 func (g GroupChanges) String() string { return g.text(Expr.String) }
@@ -36,6 +38,7 @@ func (g GroupChanges) derive(n *Node) Rows {
 	default:
 		n.Store.bound = "one row"
 	}
+	g.Window.limit(n.Store)
 	return n.keepsChanges(g.text)
 }
 
@@ -50,7 +53,7 @@ func (g GroupChanges) folding() aggregate.Fields {
 func (g GroupChanges) lower(l *lowering, n *Node, in []*flow) flow {
 	b := l.builder(n)
 	return flow{delta: b.Group(n.Store.Name, delta.Group{
-		By: keyOfRow(g.By), Fields: g.folding(), Input: g.input,
+		By: keyOfRow(g.By), Fields: g.folding(), Input: g.input, Window: g.Window.ofRow(), Partial: l.isOnDemand(n),
 		Value: func(group string, fields delta.Row) (delta.Row, error) {
 			return g.Value.Eval(expression.Scope{Key: group, HasKey: g.By != nil, JSONKey: true, Value: fields})
 		},

@@ -167,13 +167,19 @@ type JoinStreams struct {
 	Window streams.JoinWindow
 	// Condition, if set, must be true of two records for them to be partners. It sees left and right.
 	Condition Expr
+	// Once is for a left join, and gives each left record only its first partner.
+	Once bool
 	// Self says that both sides are the same stream.
 	Self   bool
 	LateTo *Sink
 }
 
 func (j JoinStreams) String() string {
-	return j.text(fmt.Sprintf("from %v before to %v after", j.Window.Before, j.Window.After)) + clause("where", j.Condition)
+	what := fmt.Sprintf("from %v before to %v after", j.Window.Before, j.Window.After)
+	if j.Once {
+		what = "with the first partner " + what
+	}
+	return j.text(what) + clause("where", j.Condition)
 }
 
 func (j JoinStreams) derive(n *Node) Rows {
@@ -182,6 +188,9 @@ func (j JoinStreams) derive(n *Node) Rows {
 	if j.Condition != nil { // it has decided which of the stored records are alone
 		names := Variables{expression.Left: {Text: "left"}, expression.Right: {Text: "right"}}
 		n.Store.meaning.Add("condition", "", j.Kind+" on "+trace(j.Condition, names).Text)
+	}
+	if j.Once {
+		n.Store.meaning.Add("partners", "", "only the first")
 	}
 	return left.made(j.trace(describeSide(n, "left", left.Lineage), describeSide(n, "right", right.Lineage)))
 }
@@ -201,6 +210,9 @@ func (j JoinStreams) lower(l *lowering, n *Node, in []*flow) flow {
 		graph.BuilderOf(l.Topology).JoinWhere(&pairs, func(left, right any) (bool, error) {
 			return j.Condition.Test(expression.Scope{Left: *left.(*jsonval.Value), Right: *right.(*jsonval.Value)})
 		})
+	}
+	if j.Once {
+		graph.BuilderOf(l.Topology).JoinOnce(&pairs)
 	}
 	return flow{stream: streams.JoinStreams(sides[0], sides[1], n.Name, j.Window, pairs)}
 }

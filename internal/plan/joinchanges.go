@@ -34,6 +34,8 @@ type JoinChanges struct {
 	Keys []JoinKey
 	// Condition, if set, must be true too. It and Value see left and right, and null for a side that is missing.
 	Condition, Value Expr
+	// Windows are set for both sides, or for neither.
+	Windows [2]Expiry
 }
 
 // JoinKey is an expression on each side's rows, which it sees as value. Equal values must have the same text.
@@ -62,6 +64,7 @@ func (j JoinChanges) derive(n *Node) Rows {
 	if n.Store.grows = "every row of both sides"; j.Kind == InnerJoin && n.Inputs[0].appendOnly() && n.Inputs[1].appendOnly() {
 		rows.Shape = IsStream
 	}
+	j.Windows[0].limit(n.Store)
 	return rows
 }
 
@@ -69,6 +72,7 @@ func (j JoinChanges) lower(l *lowering, n *Node, in []*flow) flow {
 	b := l.builder(n)
 	joined := b.Join(n.Store.Name, delta.Join{
 		Kind: j.Kind, Condition: onPair(j.Condition), Value: onPair(j.Value), Fallible: n.Shape == IsStream, Timed: n.Shape == IsStream,
+		Windows: [...]delta.WindowEnd{j.Windows[0].ofRow(), j.Windows[1].ofRow()},
 		Keys: [...]func(delta.Row) (string, bool, error){
 			j.key(func(k JoinKey) Expr { return k.Left }), j.key(func(k JoinKey) Expr { return k.Right }),
 		},

@@ -41,6 +41,8 @@ type Job struct {
 	// Recheck compiles the job again with the types that the evidence gives. Its error lists the mistakes that they show.
 	// It is nil for SQL, which declares its types.
 	Recheck func(Evidence) (*Job, error)
+
+	checks map[string]check // by view
 }
 
 // CheckFile returns the reason why a source cannot be read from a file, if there is one.
@@ -87,7 +89,6 @@ func (p *Plan) Lower() (*Job, error) {
 	if err := l.seal(); err != nil {
 		return nil, err
 	}
-	l.list()
 	return l.Job, nil
 }
 
@@ -130,7 +131,7 @@ func (l *lowering) add(n *Node) {
 	}
 }
 
-// seal checks the topology, and gives each store its fingerprint and its number of tasks.
+// seal checks the topology, gives each store its fingerprint and its number of tasks, and lists the tables.
 func (l *lowering) seal() error {
 	g, err := graph.Of(l.Topology)
 	if err != nil {
@@ -157,6 +158,8 @@ func (l *lowering) seal() error {
 			stored.Terms, stored.Meaning = l.Nodes[i].Store.terms, l.Nodes[i].Store.meaning
 		}
 	}
+	l.list()
+	l.guardViews(g)
 	return nil
 }
 

@@ -19,3 +19,16 @@ func (d OnDemand) lower(l *lowering, n *Node, in []*flow) flow {
 	b := l.builder(n)
 	return flow{delta: b.OnDemand(n.Store.Name, in[0].asChanges(b, nil), in[1].asChanges(b, nil), onRow(d.Asks))}
 }
+
+// isOnDemand reports whether n is part of a subquery whose failures may not count. Its rows must then be there all the same.
+func (p *Plan) isOnDemand(n *Node) (found bool) {
+	for _, asker := range p.Nodes {
+		if _, ok := asker.Op.(OnDemand); ok && asker.Label == n.Label {
+			asker.Inputs[0].climb(map[*Node]bool{}, func(part *Node) []*Node {
+				found = found || part == n
+				return part.Inputs
+			})
+		}
+	}
+	return found
+}

@@ -17,6 +17,8 @@ type OverChanges struct {
 	Calls []Call
 	// Value makes the row. It sees the input as left, and as right an object with each call's result under its Name.
 	Value Expr
+	// Window may be nil.
+	Window Expiry
 }
 
 // Call is one window function: a Numbering if that is set, and else the Field over the Frame. Of the functions, First and
@@ -72,11 +74,12 @@ func (b Bound) text(show func(Expr) string) string {
 
 func (o OverChanges) derive(n *Node) Rows {
 	n.Store.grows = "every row"
+	o.Window.limit(n.Store)
 	return n.keepsChanges(o.text)
 }
 
 func (o OverChanges) lower(l *lowering, n *Node, in []*flow) flow {
-	b, over := l.builder(n), delta.Over{Per: keyOfRow(o.Per), Order: order(o.Order).ofRow, Value: onPair(o.Value)}
+	b, over := l.builder(n), delta.Over{Per: keyOfRow(o.Per), Order: order(o.Order).ofRow, Value: onPair(o.Value), Window: o.Window.ofRow()}
 	for _, c := range o.Calls {
 		over.Calls = append(over.Calls, o.call(c))
 	}

@@ -95,8 +95,12 @@ func (p PublishPostgres) derive(n *Node) Rows {
 }
 
 func (p PublishPostgres) lower(l *lowering, n *Node, inputs []*flow) flow {
-	p.To.Attach(l.updates(n, inputs[0]), "", func(u graph.Update) (c pgsink.Change, err error) {
+	p.To.Attach(l.updates(n, inputs[0], p.Key), "", func(u graph.Update) (c pgsink.Change, err error) {
 		changed := u.Value.(*update)
+		if changed.deleted && !p.To.Upsert {
+			return c, fmt.Errorf("a correction has taken back the row %s, but rows are only appended to %s: "+
+				"give the sink a primary_key and FORMAT UPSERT", changed.row.Brief(), p.To.Table)
+		}
 		if c.Value, c.Deleted = changed.row, changed.deleted; p.Key != nil {
 			c.Key, err = p.Key.Eval(expression.Scope{Value: changed.row})
 		}

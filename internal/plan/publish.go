@@ -32,7 +32,7 @@ func (p Publish) derive(n *Node) Rows {
 
 func (p Publish) lower(l *lowering, n *Node, inputs []*flow) flow {
 	in := inputs[0]
-	p.write(compound(p.Key), streams.Map(l.updates(n, in), func(own Key, u update) (key Key, value streams.Maybe[jsonval.Value], err error) {
+	p.write(compound(p.Key), streams.Map(l.updates(n, in, p.Key), func(own Key, u update) (key Key, value streams.Maybe[jsonval.Value], err error) {
 		if p.Key == nil && in.Shape != IsStream || p.SameKey && !strings.HasPrefix(own.Value, "\x00") {
 			key = own
 		} else if p.Key != nil {
@@ -56,9 +56,16 @@ type update struct {
 	deleted bool
 }
 
-// updates returns those of the input of n.
-func (l *lowering) updates(n *Node, in *flow) streams.Stream[Key, update] {
+// updates returns those of the input of n. key gives the rows their keys in the sink, and may be nil.
+func (l *lowering) updates(n *Node, in *flow, key Expr) streams.Stream[Key, update] {
 	switch added := func(_ Key, row jsonval.Value) (update, error) { return update{row: row}, nil }; {
+	case in.Shape == IsStream && n.Inputs[0].losesCorrections():
+		return l.withdrawals(in.stream, func(_ Key, row jsonval.Value) (Key, error) {
+			if key == nil {
+				return Key{}, nil
+			}
+			return keyOf(key, &expression.Scope{Value: row})
+		})
 	case in.Shape == IsStream:
 		return streams.MapValues(in.stream, added)
 	case in.Shape == IsWindowed:

@@ -33,6 +33,8 @@ type Source struct {
 	Times        *eventtime.Reader
 	// Values is what is declared or found of them. Only a schema file goes before it.
 	Values jsontype.Type
+	// Declared has the fields that SQL reads its columns from, in any letter case.
+	Declared []string
 }
 
 // NewSource returns a source of JSON values that belongs to no job, for loading

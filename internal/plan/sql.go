@@ -2,14 +2,12 @@ package plan
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/levada-streams/levada/internal/model/graph"
-	"github.com/levada-streams/levada/streams"
 )
 
 // SQL is what only a job in SQL has.
@@ -73,22 +71,6 @@ func (j *Job) Explain() string {
 	}
 	list := func(names []string) string { return cmp.Or(strings.Join(names, ", "), "none") }
 	return fmt.Sprintf("%s\nRepartitions: %s\nState that grows without bound: %s\n", j.Plan.Explain(), list(repartitions), list(unbounded))
-}
-
-// StandingError returns the first error that stands in any of the job's views, if there is one.
-func (j *Job) StandingError(ctx context.Context, host streams.Host) error {
-	for _, n := range j.Nodes {
-		if _, isErrors := n.Op.(Errors); !isErrors {
-			continue
-		}
-		for row, err := range streams.Query(host, j.Tables[n.Name]).Limit(1).All(ctx) {
-			if err != nil {
-				return err
-			}
-			return fmt.Errorf("%s: %s", n.Where, row.Value.Field("error").Text())
-		}
-	}
-	return nil
 }
 
 // CheckRun returns an error if the job is only there to be explained.

@@ -29,6 +29,8 @@ type TopChanges struct {
 	Offset, Limit int64
 	// Value, if set, makes the row. It sees the input as left and its number as right, and needs a Limit.
 	Value Expr
+	// Window may be nil.
+	Window Expiry
 }
 
 func (t TopChanges) String() string { return t.text(Expr.String) }
@@ -56,6 +58,7 @@ func (t TopChanges) derive(n *Node) Rows {
 	default:
 		n.Store.bound = "the rows up to the limit"
 	}
+	t.Window.limit(n.Store)
 	return n.keepsChanges(t.text)
 }
 
@@ -63,6 +66,6 @@ func (t TopChanges) lower(l *lowering, n *Node, in []*flow) flow {
 	b := l.builder(n)
 	return flow{delta: b.Top(n.Store.Name, delta.Top{
 		Per: keyOfRow(t.Per), Order: order(t.Order).ofRow, Numbering: t.numbering(), Offset: t.Offset, Limit: t.Limit,
-		Value: onPair(t.Value), AppendOnly: n.Inputs[0].appendOnly(),
+		Value: onPair(t.Value), Window: t.Window.ofRow(), AppendOnly: n.Inputs[0].appendOnly(),
 	}, in[0].asChanges(b, nil))}
 }

@@ -15,6 +15,9 @@ import (
 // KeepAlive is how often a follower hears from its node, at least, while that reaches Kafka.
 const KeepAlive = 5 * time.Second
 
+// checkEvery is how often, at most, a follower's listing is checked.
+const checkEvery = time.Second
+
 // Change is one event of a follower. The value of a deletion is null.
 type Change struct {
 	Record
@@ -44,7 +47,11 @@ func (f following) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (f following) follow(ctx context.Context, out *events, resume string) error {
 	seen := query.Presence{One: f.request.Key != nil && !f.Windowed && resume == ""}
+	var checked time.Time
 	for u, err := range query.Follow(ctx, f.source, f.Store.Name, f.request, resume) {
+		if err == nil && f.Check != nil && time.Since(checked) >= checkEvery {
+			err, checked = f.check(ctx, f.source), time.Now()
+		}
 		if err != nil {
 			return err
 		}

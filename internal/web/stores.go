@@ -20,6 +20,9 @@ const (
 )
 
 func (q *question) answer(ctx context.Context, src query.Source, t *turn) (any, error) {
+	if err := q.check(ctx, src); err != nil {
+		return nil, err
+	}
 	if q.request.Key != nil && !q.Windowed {
 		return q.get(ctx, src, t)
 	}
@@ -30,6 +33,15 @@ func (q *question) answer(ctx context.Context, src query.Source, t *turn) (any, 
 		err = q.notFound(page)
 	}
 	return page, err
+}
+
+func (q *question) check(ctx context.Context, src query.Source) error {
+	if q.Check == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	return q.Check(ctx, src, q.request)
 }
 
 func (q *question) get(ctx context.Context, src query.Source, t *turn) (any, error) {

@@ -287,3 +287,17 @@ func TestTheGuard(t *testing.T) {
 		}
 	}
 }
+
+func TestAListingThatFailsItsCheckGivesNoRows(t *testing.T) {
+	top := streams.NewTopology()
+	streams.ReadTable(top, "t", streams.Topic[string, string]{Name: "t"})
+	s := serve(t, top)
+	listing := s.node.Listings["t"]
+	listing.Check = func(context.Context, query.Source, query.Request) error { return errors.New("a row fails") }
+	s.node.Listings["t"] = listing
+	for _, path := range []string{"t", "t/a"} {
+		if got := s.get(path, http.StatusInternalServerError).Error; got != "a row fails" {
+			t.Errorf("%s gives %q", path, got)
+		}
+	}
+}

@@ -124,12 +124,16 @@ type trial struct {
 // eachTrial runs a job as a batch, and live with crashes and little memory. Keys' last readings are given to check.
 // With deletions, the source is a table.
 func eachTrial(t *testing.T, text string, deletions bool, check func(*trial, []reading)) {
+	trialsFrom(t, 0, text, deletions, check)
+}
+
+func trialsFrom(t *testing.T, first uint64, text string, deletions bool, check func(*trial, []reading)) {
 	job := mustLoad(t, "app: test\n"+text)
 	g, err := graph.Of(job.Topology)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for seed := range uint64(*trials) {
+	for seed := first; seed < first+uint64(*trials); seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random, live := rand.New(rand.NewPCG(seed, 18)), seed%3 > 0
 			options := memrun.Options{Partitions: 1 + random.IntN(4), Now: 1e9, Dir: t.TempDir()}
@@ -410,6 +414,61 @@ steps:
 			}
 		}
 	})
+}
+
+func TestWhatACorrectionTakesAwayLeavesASinkAndALatest(t *testing.T) {
+	const first = 28 // which has a row leave one group before the next ranks it, with an earlier time
+	trialsFrom(t, first, `
+sources: {in: {}}
+steps:
+  - key_by: value.who
+  - {name: closed, window: {tumbling: 200ms, emit: final}, aggregate: {n: {count: true}}}
+  - {name: rows, map: '{who: key, n: value.n, start: value.window_start}'}
+  - key_by: value.n
+  - filter: value.n % 2 == 1
+  - to: odd
+  - {from: rows, key_by: nil}
+  - filter: value.n % 2 == 1
+  - to: keyless
+  - {from: rows, name: best, top: {n: 1000, by: value.n, per: value.n}}
+  - map: '{who: key, n: value.n, start: value.start}'
+  - key_by: 'value.who + " " + string(value.start)'
+  - {name: kept, latest: {}}
+  - to: kept
+`, false, func(tr *trial, readings []reading) {
+		var all, odd []string
+		for key, row := range summaries(readings, hops(200, 200, func(r reading) string { return r.who })) {
+			who, start, _ := strings.Cut(key, " ")
+			n := len(row["all"].([]any))
+			if all = append(all, fmt.Sprintf(`{"who":%q,"n":%d,"start":%s}`, who, n, start)); n%2 == 1 {
+				odd = append(odd, all[len(all)-1])
+			}
+		}
+		for topic, c := range map[string][2][]string{"odd": {odd, tr.standing("odd")}, "keyless": {odd, tr.notWithdrawn("keyless")}, "kept": {all, tr.standing("kept")}} {
+			if diff := cmp.Diff(slices.Sorted(slices.Values(c[0])), c[1]); diff != "" {
+				tr.t.Errorf("%s (-want +got):\n%s", topic, diff)
+			}
+		}
+	})
+}
+
+// notWithdrawn returns, in order, the values of a topic with no keys, less those that its tombstones name.
+func (tr *trial) notWithdrawn(topic string) (values []string) {
+	counts := map[string]int{}
+	for _, e := range tr.run.Read(topic, 0) {
+		if e.Value != nil {
+			counts[string(e.Value)]++
+		}
+		for _, h := range e.Headers {
+			if h.Key == record.WithdrawnHeader {
+				counts[string(h.Value)]--
+			}
+		}
+	}
+	for value, n := range counts {
+		values = append(values, slices.Repeat([]string{value}, n)...)
+	}
+	return slices.Sorted(slices.Values(values))
 }
 
 // standing returns, in order, the last value for each key, window and who that no tombstone of its key and window has followed.

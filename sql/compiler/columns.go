@@ -41,6 +41,11 @@ func (s *source) readColumns() bool {
 		s.completeRows()
 	}
 	s.scan.Values = textColumns(s.relation.Columns)
+	for _, c := range s.relation.Columns {
+		if isFromData(c) {
+			s.scan.Declared = append(s.scan.Declared, c.Place.Field)
+		}
+	}
 	return len(s.mistakes) == before
 }
 

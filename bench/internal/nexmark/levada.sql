@@ -47,14 +47,14 @@ WITH (topic = '${JOB}-out', primary_key = 'auction') KEY ENCODE LONG;
 
 -- q5
 CREATE VIEW counted AS
-SELECT (extract(epoch FROM window_start) * 1000)::bigint AS start, auction, count(*) AS bids
+SELECT window_start, auction, count(*) AS bids
 FROM HOP(bids, at, INTERVAL '2 seconds', INTERVAL '10 seconds')
 GROUP BY auction, window_start
 EMIT ON WINDOW CLOSE;
 
 CREATE SINK out AS
-SELECT start, auction, bids
-FROM (SELECT *, row_number() OVER (PARTITION BY start ORDER BY bids DESC, auction) AS place FROM counted) ranked
+SELECT (extract(epoch FROM window_start) * 1000)::bigint AS start, auction, bids
+FROM (SELECT *, row_number() OVER (PARTITION BY window_start ORDER BY bids DESC, auction) AS place FROM counted) ranked
 WHERE place = 1
 WITH (topic = '${JOB}-out', primary_key = 'start') KEY ENCODE LONG;
 

@@ -16,6 +16,8 @@ type Builder interface {
 	Revalue(into, stream any, write func(to, key, value any, s Stamp) error)
 	// JoinWhere gives a *streams.Joiner for a join of streams a test, which gets pointers to two values. A record that passes it with none is alone.
 	JoinWhere(joiner any, test func(left, right any) (bool, error))
+	// JoinOnce has a *streams.Joiner for a left join of streams give each left record one result, at its own time.
+	JoinOnce(joiner any)
 	// Standing points a *streams.Stream at another's records, for a sink to topic. Where a correction takes a final window's
 	// result away, it adds a record with the value that gone points to. What that needs is kept in a store of that name.
 	Standing(into, stream any, name, topic string, gone any)

@@ -97,6 +97,9 @@ type Node struct {
 	// NeverBack says that its store does not show what it has emitted, so after a rescale it goes on from the fastest old task's time.
 	NeverBack bool
 
+	// NeverDormant says that those after it keep state for its records however long its input is silent.
+	NeverDormant bool
+
 	// Leap is how far ahead of its partition a record may be, and still make others late for this operator; 0 for no opinion.
 	Leap int64
 	// AnyOrder says that nothing which the operator emits depends on the order of its records.

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"context"
 	"encoding/json"
 
 	"github.com/levada-streams/levada/internal/model/query"
@@ -10,6 +11,8 @@ import (
 type Listing struct {
 	Store    *Store
 	Windowed bool
+	// Check, if set, returns an error while the rows must not be taken for the right ones. It reads as freshly as a request asks.
+	Check func(context.Context, query.Source, query.Request) error
 	// Key returns the bytes, never nil, of the key that a text stands for. A window is no part of it.
 	Key func(text string) ([]byte, error)
 	// ShowKey renders such bytes.

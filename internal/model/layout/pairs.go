@@ -53,6 +53,8 @@ const unmatchedTag, aloneTag = 2, 3
 type Pairs struct {
 	// Accepts, if set, says whether a stored record of a side is a partner of the one that is being matched.
 	Accepts func(s Side, value []byte) bool
+	// Once gives each left record only its first partner. Those without one must be added as unmatched.
+	Once bool
 
 	store    kv.Store
 	bounds   JoinBounds
@@ -75,6 +77,8 @@ type match struct {
 	visit  func(time int64, value, alone []byte) error
 	rest   []byte
 	failed error
+	// over says that a left record has had its one partner.
+	over bool
 }
 
 // OpenPairs returns the writer of a store, which must have no other.
@@ -124,7 +128,7 @@ func (p *Pairs) Match(
 	m := &p.match
 	*m = match{side: s.Other(), prefix: prefix, settle: settle, enough: enough, visit: visit}
 	for _, segment := range p.segments.Between(p.store.Segments(), from, to) {
-		if err := p.store.Scan(kv.Range{Segment: segment, From: p.from, To: p.to}, p.each); err != nil || m.failed != nil || m.rest != nil {
+		if err := p.store.Scan(kv.Range{Segment: segment, From: p.from, To: p.to}, p.each); err != nil || m.failed != nil || m.rest != nil || m.over {
 			return m.rest, cmp.Or(err, m.failed)
 		}
 	}
@@ -142,24 +146,25 @@ func (p *Pairs) meet(key, value []byte) bool {
 		return true
 	}
 	var alone []byte
+	var first bool
 	at, arrival, err := CutTime(key[m.prefix:])
 	if err == nil && m.settle {
-		alone, err = p.settle(at+p.bounds.Open(m.side), m.side, arrival)
+		alone, first, err = p.settle(at+p.bounds.Open(m.side), m.side, arrival)
 	}
-	if err == nil {
+	if err == nil && (first || !p.Once || m.side == RightSide) {
 		err = m.visit(at, value, alone)
 	}
-	m.failed = err
-	return err == nil
+	m.failed, m.over = err, p.Once && m.side == RightSide
+	return err == nil && !m.over
 }
 
-// settle forgets that a record had no partner.
-func (p *Pairs) settle(until int64, s Side, arrival []byte) (alone []byte, err error) {
+// settle forgets that a record had no partner, and reports whether that was so.
+func (p *Pairs) settle(until int64, s Side, arrival []byte) (alone []byte, first bool, err error) {
 	for _, tag := range [...]byte{unmatchedTag, aloneTag} {
 		segment, key := p.segments.Of(until), p.keyOf(tag, until, s, arrival)
 		stored, err := p.store.Get(segment, key)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		if stored == nil {
 			continue
@@ -167,9 +172,9 @@ func (p *Pairs) settle(until int64, s Side, arrival []byte) (alone []byte, err e
 		if tag == aloneTag {
 			alone = resultName(stored, arrival, p.task)
 		}
-		return alone, p.store.Put(segment, key, nil)
+		return alone, true, p.store.Put(segment, key, nil)
 	}
-	return nil, nil
+	return nil, false, nil
 }
 
 // Close removes and then visits each unmatched record whose window has closed by now, in the order of closing.

@@ -33,3 +33,11 @@ func WindowOf(headers []Header, topic string) (start, end int64, ok bool) {
 }
 
 func isWindow(h Header) bool { return h.Key == WindowHeader }
+
+// WithdrawnHeader is on a tombstone that takes back a record with no key, and has that record's value as JSON.
+const WithdrawnHeader = "levada.withdrawn"
+
+// Withdrawing returns a copy of headers for such a tombstone.
+func Withdrawing(headers []Header, value []byte) []Header {
+	return append(slices.Clip(headers), Header{WithdrawnHeader, value})
+}

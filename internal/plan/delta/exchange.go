@@ -39,10 +39,26 @@ type keyed func(key []byte, c Change, time int64) error
 
 // exchange sends changes through a repartition topic. The children of the result are keyed.
 func (b Builder) exchange(name string, in Flow, to route) graph.Outlet {
+	return b.exchangeBy(name, in, addressing{route: to})
+}
+
+// addressing says where an exchange sends each row.
+type addressing struct {
+	route route
+	// window is set if the reader expires.
+	window WindowEnd
+	// toGroups says that the reader is a Group, and toOneGroup that all rows are in one.
+	toGroups, toOneGroup bool
+}
+
+func (b Builder) exchangeBy(name string, in Flow, to addressing) graph.Outlet {
+	to.route = to.window.after(to.route)
 	via := newShuffle(name)
+	// Windows stay open while their input is silent, so what they will meet must be kept too.
+	via.Timeless, via.Writer.NeverDormant = to.window == nil, to.window != nil
 	via.Writer.Parents = []graph.Outlet{in.out}
 	via.Writer.Wire = func(rt graph.Runtime, _ func(int) []any) []any {
-		s := &sender{Builder: b, rt: rt, route: to, write: rt.Shuffle(via), out: record.Record{Key: []byte{}}}
+		s := &sender{Builder: b, rt: rt, addressing: to, write: rt.Shuffle(via), out: record.Record{Key: []byte{}}}
 		return []any{handler(s.send)}
 	}
 	b.Add(via.Writer)
@@ -50,7 +66,7 @@ func (b Builder) exchange(name string, in Flow, to route) graph.Outlet {
 	return graph.Outlet{Node: via.Reader}
 }
 
-// newShuffle leaves it to the caller to wire the writer. No operator here goes by time, so none is sent.
+// newShuffle leaves it to the caller to wire the writer. It carries no time.
 func newShuffle(name string) *graph.Shuffle {
 	via := &graph.Shuffle{Name: name, Formats: formats, Timeless: true}
 	via.Writer = &graph.Node{Op: "Repartition", Name: name, Output: &graph.Output{Shuffle: via}}
@@ -61,22 +77,27 @@ func newShuffle(name string) *graph.Shuffle {
 
 type sender struct {
 	Builder
+	addressing
 	rt    graph.Runtime
-	route route
 	write func(*record.Record, graph.Stamp) error
 	out   record.Record
 }
 
-// address returns a row's key and what to send. A failure goes by its own hash.
+// address returns a row's key and what to send. A failure goes by its own hash, unless its group is known.
 func (s *sender) address(r Row) (key string, sent Row) {
 	if r == "" {
 		return "", ""
+	} else if failed(r) && s.toOneGroup {
+		return "", r
 	} else if failed(r) {
 		return textID(r), r
 	}
 	key, sent, err := s.route(r)
-	if sent, err = limited(sent, err); err != nil {
+	if err != nil {
 		return s.address(failure(s.Step, err))
+	}
+	if sent = s.outcome(limited(sent, nil)); failed(sent) && !s.toGroups {
+		return textID(sent), sent
 	}
 	return key, sent
 }

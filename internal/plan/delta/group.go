@@ -8,7 +8,8 @@ import (
 	"github.com/levada-streams/levada/internal/model/layout"
 )
 
-// Group gives a row for each group of its input. A group's row changes at most once in a commit.
+// Group gives a row for each group of its input. A group's row changes at most once in a commit, or each time that a Window moves on.
+// A group that is known to lack a row because of a failure has no row itself, unless the job skips what fails.
 type Group struct {
 	// By is nil if all rows are one group, which then has its row even while it is empty.
 	By     func(Row) (string, error)
@@ -16,6 +17,10 @@ type Group struct {
 	// Input returns what a row gives the i-th field. Of the rows with one distinct that is not empty, only one counts.
 	Input func(r Row, i int) (in aggregate.Input, distinct string, err error)
 	Value func(group string, fields Row) (Row, error)
+	// Partial gives a group its row even then.
+	Partial bool
+	// Window may be nil.
+	Window WindowEnd
 }
 
 // The segments of a group's store.
@@ -24,6 +29,7 @@ const (
 	shownSegment
 	collectionSegment
 	distinctSegment
+	lossSegment
 )
 
 // Group adds g.
@@ -35,7 +41,7 @@ func (b Builder) Group(name string, g Group, in Flow) Flow {
 		return &grouper{task: t, Group: g, collections: layout.NewCollections(t.store), collector: g.Fields.Collector(
 			func(one any) aggregate.State { return *one.(*aggregate.State) },
 			func(sum any) *aggregate.State { return sum.(*aggregate.State) })}
-	}, b.exchange(name, in, by(g.By)))
+	}, b.exchangeBy(name, in, addressing{route: by(g.By), window: g.Window, toGroups: true, toOneGroup: g.By == nil}))
 	out.out.Node.Unprompted = g.By == nil
 	return out
 }
@@ -67,7 +73,7 @@ func (o *grouper) apply(_ int, key []byte, c Change) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(o.emit(Change{was, now}), o.save(key, s), o.touch(key, cmp.Or(c.Now, c.Was)))
+	return cmp.Or(o.emit(Change{was, now}), o.save(key, s), o.touch(key, cmp.Or(c.Now, c.Was)), o.countLosses(key, Change{was, now}))
 }
 
 // fold adds a row to a group, or takes it out if by is negative. If the row cannot count, it returns the failure.
@@ -149,7 +155,7 @@ func (o *grouper) collection(key []byte) graph.Collection {
 
 // touch leaves the chore of emitting a group's row. Its note is the group in full, of which the key may be a hash.
 func (o *grouper) touch(key []byte, member Row) error {
-	if note, err := o.chores.Get(0, key); note != nil || err != nil {
+	if note, err := o.chores.Get(0, key); len(note) > 0 || note != nil && o.By == nil || err != nil {
 		return err
 	} else if o.By == nil {
 		return o.leave(key, nil)
@@ -158,23 +164,32 @@ func (o *grouper) touch(key []byte, member Row) error {
 	return cmp.Or(err, o.leave(key, []byte(group)))
 }
 
+// resume is given no group of a By if only the losses have changed.
 func (o *grouper) resume(key, group []byte) error {
+	if err := o.enter(key); err != nil {
+		return err
+	}
 	s, err := o.load(key)
 	if err != nil {
 		return err
 	}
 	shown, err := o.store.Get(shownSegment, key)
-	c := Change{Was: Row(shown)}
-	if s.rows > 0 || o.By == nil {
-		c.Now = o.outcome(o.result(key, string(group), s.state))
-	}
-	if c.Was == c.Now || err != nil {
+	if err != nil {
 		return err
+	}
+	c := Change{Was: Row(shown)}
+	if o.By != nil && len(group) == 0 {
+		c.Now = c.Was
+	} else if s.rows > 0 || o.By == nil {
+		c.Now = o.outcome(o.result(key, string(group), s.state))
 	}
 	if shown = nil; c.Now != "" {
 		shown = []byte(c.Now)
 	}
-	return cmp.Or(o.store.Put(shownSegment, key, shown), o.emit(c))
+	if c.Was != c.Now {
+		err = o.store.Put(shownSegment, key, shown)
+	}
+	return cmp.Or(err, o.show(key, c))
 }
 
 // result may take a store's error for the group's. The task ends on that all the same.

@@ -44,6 +44,8 @@ type Join struct {
 	Fallible bool
 	// Timed gives each pair the later time of its rows, whichever came first. It is for an inner join of rows that are never taken back.
 	Timed bool
+	// Windows, if set, are those of the left and the right rows.
+	Windows [2]WindowEnd
 }
 
 // A row's key in the exchange starts with one of these.
@@ -55,7 +57,7 @@ func (b Builder) Join(name string, j Join, lefts, rights Flow) Flow {
 	for side, in := range []Flow{lefts, rights} {
 		topic := name + [...]string{"-left", "-right"}[side]
 		b.Claim(topic)
-		sides = append(sides, b.exchange(topic, in, j.route(side)))
+		sides = append(sides, b.exchangeBy(topic, in, addressing{route: j.route(side), window: j.Windows[side]}))
 	}
 	return b.stateful(name, joinKind, func(t *task) operator { return &joiner{task: t, Join: j} }, sides...)
 }
@@ -175,6 +177,9 @@ func (o *joiner) interrupt(m *meeting) error {
 func (o *joiner) resume(_, note []byte) error {
 	p := parts{rest: note}
 	side, done, partners, unknown, key, at, c := int(p.number()), p.number(), p.number(), p.number(), p.bytes(), p.bytes(), Change{p.row(), p.row()}
+	if err := cmp.Or(p.err, o.enter(key)); err != nil {
+		return err
+	}
 	m, err := o.begin(side, key, c, p.number())
 	if err := cmp.Or(p.err, err); err != nil {
 		return err

@@ -28,7 +28,8 @@ var (
 // owners has for each kind the Owner of each segment, and under kv.Metadata that of a chore's id.
 var owners = map[string]map[int64]layout.Owner{
 	groupKind: {
-		sumSegment: layout.Whole, shownSegment: layout.Whole, collectionSegment: tagged, distinctSegment: layout.Escaped, kv.Metadata: layout.Whole,
+		sumSegment: layout.Whole, shownSegment: layout.Whole, collectionSegment: tagged, distinctSegment: layout.Escaped,
+		lossSegment: layout.Whole, kv.Metadata: layout.Whole,
 	},
 	joinKind:   {kv.Plain: tagged},
 	overKind:   {kv.Plain: tagged, peersSegment: tagged, kv.Metadata: tagged},
@@ -37,7 +38,7 @@ var owners = map[string]map[int64]layout.Owner{
 
 func moveRule(kind string) func(graph.Layout) move.Rule {
 	rule := func(m *move.Move, segment int64, key, value []byte) error {
-		switch owner := owners[kind][segment]; {
+		switch owner := owners[kind][segment%segmentsPerSpan]; {
 		case kind == valuesKind:
 			return m.Write(0, segment, key, value)
 		case segment != kv.Metadata:

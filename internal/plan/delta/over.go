@@ -24,6 +24,8 @@ type Over struct {
 	Calls []Call
 	// Value is given an object of the calls' results. It may return no row.
 	Value func(r, results Row) (Row, error)
+	// Window may be nil.
+	Window WindowEnd
 
 	// ceiling, if set, is where numbers stop growing, so that a change before it does not renumber all the rows after it.
 	ceiling int64
@@ -36,7 +38,8 @@ const MaxOrder = 30_000
 
 // Over adds o.
 func (b Builder) Over(name string, o Over, in Flow) Flow {
-	return b.stateful(name, overKind, func(t *task) operator { return &sorter{task: t, Over: o} }, b.exchange(name, in, by(o.Per)))
+	return b.stateful(name, overKind, func(t *task) operator { return &sorter{task: t, Over: o} },
+		b.exchangeBy(name, in, addressing{route: by(o.Per), window: o.Window}))
 }
 
 // peersSegment has, for Rank, how many rows there are with each sort key. The rows are in kv.Plain.
@@ -205,8 +208,8 @@ func (o *sorter) mark(from, until []byte) error {
 }
 
 func (o *sorter) resume(from, until []byte) error {
-	_, rest, err := layout.CutKey(nil, from)
-	if err != nil {
+	key, rest, err := layout.CutKey(nil, from)
+	if err := cmp.Or(err, o.enter(key)); err != nil {
 		return err
 	}
 	w, err := o.walkFrom(slices.Clip(from[:len(from)-len(rest)]), from)

@@ -26,11 +26,14 @@ type operator interface {
 // task is what an operator works with.
 type task struct {
 	Builder
-	rt     graph.Runtime
-	node   *graph.Node
-	store  kv.Store
-	chores *layout.Queue
-	next   handler
+	rt    graph.Runtime
+	node  *graph.Node
+	clock *graph.Clock
+	store kv.Store
+	// windows is the store, if that expires.
+	windows *windowStore
+	chores  *layout.Queue
+	next    handler
 
 	// time is what its changes get: the latest that it has seen, unless the operator sets it. cause is that of the change being applied.
 	time, cause int64
@@ -43,17 +46,28 @@ type task struct {
 	inChore bool
 }
 
-// stateful adds an operator with a store of that name and kind.
+// stateful adds an operator with a store of that name and kind. That expires if the inputs carry time.
 func (b Builder) stateful(name, kind string, open func(*task) operator, inputs ...graph.Outlet) Flow {
-	store := &graph.Store{Name: name, Kind: kind, Formats: formats, Move: moveRule(kind)}
+	expires := len(inputs) > 0 && !inputs[0].Node.Input.Shuffle.Timeless
+	store := &graph.Store{Name: name, Kind: kind, Formats: formats, Move: moveRule(kind), Segmented: expires}
 	b.AddStore(store)
 	n := &graph.Node{Op: graph.OnChanges, Name: name, Parents: inputs, Stores: []*graph.Store{store}, Timed: true, AnyOrder: true}
 	n.Wire = func(rt graph.Runtime, next func(int) []any) (handlers []any) {
 		t := &task{Builder: b, rt: rt, node: n, store: rt.Store(store), next: fanOut(next(0)), time: record.NoTime}
 		t.chores = layout.NewQueue(t.store, kv.Metadata, choresPrefix)
-		op, clock := open(t), rt.Clock(n)
-		clock.Advance = func() (bool, error) { return t.doChores(op) }
-		clock.Flush = func() error {
+		if t.clock = rt.Clock(n); expires {
+			t.windows = &windowStore{Store: t.store}
+			t.store = t.windows
+		}
+		op := open(t)
+		t.clock.Advance = func() (bool, error) {
+			done, err := t.doChores(op)
+			if done && err == nil {
+				t.expire()
+			}
+			return done, err
+		}
+		t.clock.Flush = func() error {
 			done, err := t.doChores(op)
 			if !done {
 				t.hurry()
@@ -76,7 +90,15 @@ func (t *task) take(op operator, input int, key []byte, c Change, time int64) er
 	if err := t.emit(failures); err != nil {
 		return err
 	}
+	if g, ok := op.(*grouper); ok && failures != (Change{}) {
+		if err := g.lose(key, failures); err != nil {
+			return err
+		}
+	}
 	if rows != (Change{}) {
+		if err := t.enterKept(key); err != nil {
+			return err
+		}
 		if err := op.apply(input, key, rows); err != nil {
 			return err
 		}

@@ -9,7 +9,8 @@ import (
 
 // Top keeps the rows whose number is over Offset and at most Offset+Limit. Its work grows with those two, and not with a partition.
 type Top struct {
-	// Per and Order are as in Over.
+	// Per, Order and Window are as in Over.
+	Window    WindowEnd
 	Per       func(Row) (string, error)
 	Order     func(dst []byte, r Row) ([]byte, error)
 	Numbering Numbering
@@ -29,7 +30,7 @@ func (b Builder) Top(name string, t Top, in Flow) Flow {
 		in = b.sieve(t, int(offset+limit), in)
 	}
 	return b.Over(name, Over{
-		Per: t.Per, Order: t.Order, Calls: []Call{{Numbering: t.Numbering, Field: aggregate.Field{Name: "n"}}},
+		Per: t.Per, Order: t.Order, Window: t.Window, Calls: []Call{{Numbering: t.Numbering, Field: aggregate.Field{Name: "n"}}},
 		ceiling: offset + max(limit, 0) + 1, forgets: t.AppendOnly && limit >= 0,
 		Value: func(r, results Row) (Row, error) {
 			number := results.Field("n")

@@ -96,6 +96,9 @@ func (c *Catalog) Compile(q Query) (*Result, error) {
 			continue
 		}
 		column.Inferred = outputs[i].Inferred
+		if toEnd, ok := l.Ends(r)[c.Column]; ok {
+			column.ToWindowEnd = &toEnd
+		}
 		if result.Columns = append(result.Columns, column); r.Times.Holds(c) {
 			result.Time = &EventTime{Column: i, Delay: r.Delay}
 		}

@@ -20,6 +20,8 @@ type Join struct {
 	// Asks is set if the right input is a subquery that can fail, and that is not computed for each left row. It tells the left
 	// rows that need its result. While there is none, its failures do not count.
 	Asks *scalar.Expr
+	// Once is for a left join of streams within time bounds, and gives each left row only its first partner.
+	Once bool
 }
 
 // AsOf is FOR SYSTEM_TIME AS OF.

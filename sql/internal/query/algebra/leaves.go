@@ -35,6 +35,8 @@ type Attribute struct {
 	Inferred bool
 	// NotNull is certain, and not merely stated.
 	NotNull bool
+	// ToWindowEnd is set if it is a window's bound, and leads from its value to the end of the latest window that can change the row.
+	ToWindowEnd *time.Duration
 }
 
 // EventTime says which column is a relation's time.

@@ -43,6 +43,7 @@ func (l *Lowering) group(op algebra.Group, r *rel, in rows) rows {
 		op := plan.GroupChanges{Fields: fields, Value: value}
 		if !g.IsGlobal() {
 			op.By = in.object(scalar.Key, g.By)
+			op.Window = in.windowEnd(l.Ends(r.In()).among(algebra.Exprs(algebra.Project{Defs: g.By})))
 		}
 		return l.addStore(l.storeName("group"), op, in.node)
 	}

@@ -38,11 +38,40 @@ func timeBounds(j algebra.Join, r *rel) (_ streams.JoinWindow, ok bool) {
 			least = max(least, limit)
 		}
 	}
-	if streamJoins[j.Kind] == "" || least == math.MinInt64 || most == math.MaxInt64 || least > most {
+	if least == math.MinInt64 || most == math.MaxInt64 || least > most {
 		return streams.JoinWindow{}, false
 	}
 	// Records' times are whole milliseconds, and the condition itself is still tested.
 	return streams.JoinWindow{Before: roundUp(-least), After: roundUp(most), Grace: roundUp(max(left.Delay, right.Delay)), Strict: true}, true
+}
+
+// existsInTime returns an EXISTS that has time bounds as a left join that stops at the first partner, which expires. For any other join it returns nil.
+func (l *Lowering) existsInTime(j algebra.Join, r *rel) *rel {
+	if _, ok := timeBounds(j, r); !ok || j.GivesRight() || j.Asks != nil || j.Test != nil && len(j.Test.Conjuncts()) > 0 || takesChanges(r) {
+		return nil
+	}
+	found := l.IDs.Define("found", scalar.True)
+	joined, missing := algebra.New(algebra.Join{Kind: plan.LeftJoin, On: j.On, Once: true}, r.In(), r.Inputs[1].Extend(found)), scalar.IsNull(found.Column)
+	switch j.Kind {
+	case plan.SemiJoin:
+		return joined.Where(scalar.Not(missing))
+	case plan.AntiJoin:
+		return joined.Where(missing)
+	}
+	return joined.Extend(algebra.Def{Column: j.Mark, Expr: scalar.Not(missing)})
+}
+
+// takesChanges reports whether r reads a stream as changes.
+func takesChanges(r *rel) (found bool) {
+	note := func(part *rel) {
+		scan, _ := part.Op.(algebra.Scan)
+		found = found || scan.AsChanges
+	}
+	r.Visit(note)
+	for _, s := range r.Shared() {
+		s.Rel.Visit(note)
+	}
+	return found
 }
 
 func roundUp(d time.Duration) time.Duration {
@@ -54,7 +83,8 @@ func roundUp(d time.Duration) time.Duration {
 }
 
 // joinStreams joins within a window, and so forgets the rows that time has passed. A row with no partner comes when its window closes.
-func (l *Lowering) joinStreams(kind plan.JoinKind, window streams.JoinWindow, keys []algebra.Equality, rest []*expr, r *rel, left, right rows, needed algebra.Set) rows {
+func (l *Lowering) joinStreams(j algebra.Join, window streams.JoinWindow, keys []algebra.Equality, rest []*expr, r *rel, left, right rows, needed algebra.Set) rows {
+	kind := j.Kind
 	// A row with a null key can have no partner. If it has a result all the same, the other side must have no row with such a key.
 	keyed := func(side rows, kept bool, partOf func(algebra.Equality) *expr, ifNull *expr) *plan.Node {
 		var present []*expr
@@ -73,7 +103,7 @@ func (l *Lowering) joinStreams(kind plan.JoinKind, window streams.JoinWindow, ke
 	}
 	lefts := keyed(left, kind != plan.InnerJoin, func(e algebra.Equality) *expr { return e.Left }, scalar.False)
 	rights := keyed(right, kind == plan.FullJoin, func(e algebra.Equality) *expr { return e.Right }, scalar.Null(scalar.False.Type))
-	op, out := plan.JoinStreams{Join: plan.Join{Kind: streamJoins[kind]}, Window: window}, bothSides(left, right)
+	op, out := plan.JoinStreams{Join: plan.Join{Kind: streamJoins[kind]}, Window: window, Once: j.Once}, bothSides(left, right)
 	if rest != nil && kind != plan.InnerJoin {
 		op.Condition, rest = out.value(scalar.And(rest...)), nil
 	}

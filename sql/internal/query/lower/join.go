@@ -15,19 +15,26 @@ func (l *Lowering) join(j algebra.Join, r *rel, needed, below algebra.Set) rows 
 	if j.AsOf != nil {
 		return l.lookUp(j, r, below)
 	}
+	if exists := l.existsInTime(j, r); exists != nil {
+		return l.lower(exists, needed)
+	}
 	left := l.built(l.lower(r.Inputs[0], below))
 	right := l.built(l.lower(r.Inputs[1], below))
 	if j.Asks != nil {
 		right.node = l.addStore(l.storeName("demand"+subject(r.Inputs[1])), plan.OnDemand{Asks: left.value(j.Asks)}, right.node, left.node)
 	}
 	keys, rest := splitKeys(j.On, r)
-	if window, ok := timeBounds(j, r); ok {
-		return l.joinStreams(j.Kind, window, keys, rest, r, left, right, needed)
+	if window, ok := timeBounds(j, r); ok && streamJoins[j.Kind] != "" {
+		return l.joinStreams(j, window, keys, rest, r, left, right, needed)
 	}
 
 	op, out := plan.JoinChanges{Kind: j.Kind}, bothSides(left, right)
 	for _, key := range keys {
 		op.Keys = append(op.Keys, plan.JoinKey{Left: left.compile(scalar.Key, key.Left), Right: right.compile(scalar.Key, key.Right), NullsMatch: key.NullsMatch})
+	}
+	if sides, toEnd, ok := l.windowKey(j, r); ok {
+		later := max(toEnd[0], toEnd[1])
+		op.Windows = [...]plan.Expiry{left.windowEnd(sides[0], later), right.windowEnd(sides[1], later)}
 	}
 	if j.Kind == plan.MarkJoin {
 		// Only the test may make the mark null, and it runs only on partners.

@@ -39,6 +39,7 @@ type Lowering struct {
 	shared map[*algebra.Shared]rows
 	// sharedNeeds has the columns that are read of each.
 	sharedNeeds map[*algebra.Shared]algebra.Set
+	ends        map[*rel]Ends
 	stores      int
 	// last is the step above which there are only filters and projections.
 	last *rel
@@ -50,7 +51,7 @@ type Lowering struct {
 // Lower adds the nodes for r, and returns the one that gives objects of the columns, with the place of each.
 func (l *Lowering) Lower(r *rel, columns []algebra.Column) (*plan.Node, scalar.Layout, error) {
 	l.Reads, l.shared, l.sharedNeeds = map[*algebra.Relation][]int{}, map[*algebra.Shared]rows{}, needsOfShared(r)
-	l.last = lastStep(r)
+	l.last, l.ends = lastStep(r), map[*rel]Ends{}
 	result := l.lower(r, algebra.SetOf(columns...))
 	result.columns = columns
 	if result.node != nil && result.node.Shape == plan.IsWindowed && !l.ForSink {
@@ -106,9 +107,9 @@ func (l *Lowering) lower(r *rel, needed algebra.Set) (out rows) {
 			out.node = l.add(plan.Results{}, out.node)
 		}
 	case algebra.Top:
-		out = l.top(op, input(r.In()))
+		out = l.top(op, r, input(r.In()))
 	case algebra.Over:
-		out = l.over(op, input(r.In()))
+		out = l.over(op, r, input(r.In()))
 	case algebra.Windows:
 		l.refuse(op.Pos, "SESSION must be grouped by its window_start or window_end in the same SELECT, which cannot use them before that")
 		out = l.project(input(r.In()), algebra.Map(r.Columns, nullFor), needed)

@@ -9,10 +9,10 @@ import (
 	"github.com/levada-streams/levada/sql/internal/scalar"
 )
 
-func (l *Lowering) top(t algebra.Top, in rows) rows {
+func (l *Lowering) top(t algebra.Top, r *rel, in rows) rows {
 	in = l.built(in)
 	op := plan.TopChanges{Per: in.per(t.Per), Order: in.order(t.Order), Numbering: t.Numbered(), Offset: t.Offset, Limit: t.Limit}
-	if t.Number == nil {
+	if op.Window = in.windowEnd(l.Ends(r.In()).among(t.Per)); t.Number == nil {
 		in.node = l.addStore(l.storeName("top"), op, in.node)
 		return in
 	}
@@ -24,9 +24,9 @@ func (l *Lowering) top(t algebra.Top, in rows) rows {
 	}}
 }
 
-func (l *Lowering) over(o algebra.Over, in rows) rows {
+func (l *Lowering) over(o algebra.Over, r *rel, in rows) rows {
 	in = l.built(in)
-	op := plan.OverChanges{Per: in.per(o.Per), Order: in.order(o.Order)}
+	op := plan.OverChanges{Per: in.per(o.Per), Order: in.order(o.Order), Window: in.windowEnd(l.Ends(r.In()).among(o.Per))}
 	bound := func(b algebra.Bound) plan.Bound {
 		own := plan.Bound{Rows: b.Rows, Unbounded: b.Unbounded, Peers: b.Peers}
 		if b.Range != nil {
