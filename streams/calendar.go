@@ -33,9 +33,8 @@ const (
 // The result of an earlier window counts whole. So earlier tumbling or calendar windows that these would cut through are
 // refused, such as UTC's hours before India's days, or weeks before months.
 //
-// Zones come from the machine's database, or from the one in the program if it has none. When a country changes its rules,
-// update all nodes before the change: a window that began under the old rules, and ends at another time under the new ones,
-// gets two rows.
+// A zone's rules are built into the program, unless the environment variable ZONEINFO names another database. Bring in a
+// country's new rules before the first window that they change begins, or that window gets two rows.
 func Calendar(unit CalendarUnit, timeZone string) Windows {
 	c, u := &calendar{unit: unit}, calendarUnits[unit]
 	found, err := zone.Find(timeZone)

@@ -10,6 +10,7 @@ import (
 	"github.com/expr-lang/expr/builtin"
 
 	"github.com/levada-streams/levada/internal/lang/decimal"
+	"github.com/levada-streams/levada/internal/lang/eventtime/zone"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 )
 
@@ -103,14 +104,30 @@ func date(args ...any) (any, error) {
 	if _, given := args[0].(*time.Location); !given {
 		args = append([]any{time.UTC}, args...)
 	}
+	if len(args) == 4 {
+		in, err := timezone(args[3])
+		if err != nil {
+			return nil, err
+		}
+		args = []any{in, args[1], args[2]}
+	}
 	result, err := callBuiltin("date", args...)
 	t, _ := result.(time.Time)
 	name, offset := t.Zone()
 	madeUp := t.Location().String() == name && (offset == 0 || strings.HasPrefix(name, "GMT"))
-	if err == nil && madeUp && strings.Trim(name, "+-0") != "" && name != "UTC" && name != "GMT" {
+	if err == nil && madeUp && strings.Trim(name, "+-0:") != "" && name != "UTC" && name != "GMT" {
 		return nil, fmt.Errorf("the zone %s in %.60q can mean several: name the one meant, as in date(text, layout, \"America/Los_Angeles\")", name, args[1])
 	}
 	return result, err
+}
+
+// timezone is expr's, but with the same rules on every machine.
+func timezone(args ...any) (any, error) {
+	name, ok := args[0].(string)
+	if !ok {
+		return nil, fmt.Errorf("a time zone is text, not %.60v", fmt.Sprint(args[0]))
+	}
+	return zone.Find(name)
 }
 
 // fromJSON reads text as a record is read.

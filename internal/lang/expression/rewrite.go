@@ -200,6 +200,10 @@ func (r *rewriter) builtin(node *ast.Node, n *ast.BuiltinNode) {
 		ast.Patch(node, r.call(middle(n.Name), n.Arguments...))
 	case "date":
 		ast.Patch(node, r.call(date, n.Arguments...))
+	case "timezone":
+		if len(n.Arguments) == 1 { // or else expr says what is wrong
+			ast.Patch(node, r.call(timezone, n.Arguments...))
+		}
 	case "fromJSON":
 		ast.Patch(node, r.call(fromJSON, n.Arguments...))
 	}
