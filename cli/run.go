@@ -251,7 +251,9 @@ func runOnBrokers(ctx context.Context, j *loadedJob, o runOptions) error {
 	}
 	counters := app.Counters()
 	var parked string
-	if counters["parked"] > 0 {
+	if counters["parked"] > 0 && counters["null_key"] > 0 {
+		parked = "; records that are late or have no key are parked in " + graph.LateTopic(j.name)
+	} else if counters["parked"] > 0 {
 		parked = "; late records are parked in " + graph.LateTopic(j.name)
 	}
 	say("%s: closed; %s%s", j.name, leftOut(counters), parked)

@@ -38,7 +38,7 @@ func printResults(ctx context.Context, client *kafka.Client, p *plan.Job, read i
 	if counters["dead_letter"] > 0 {
 		rejects = append(rejects, p.DeadLetters)
 	}
-	if counters["parked"] > 0 {
+	if counters["parked"] > 0 && counters["late"] > 0 { // rows with no key are easy to find in the files
 		rejects = append(rejects, graph.LateTopic(p.App))
 	}
 	s := recordShape

@@ -50,7 +50,8 @@ func (t *Task) decide(cause error) error {
 	return err
 }
 
-// dispose is the error policy for a unit that has been taken back. in has its record, or is nil if it had none.
+// dispose is the error policy for a unit that has been taken back. in has its record, or is nil if it had none,
+// and then the policy never asks for a dead letter.
 func (t *Task) dispose(cause error, in *input) error {
 	f, post, err := t.ask(cause)
 	if err != nil {
@@ -83,12 +84,6 @@ func (t *Task) report(c graph.Counter, what string, f graph.Failure) {
 
 // deadLetterFor begins the dead letter for an input's head.
 func (t *Task) deadLetterFor(in *input) (l deadletter.Failure, err error) {
-	if in == nil {
-		return deadletter.Failure{
-			Input: record.Record{Offset: -1, Time: t.now}, At: record.Partition{Index: t.setup.Partition}, Sender: -1,
-			Final: "no input record set this failure off, so there is none to feed back",
-		}, nil
-	}
 	r := in.first.reread()
 	if in.feed.Twin != nil {
 		return deadletter.Parse(&r)
@@ -112,22 +107,4 @@ func (t *Task) deadLetterFor(in *input) (l deadletter.Failure, err error) {
 		l.Final = "the table is restored from its topic, so write the row to that topic again"
 	}
 	return l, err
-}
-
-// Park writes a record that is too late for its step to the job's topic for those, as part of the current unit.
-func (s services) Park(r *record.Record, cause string) {
-	t, at := s.t, s.t.operators.current
-	l := deadletter.Failure{
-		Input: *r, At: record.Partition{Index: t.setup.Partition}, Sender: -1, Cause: cause,
-		App: t.setup.Plan.Job(), Stage: t.setup.Stage.Name, Step: t.setup.Plan.Graph.Nodes[at.Node].Step,
-		Final: "it was late, and would be so again",
-	}
-	if l.Input.Offset = -1; at.Input != nil {
-		l.At, l.Input.Offset = *at.Input, at.Offset
-	}
-	if err := t.topic(t.setup.Plan.Late).post(l); err != nil {
-		t.operators.failure = err
-	}
-	t.report(graph.Parked, "parked a late record in "+t.setup.Plan.Late,
-		graph.Failure{Step: l.Step, Topic: l.At.Topic, Partition: l.At.Index, Offset: l.Input.Offset, Err: errors.New(cause)})
 }

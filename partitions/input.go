@@ -23,6 +23,8 @@ type input struct {
 	// A source partition has these.
 	time      partitionTime
 	followers followers
+	// leadsToTimers says that its time moves to just before each record, as well as after it.
+	leadsToTimers bool
 	// The input has been seen to get no record from quietSince to heardAt, by the wall clock. idleSince outlasts restarts.
 	quietSince, heardAt, idleSince int64
 	wokeAt                         int64 // when it last ceased to be dormant
@@ -101,6 +103,8 @@ func (in *input) unreadable(h *head, err error) error {
 func (t *Task) newInput(f *graph.Feed) *input {
 	in := &input{feed: f, partition: record.Partition{Topic: f.Topic, Index: t.setup.Partition}, edge: noTime, limit: record.EndOfTime}
 	in.time = partitionTime{Leaps: step.Leaps{Agreed: record.NoTime}, reach: f.Leap}
+	in.leadsToTimers = leadsToTimers(f)
+	t.leadsToTimers = t.leadsToTimers || in.leadsToTimers
 	if c := f.Channel; c != nil {
 		if in.senders = newSenders(c.From.Tasks); c.Ordered && (c.From.Tasks > 1 || len(t.setup.Stage.Feeds) > 1) {
 			in.sorter = new(sorter)

@@ -27,6 +27,10 @@ type operators struct {
 	intact bool
 	// irreversible is one more than the number of the last unit that could not be taken back.
 	irreversible int
+	// parkedWhole is one more than the number of the last unit whose input record was parked.
+	parkedWhole int
+	// redriving is the input of the dead letter that was last fed back.
+	redriving *input
 	// failure ends the task whatever user code does with it: a global table could not be read, or an operator has aborted.
 	failure error
 }

@@ -77,6 +77,9 @@ func (t *Task) process() error {
 			}
 			continue
 		}
+		if t.leadsToTimers && t.approach(h) {
+			continue
+		}
 		if in.line != nil && t.awaitsCall(in) {
 			if t.operators.timeMoved {
 				continue

@@ -59,6 +59,7 @@ func (t *Task) redrive(in *input) error {
 	twin := t.merged[slices.IndexFunc(t.merged, func(m *input) bool { return m.feed == in.feed.Twin })]
 	defer twin.decodeAgain(t)
 
+	t.operators.redriving = in
 	t.operators.current = graph.Current{Node: in.feed.Node.ID, Input: &l.At, Offset: l.Input.Offset}
 	if t.operators.current.Origin = math.MaxInt64; l.Sender < 0 { // or else it is not known, and the record counts as the last
 		t.operators.current.Origin = twin.feed.Origin(l.At.Index, l.Input.Offset+twin.shift)

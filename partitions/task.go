@@ -48,6 +48,9 @@ type Task struct {
 	units   int // how many have ended
 	lastID  int // of feeds, calls and Locate requests
 
+	// leadsToTimers says that some input does.
+	leadsToTimers bool
+
 	awaited   obstacle // what holds the next record up
 	surveys   surveys
 	spool     spool

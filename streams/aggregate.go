@@ -164,7 +164,7 @@ type aggregating struct {
 }
 
 func (a *aggregating) take(key, value ref, s stamp) error {
-	b, err := a.keys.bytes(key, s)
+	b, err := a.keys.need(key, s)
 	if b == nil {
 		return err
 	}

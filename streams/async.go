@@ -107,6 +107,7 @@ func DeliveryOf(ctx context.Context) (at Delivery, ok bool) {
 type slowCall func(ctx context.Context, key, value ref, s stamp) (ref, error)
 
 func (f *flow) deliver(name string, o DeliverOptions, to slowCall) {
+	f.refuseStaleRanks()
 	options := AsyncOptions{InFlight: o.InFlight, Timeout: o.Timeout, Backoff: o.Backoff, Retries: -1, SerialKeys: true}
 	f.async("Deliver", name, options, unchosen[struct{}](), to)
 }

@@ -28,6 +28,7 @@ func sendBatches[V any](in *flow, to graph.Batched, valueOf func(V) ref) {
 	t := in.topology()
 	defer t.Label(t.step, t.where)
 	t.Label(cmp.Or(t.step, to.Name), cmp.Or(t.where, to.Where))
+	in.refuseStaleRanks()
 	if t.claim(to.Name); to.Mistake != nil {
 		t.mistake("%v", to.Mistake)
 	}

@@ -31,7 +31,7 @@ func PartOf[K, V, A any](s Stream[K, V], name string, add func(K, A, V) (A, erro
 func (p *part) feed(cogroup string, keys *codec, windowed bool) *flow {
 	t, s := p.t, p.in
 	t.claim(cogroup + "-" + p.name)
-	in := s.placedBy(t, keys, cogroup+"-"+p.name)
+	in := s.placedBy(t, keys, cogroup+"-"+p.name, true)
 	t.cannotReplace(in.out, cogroup, "a cogroup")
 	n := &graph.Node{Op: "Part", Parents: []graph.Outlet{in.out}}
 	n.Wire = func(rt graph.Runtime, children func(int) []any) []any {

@@ -69,7 +69,7 @@ func dedupePerKey(s *flow, name string, ids *codec, id picking, within time.Dura
 		late := lateRecords(at, at.port(1), keyCodec, s.value, twinForgotten)
 		var both []byte
 		return func(key, value ref, st stamp) error {
-			k, err := keys.bytes(key, st)
+			k, err := keys.need(key, st)
 			if k == nil {
 				return err
 			}

@@ -34,24 +34,31 @@ var ErrSkip = graph.ErrSkip
 //
 // Many tasks may call decide at once, and again for the same record after a crash.
 //
-// Some work has no input record: a timer, a closing window, an expiry, or an update that Coalesce or Suppress has held. If that
-// fails and the job goes on, the result is lost and cannot be redriven. The table has still changed, and the later operators
-// have missed the change.
+// Some work has no input record to feed back: a timer, a closing window, an expiry, a held update, a record that has waited in a
+// join or for its turn in a Frame, or one of a record's very many results. A dead letter would lose that work, so its failure
+// ends the job instead, and the mended job does it again. To go on without it, return ErrSkip; its RecordError has no Topic.
 func (t *Topology) OnError(decide func(*RecordError) error) {
 	t.graph.Skips = decide != nil || t.graph.DeadLetters != ""
 	t.graph.Decide = func(f graph.Failure) error {
-		switch err := RecordError(f); {
-		case decide != nil:
-			return decide(&err)
+		failed := RecordError(f)
+		if decide != nil {
+			if err := decide(&failed); err != nil || t.graph.DeadLetters == "" {
+				return err
+			}
+		}
+		switch {
 		case t.graph.DeadLetters == "":
-			return &err
+			return &failed
+		case f.Topic == "":
+			return fmt.Errorf("%w; there is no record to write as a dead letter, so the job has ended and lost nothing: "+
+				"mend the step and start again, or give the result up with ErrSkip (on_error: skip)", &failed)
 		}
 		return nil
 	}
 }
 
 // DeadLetter has failed records written to a topic, as their stage read them and with the cause in headers, in the
-// same transaction as the results. It applies to every failure, unless OnError chooses among them. The topic is
+// same transaction as the results. It applies to every failed record, unless OnError chooses among them. The topic is
 // created if it is missing, and other jobs may share it. App.Redrive, in package actors, feeds the records back.
 func (t *Topology) DeadLetter(topic string) {
 	if t.checkTopic(topic); t.graph.DeadLetters != "" {

@@ -159,16 +159,49 @@ func TestLettersOfAwkwardRecords(t *testing.T) {
 	expectRedriven(t, d, 3)
 }
 
-func TestAFailureWithoutARecordLeavesALetterThatIsFinal(t *testing.T) {
-	top := withLetters()
-	streams.ReadTable(top, "t", lettersIn).Coalesce().Updates().Peek(new(bug).check).To(lettersOut)
-	d := streamtest.New(t, top, onePartition)
-	sendAt(d, lettersIn, "k", "bad", 1)
-	l := expectLetters(t, d, fmt.Sprintf("=@%d from /0:-1", d.Now().UnixMilli()))[0]
-	if !strings.Contains(l.Final, "no input record") || !strings.Contains(l.Cause, "cannot take bad") {
-		t.Errorf("the letter is %+v", l)
+func TestWorkThatCannotBeRedrivenWaitsForTheJobToBeMended(t *testing.T) {
+	key := func(w windowKey, _ string) string { return w.Key }
+	for name, work := range map[string]func(*streams.Topology, textStream) textStream{
+		"coalesce": func(_ *streams.Topology, s textStream) textStream { return s.Latest("t").Coalesce().Updates() },
+		"suppress": func(_ *streams.Topology, s textStream) textStream {
+			return s.Latest("t").Suppress("s", time.Second).Updates()
+		},
+		"window": func(_ *streams.Topology, s textStream) textStream {
+			return streams.KeyBy(streams.ReduceWindows(s, "w", streams.Tumbling(time.Second).Final(), windowConcat).Updates(), key)
+		},
+		"over": func(_ *streams.Topology, s textStream) textStream { return joinedOver(s, streams.Rows(1)) },
+		"timer": func(top *streams.Topology, s textStream) textStream {
+			timers := streams.NewTimers[string](top, "timers", streams.EventTime)
+			return streams.ProcessValues(s, "p", func(env *streams.Env, emit procHandler) (procHandler, error) {
+				timers.OnFire(env, func(key string, _ time.Time) error { return emit(procRecord{Key: key, Value: "bad"}) })
+				return func(r procRecord) error { return timers.Set(env, r.Key, r.Time.Add(time.Second)) }, nil
+			}, timers)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			top, b := withLetters(), &bug{}
+			work(top, streams.ReadStream(top, lettersIn)).Peek(b.check).To(lettersOut)
+			g, err := graph.Of(top)
+			if err != nil {
+				t.Fatal(err)
+			}
+			job := memrun.New(g, memrun.Options{Partitions: 1, Dir: t.TempDir(), Now: 1e12})
+			defer job.Stop()
+			job.Produce(lettersIn.Name, -1, record.Record{Time: 1, Key: []byte("k"), Value: []byte("bad")})
+			err = job.Finish(true)
+			if procWantError(t, err, "no record to write as a dead letter"); !errors.As(err, new(*streams.RecordError)) {
+				t.Errorf("the job ended with a %T", err)
+			}
+			b.mended = true
+			job.Upgrade(g)
+			if err := job.Finish(true); err != nil {
+				t.Fatal(err)
+			}
+			if out, dead := job.Read(lettersOut.Name, 0), job.Read("dead", 0); len(out) != 1 || string(out[0].Value) != "bad" || len(dead) > 0 {
+				t.Errorf("the results are %v, and the dead letters %v", out, dead)
+			}
+		})
 	}
-	expectRedriven(t, d, 0)
 }
 
 func TestARedrivenUpdateDoesNotReplaceANewerRow(t *testing.T) {

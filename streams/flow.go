@@ -35,6 +35,8 @@ type flow struct {
 	// moved says that a record may be in another task than the one that owns its key.
 	moved bool
 	late  *lateRoute // set by OnLate
+	// ranks names the Top whose Updates these are, if no operator has come between.
+	ranks string
 }
 
 // zeroFlow stands for a stream or table that is the zero value.
@@ -44,7 +46,7 @@ func zeroFlow[K, V any]() *flow { return &flow{key: unchosen[K](), value: unchos
 
 // at returns a flow of such records from another outlet. OnLate does not apply to it.
 func (f flow) at(n *graph.Node, port int) *flow {
-	f.out, f.late = graph.Outlet{Node: n, Port: port}, nil
+	f.out, f.late, f.ranks = graph.Outlet{Node: n, Port: port}, nil, ""
 	return &f
 }
 
@@ -148,11 +150,4 @@ func (c *codec) keyer(at scope) keyer { return keyer{slot: c.slot(), at: at} }
 
 // bytes enters the operator and returns the key's bytes, valid until the next call.
 // For a null key, which it counts, it returns nil: the operator drops the record.
-func (k *keyer) bytes(key ref, s stamp) ([]byte, error) {
-	k.at.enter()
-	b, err := k.encodeKey(&k.buf, key, s)
-	if b == nil && err == nil {
-		k.at.Count(graph.NullKey)
-	}
-	return b, err
-}
+func (k *keyer) bytes(key ref, s stamp) ([]byte, error) { return k.needIf(false, key, s) }

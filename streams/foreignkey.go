@@ -14,8 +14,8 @@ import (
 // hears of it through NAME-answers. A result therefore takes two commits more than that of [JoinTables]. An answer about a row
 // that the left one no longer refers to is ignored, and a deletion is emitted only for a result that exists.
 //
-// Any number of rows may refer to one: its update is sent out over as many commits as memory requires. If the error policy
-// skips one pair, that left row keeps its old result and the others get their new ones.
+// Any number of rows may refer to one: its update is sent out over as many commits as memory requires. If you have the error
+// policy skip one pair, that left row keeps its old result and the others get their new ones.
 //
 // A windowed side is first copied to a plain table, NAME-left or NAME-right, which keeps its rows until you give it a TTL. The
 // limit on the size of a key holds for a left row's key and its right row's together.

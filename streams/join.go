@@ -23,7 +23,7 @@ const graceKind = "join grace"
 //
 // If the table has a [StoreOptions.History], also before a Filter or MapTable, a record from before a key's first version sees
 // no row. A replaced version expires once the table and every stream that is joined to it are History past its end. A record
-// that is older than that and finds no version is late: an inner join parks it, and a left join emits it without a row.
+// that is older than that and finds no version is parked, also by a left join, since it may have had a row.
 //
 // With such a table, name may be configured with a [StoreOptions.Grace]. Each record then waits in a store until both sides are
 // that far past it, and the records leave in order of time. The results do not depend on the speed of either side, provided
@@ -40,9 +40,9 @@ func join(l *flow, r *table, name string, j joiner, results *codec) *flow {
 	keys, values := codecFor(t, r.flow.key), l.value
 	var in *flow
 	if windows := r.rows.windows; windows != nil {
-		in = placedByInnerKey(l, windows.windowKeys, name)
+		in = placedByInnerKey(l, windows.windowKeys, name, j.keepLeft)
 	} else {
-		in = l.placedBy(t, keys, name)
+		in = l.placedBy(t, keys, name, j.keepLeft)
 	}
 	n := &graph.Node{Op: "Join", Name: name, Parents: []graph.Outlet{in.out}, Lookups: []graph.Outlet{r.flow.out}, Retractions: graph.Passes}
 	var byPast bool
@@ -51,7 +51,7 @@ func join(l *flow, r *table, name string, j joiner, results *codec) *flow {
 	n.Wire = func(rt graph.Runtime, next func(int) []any) []any {
 		at := scopeOf(rt, n)
 		e := &enriching{
-			keys: keys.keyer(at), find: r.rows.finder(at, byPast), joiner: j, result: results.new(), versioned: r.rows.history.versioned(),
+			keys: keys.keyer(at), find: r.rows.finder(at, byPast), joiner: j, result: results.new(),
 			next: fanOut[ref](next(0)), late: lateRecords(at, next(1), keys, values, "the table no longer has the row of its time"),
 		}
 		if buffer == nil {
@@ -103,12 +103,10 @@ type enriching struct {
 	result ref
 	next   emit
 	late   emit
-	// versioned says that the user has stated how far back the table goes. A left join then has no row for an older record.
-	versioned bool
 }
 
 func (e *enriching) take(key, value ref, s stamp) error {
-	if b, err := e.keys.bytes(key, s); b == nil {
+	if b, err := e.keys.needIf(e.joiner.keepLeft, key, s); b == nil {
 		return err
 	}
 	return e.join(key, value, s)
@@ -119,11 +117,9 @@ func (e *enriching) join(key, value ref, s stamp) error {
 	switch {
 	case err != nil:
 		return err
-	case expired && (!e.joiner.keepLeft || !e.versioned):
+	case expired:
 		return e.late(key, value, s)
 	case s.Extra().Retraction():
-	case expired:
-		e.keys.at.Count(graph.Late)
 	case row == nil:
 		e.keys.at.Count(graph.Missed)
 	}
@@ -156,7 +152,7 @@ func withGrace(e *enriching, buffer *graph.Store, values slot) emit {
 	clock.Advance = func() (bool, error) { return queue.Drain(clock.Time-grace, at.Full, release) }
 	var encoded, stored []byte
 	return func(key, value ref, s stamp) error {
-		b, err := e.keys.bytes(key, s)
+		b, err := e.keys.needIf(e.joiner.keepLeft, key, s)
 		if b == nil {
 			return err
 		}

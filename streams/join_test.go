@@ -101,6 +101,14 @@ func TestATableThatRacesAheadKeepsTheVersionsThatItsStreamNeeds(t *testing.T) {
 	expectCount(t, d, "late", 1)
 }
 
+func TestALeftJoinParksARecordWhoseVersionHasExpired(t *testing.T) {
+	top, _ := sjTable(sjLefty, 10, 0)
+	d := sjPlay(t, top, slices.Concat(
+		[]string{"R k=x@10"}, slices.Repeat([]string{"R k=y@20"}, settling), slices.Repeat([]string{"R k=z@50"}, settling),
+		slices.Repeat([]string{"L k=a@50 > k=a+z@50"}, settling), []string{"L k=b@15", "L other=c@45 > other=c+none@45"})...)
+	expectParked(t, d, "no longer has the row", "k=b@15")
+}
+
 func TestADeletionThatIsOlderThanTheHistoryIsLate(t *testing.T) {
 	top, _ := sjTable(sjLefty, 10, 0)
 	d := sjPlay(t, top, append(slices.Repeat([]string{"R k=x@5000"}, settling), "R k=deleted@20", "L k=a@5000 > k=a+x@5000")...)

@@ -52,10 +52,10 @@ func joinStreams(l, r *flow, name string, w JoinWindow, j joiner, results *codec
 	t.claim(name + "-left")
 	t.claim(name + "-right")
 	keys, lefts, rights := codecFor(t, pairKey(l, r)), codecFor(t, l.value), codecFor(t, r.value)
-	left := l.placedBy(t, keys, name+"-left")
+	left := l.placedBy(t, keys, name+"-left", j.keepLeft)
 	right := left.out // a stream that is joined with itself is repartitioned once
 	if r.out != l.out {
-		right = r.placedBy(t, keys, name+"-right").out
+		right = r.placedBy(t, keys, name+"-right", j.keepRight).out
 	}
 	t.cannotReplace(left.out, name, "a join of streams")
 	t.cannotReplace(right, name, "a join of streams")
@@ -145,11 +145,11 @@ func pairKey(l, r *flow) *codec {
 }
 
 // placedBy returns the stream's records in the tasks that own the bytes that key gives, repartitioned under name if need be.
-func (f *flow) placedBy(t *Topology, key *codec, name string) *flow {
+func (f *flow) placedBy(t *Topology, key *codec, name string, needsKeys bool) *flow {
 	if f.t != t || !f.moved && f.key.same(key) { // the caller's add refuses a foreign one
 		return f
 	}
 	rekeyed := *f
 	rekeyed.key = key
-	return shuffle(&rekeyed, codecFor(t, f.value), &graph.Shuffle{Name: name})
+	return shuffle(&rekeyed, codecFor(t, f.value), &graph.Shuffle{Name: name, NeedsKeys: needsKeys})
 }

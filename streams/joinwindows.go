@@ -68,7 +68,7 @@ type inWindow struct {
 }
 
 // placedByInnerKey repartitions a stream with windowed keys to the tasks in which a windowed table has their rows.
-func placedByInnerKey(s *flow, keys windowKeys, name string) *flow {
+func placedByInnerKey(s *flow, keys windowKeys, name string, needsKeys bool) *flow {
 	t := s.topology()
 	apart := then(s, &graph.Node{Op: "InnerKey", Retractions: graph.Passes}, func(at scope, next emit) emit {
 		var buf, inner []byte
@@ -79,7 +79,9 @@ func placedByInnerKey(s *flow, keys windowKeys, name string) *flow {
 				return err
 			}
 			if inner == nil || st.NullKey() {
-				at.Count(graph.NullKey)
+				if at.Count(graph.NullKey); needsKeys {
+					parkKeyless(&at, nil, st)
+				}
 				return nil
 			}
 			out.value = value

@@ -24,8 +24,9 @@ func (f *flow) latest(name string) *table {
 	return materialize(present, f.value, "Latest", name)
 }
 
-// FromChanges is Latest for a stream in which an absent value deletes the key. A deletion is remembered for 7 days, and for
-// that long an older update does not bring the row back.
+// FromChanges is Latest for a stream in which an absent value deletes the key. An older update does not bring the row back.
+// A deletion is remembered for 7 days of event time. An update of a key that has no row is parked if it is no later than some
+// deletion which its task has forgotten, since that may have been its own.
 func FromChanges[K, V any](s Stream[K, Maybe[V]], name string) Table[K, V] {
 	in, values := s.erased(), unchosen[V]()
 	if given, _ := in.value.serde.(serde.Serde[Maybe[V]]); given.Format() != "" {
@@ -46,7 +47,7 @@ func materialize(in *flow, value *codec, op, name string) *table {
 		maybes = in.value.goType
 	}
 	if in.moved {
-		in = shuffle(in, changesCodec(values, maybes), &graph.Shuffle{Name: name})
+		in = shuffle(in, changesCodec(values, maybes), &graph.Shuffle{Name: name, NeedsKeys: true})
 	}
 	rows := plainRows(t, name, keys, values)
 	t.checks = append(t.checks, func() error { return checkSourceRestore(t, rows.store, *rows.needOld) })
@@ -71,6 +72,7 @@ func materialize(in *flow, value *codec, op, name string) *table {
 		}
 		if op == "ReadMergedTable" || op == "FromChanges" && order != byPartition || op != "Latest" && at.Clock(n) != nil && at.Clock(n).Shuffled {
 			l.markers = openMarkers(at, l.store, order)
+			l.late = lateRecords(at, nil, keys, values, "its row may have been deleted since, and that deletion forgotten")
 		}
 		return unwrapping(maybes, l.update)
 	})
@@ -136,6 +138,7 @@ type latest struct {
 	next    emitChange
 	expiry  *expiry
 	markers *markers // nil where no update can be older than a deletion
+	late    emit     // set with markers
 	order   order
 	past    *layout.Past
 	buf     []byte
@@ -144,7 +147,7 @@ type latest struct {
 }
 
 func (l *latest) update(key, value ref, s stamp) (err error) {
-	b, err := l.keys.bytes(key, s)
+	b, err := l.keys.needIf(value != nil, key, s)
 	if b == nil {
 		return err
 	}
@@ -182,6 +185,13 @@ func (l *latest) update(key, value ref, s stamp) (err error) {
 			return nil
 		}
 		return l.past.Insert(b, update, old.Time)
+	}
+	if l.markers != nil && old.Time == record.NoTime && value != nil {
+		if unsure, err := l.markers.forgotSince(s.Time); err != nil {
+			return err
+		} else if unsure {
+			return l.late(key, value, s)
+		}
 	}
 	if exists && l.needOld {
 		if c.was, err = l.values.parse(old.Value); err != nil {

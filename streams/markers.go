@@ -6,6 +6,7 @@ import (
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/kv"
 	"github.com/levada-streams/levada/internal/model/layout"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // order says which of two updates of a key is the later.
@@ -60,11 +61,13 @@ type markers struct {
 	clock *graph.Clock
 	// keep is how long after the safe time one is needed. Where times alone decide, an update may be behind its own partition.
 	keep int64
-	buf  []byte
+	// forgotten is no earlier than what forgottenKey has, so that most updates need not read that.
+	forgotten int64
+	buf       []byte
 }
 
 func openMarkers(at scope, store kv.Store, o order) *markers {
-	m := &markers{store: store, queue: layout.NewQueue(store, markerQueueSegment, nil), clock: at.Clock(at.node)}
+	m := &markers{store: store, queue: layout.NewQueue(store, markerQueueSegment, nil), clock: at.Clock(at.node), forgotten: record.EndOfTime}
 	if o != byPartition {
 		m.keep = mostKept
 	}
@@ -80,10 +83,39 @@ func (m *markers) note(key []byte, update layout.Row, marked bool) error {
 	case update.Value == nil && update.Time >= m.clock.Safe-m.keep:
 		m.buf = layout.AppendRowHead(m.buf[:0], update.Time, update.From)
 		return cmp.Or(m.store.Put(markerSegment, key, m.buf), m.queue.Put(update.Time, key, nil))
+	case update.Value == nil && m.keep > 0:
+		return m.drop(key, update.Time)
 	case marked:
 		return m.store.Put(markerSegment, key, nil)
 	}
 	return nil
+}
+
+// forgottenKey has the time of the latest deletion that has no marker any more.
+var forgottenKey = []byte("forgotten")
+
+// drop forgets a deletion.
+func (m *markers) drop(key []byte, time int64) error {
+	if err := m.store.Put(markerSegment, key, nil); err != nil || m.keep == 0 {
+		return err
+	}
+	if noted, err := m.forgotSince(time); noted || err != nil {
+		return err
+	}
+	m.forgotten = time
+	return m.store.Put(kv.Metadata, forgottenKey, layout.AppendTime(nil, time))
+}
+
+// forgotSince reports whether a deletion at a time or later has been forgotten.
+func (m *markers) forgotSince(time int64) (bool, error) {
+	if m.keep == 0 || time > m.forgotten {
+		return false, nil
+	}
+	stored, err := m.store.Get(kv.Metadata, forgottenKey)
+	if m.forgotten = record.NoTime; stored != nil {
+		m.forgotten, _, err = layout.CutTime(stored)
+	}
+	return m.forgotten >= time, err
 }
 
 func (m *markers) forget(due layout.Entry) error {
@@ -94,5 +126,5 @@ func (m *markers) forget(due layout.Entry) error {
 	if marker, err := layout.ParseRow(stored); err != nil || marker.Time > due.Time { // a later deletion has its own entry
 		return err
 	}
-	return m.store.Put(markerSegment, due.ID, nil)
+	return m.drop(due.ID, due.Time)
 }

@@ -10,8 +10,9 @@ import (
 
 // Maybe is a value that may be absent. As a topic's key or value, an absent one is Kafka's null.
 //
-// Without a Maybe as its value, a stream drops the records whose value is null. Operators that keep state by key drop those
-// whose key is null. They are counted as null_value and null_key.
+// Without a Maybe as its value, a stream drops the records whose value is null. Operators that keep state by key park those
+// whose key is null in the topic ID-late, except that in an inner join they just match nothing. They are counted as null_value
+// and null_key.
 type Maybe[T any] struct {
 	Value T
 	OK    bool

@@ -94,7 +94,7 @@ func (p *pairing) newSide(side layout.Side, own, others slot, join func(into, ow
 }
 
 func (p *pairSide) take(key, value ref, s stamp) error {
-	b, err := p.keys.bytes(key, s)
+	b, err := p.keys.needIf(p.keeps[p.side], key, s)
 	if b == nil {
 		return err
 	}

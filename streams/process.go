@@ -37,7 +37,7 @@ type processor struct {
 // What the handler emits and stores is committed with its input, exactly once. Variables in start's closure are not: they
 // belong to one task, are lost on a restart, and are not undone when a record is skipped.
 //
-// A processor with stores or durable timers gets each record in the task that owns its key, and no null keys
+// A processor with stores or durable timers gets each record in the task that owns its key. One with a null key is parked,
 // unless K is a Maybe. Its output is repartitioned before the next stateful operator; see ProcessValues.
 func Process[K, V, K2, V2 any](
 	s Stream[K, V], name string, start func(env *Env, emit Handler[K2, V2]) (Handler[K, V], error), uses ...Attachment,
@@ -87,7 +87,7 @@ func process(s *flow, op, name string, keys, values *codec, start starter, uses 
 	}
 	in, stateful := s, len(p.node.Stores) > 0
 	if stateful {
-		in = s.placed(name)
+		in = s.placedIf(!codecFor(t, s.key).nullable(), name)
 	}
 	dropNull := stateful && !codecFor(t, in.key).nullable()
 	p.node.Parents = []graph.Outlet{in.out}
@@ -125,7 +125,9 @@ type running struct {
 
 func (r *running) take(key, value ref, s stamp) error {
 	if s.NullKey() && r.dropNull {
+		r.env.at.enter()
 		r.env.at.Count(graph.NullKey)
+		parkKeyless(&r.env.at, nil, s)
 		return nil
 	}
 	r.env.handledKey = key

@@ -110,7 +110,8 @@ func rank(contenders *flow, t *table, r ranking, keys, values *codec, name strin
 	if r.least {
 		store.Window = fmt.Sprintf("the least %d", r.n)
 	}
-	n := &graph.Node{Op: "Rank", Name: name, Stores: []*graph.Store{store}, Timed: store.Segmented, NeverBack: true}
+	expires := windows != nil && windows.keepAfter != record.EndOfTime
+	n := &graph.Node{Op: "Rank", Name: name, Stores: []*graph.Store{store}, Timed: expires, NeverBack: true}
 	if store.Segmented {
 		store.Layout.Segments = int64(windows.layout.Segments)
 	}
@@ -119,6 +120,8 @@ func rank(contenders *flow, t *table, r ranking, keys, values *codec, name strin
 		o := &ranker{at: at, keys: keys.slot(), rankings: layout.NewRankings(at.Store(store), r.n), next: next}
 		if store.Segmented {
 			o.expireWindows(store, !windows.updates)
+		} else if expires {
+			o.unsettled = openUnsettled(o, at.Store(store), windows)
 		}
 		return o.update
 	})
@@ -139,6 +142,8 @@ type ranker struct {
 	clock    *graph.Clock
 	// held lists, by their windows' starts, the groups that wait for their windows' other results. It is nil unless those are final.
 	held *layout.Queue
+	// unsettled is set if windows are ranked together.
+	unsettled *unsettled
 
 	rank layout.Reference
 	buf  []byte
@@ -182,7 +187,7 @@ func (o *ranker) update(key, value ref, s stamp) error {
 		return err
 	}
 	changes, err := o.rankings.Set(segment, group, member.Key, member.Value)
-	if err != nil {
+	if err := cmp.Or(err, o.unsettled.note(group, member)); err != nil {
 		return err
 	}
 	if o.held != nil && w.Start >= o.clock.Time {

@@ -24,9 +24,9 @@ func placeRanks(ranks *flow, windows *windowTable, values *codec, name string) *
 		if !own.shared {
 			own.keepAfter = record.EndOfTime // a session may stay among the best for good
 		}
-		placed, rows = placedByInnerKey(ranks, own.windowKeys, name), windowRows(t, store, &own, values)
+		placed, rows = placedByInnerKey(ranks, own.windowKeys, name, false), windowRows(t, store, &own, values)
 	}
-	n.Stores = []*graph.Store{rows.store}
+	n.Stores, rows.ranked = []*graph.Store{rows.store}, true
 	updates := then(placed, n, func(at scope, next emitChange) emit {
 		p := &rankPlacer{
 			keys: ranks.key.keyer(at), values: values.slot(), windows: rows.windows,

@@ -24,14 +24,18 @@ func (f *flow) repartition(name string, partitions int) *flow {
 }
 
 // placed returns the stream's records in the tasks that own their keys, repartitioned under name if they may not be.
-func (f *flow) placed(name string) *flow {
+// It is for an operator that parks the records with a null key.
+func (f *flow) placed(name string) *flow { return f.placedIf(true, name) }
+
+// placedIf is placed for an operator that may take null keys.
+func (f *flow) placedIf(needsKeys bool, name string) *flow {
 	if !f.moved {
 		return f
 	}
-	return shuffle(f, codecFor(f.t, f.value), &graph.Shuffle{Name: name})
+	return shuffle(f, codecFor(f.t, f.value), &graph.Shuffle{Name: name, NeedsKeys: needsKeys})
 }
 
-// shuffle sends a flow through a repartition topic. Records with a null key stay whole, and are spread over the tasks.
+// shuffle sends a flow through a repartition topic. Records with a null key are spread over the tasks, unless it NeedsKeys.
 func shuffle(in *flow, values *codec, via *graph.Shuffle) *flow {
 	t := in.topology()
 	keys := codecFor(t, in.key)
@@ -51,6 +55,11 @@ func shuffle(in *flow, values *codec, via *graph.Shuffle) *flow {
 			}
 			if out.Value, err = values.append(out.Value[:0], value); err != nil {
 				return fmt.Errorf("value: %w", err)
+			}
+			if out.Key == nil && via.NeedsKeys {
+				at.Count(graph.NullKey)
+				parkKeyless(&at, out.Value, s)
+				return nil
 			}
 			return write(&out, s)
 		}

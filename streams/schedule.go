@@ -13,7 +13,7 @@ import (
 type Clock int
 
 const (
-	// EventTime is the processor's own time: the least of its inputs'. It moves after the record that moved it.
+	// EventTime is the processor's own time: the least of its inputs'. It moves after the record that moved it, but see [Timers].
 	EventTime Clock = iota
 	// WallClock is the time of day.
 	WallClock

@@ -13,6 +13,7 @@ func (s Stream[K, V]) To(topic Topic[K, V]) {
 }
 
 func (f *flow) to(topic *anyTopic) {
+	f.refuseStaleRanks()
 	open := writerTo(f.topology(), topic)
 	then(f, sinkNode(topic), func(at scope, _ emit) emit { return open(at).write })
 }
@@ -47,7 +48,7 @@ func (s Stream[K, V]) ToOneOf(choose func(Record[K, V]) string, topics ...Topic[
 
 func (f *flow) toOneOf(topics []*anyTopic, choose func(key, value ref, s stamp) string) {
 	t := f.topology()
-	if len(topics) == 0 {
+	if f.refuseStaleRanks(); len(topics) == 0 {
 		t.mistake("ToOneOf was given no topics")
 	}
 	out, openers := &graph.Output{}, map[string]func(scope) *writer{}

@@ -32,7 +32,7 @@ func standing(in *flow, name, topic string, gone ref) *flow {
 	if tables == nil {
 		return in
 	}
-	in = in.placed(name)
+	in = in.placedIf(false, name)
 	n := &graph.Node{Op: "Standing", Name: name, Stores: []*graph.Store{store}}
 	keys, values := codecFor(t, in.key), replacesResults(in, n)
 	store.Formats = formatsOf(keys, values)

@@ -53,6 +53,8 @@ type rows struct {
 	history *history
 	// windows is nil unless the rows are kept by window.
 	windows *windowTable
+	// ranked says that they are those of a Top.
+	ranked bool
 	// narrow makes a request ask for one key. bound gives the bytes by which a key is ordered.
 	narrow func(q *query.Request, key ref) error
 	bound  func(key ref) ([]byte, error)
@@ -166,7 +168,19 @@ func missesOf(s *graph.Store, rows kv.Reader) func(key []byte) error {
 // an aggregate further on replaces a window's earlier one, and does not add the two.
 func (t Table[K, V]) Updates() Stream[K, V] {
 	in := t.erased()
-	return Stream[K, V]{flow: in.asStream("Updates", in.flow.value, withoutDeletions)}
+	out := in.asStream("Updates", in.flow.value, withoutDeletions)
+	if in.rows.ranked {
+		out.ranks = in.rows.store.Name
+	}
+	return Stream[K, V]{flow: out}
+}
+
+// refuseStaleRanks notes a mistake if f, which is to leave the job, has the ranks of a Top but not their deletions.
+func (f *flow) refuseStaleRanks() {
+	if f.ranks != "" {
+		f.topology().mistake("a row that leaves %q would keep its rank at the receiver, since Updates has no deletions; "+
+			"call To on the table itself, or take it as a stream with Changes", f.ranks)
+	}
 }
 
 func withoutDeletions(next emit) emit {

@@ -3,6 +3,7 @@ package streams_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -358,4 +359,15 @@ func TestTableMistakes(t *testing.T) {
 			t.Errorf("want a placed mistake with %q, got %v", want, err)
 		}
 	}
+}
+
+func TestAnUpdateThatIsOlderThanAForgottenDeletionIsParked(t *testing.T) {
+	const month = 30 * 24 * 3600_000
+	top := streams.NewTopology()
+	streams.FromChanges(streams.ReadStream(top, streams.Topic[string, streams.Maybe[string]]{Name: sjLeft.Name}), "t").To(sjOut)
+	d := sjPlay(t, top, slices.Concat(
+		[]string{"L k=deleted@20 > k=deleted@20"}, slices.Repeat([]string{fmt.Sprintf("L z=x@%d > z=x@%[1]d", month)}, 300),
+		[]string{"L k=older@10", "L k=newer@21 > k=newer@21"},
+		[]string{"L j=deleted@40 > j=deleted@40", "L j=older@30"})...)
+	expectParked(t, d, "may have been deleted", "k=older@10", "j=older@30")
 }

@@ -84,7 +84,7 @@ type ordering struct {
 func (o ordering) inOrder(s *flow) *flow {
 	t, in := s.topology(), s.placed(o.name)
 	if o.expects && in == s { // a partition whose keys are all quiet has no time of its own, so each task has to hear that of the others
-		in = shuffle(s, codecFor(t, s.value), &graph.Shuffle{Name: o.name})
+		in = shuffle(s, codecFor(t, s.value), &graph.Shuffle{Name: o.name, NeedsKeys: true})
 	}
 	in = takingCorrections(in, o.name)
 	keys, values := codecFor(t, in.key), codecFor(t, in.value)
@@ -234,7 +234,7 @@ func (l *timeline) turnTo(key []byte) (err error) {
 
 // take queues a record, unless it is late.
 func (l *timeline) take(key, value ref, s stamp) error {
-	b, err := l.keys.bytes(key, s)
+	b, err := l.keys.need(key, s)
 	if b == nil {
 		return err
 	}

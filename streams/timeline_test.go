@@ -70,7 +70,7 @@ func TestStepsInOrder(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			top := streams.NewTopology()
-			top.DeadLetter("dead")
+			top.OnError(func(*streams.RecordError) error { return streams.ErrSkip })
 			c.step(streams.ReadStream(top, windowIn), c.frame).Filter(func(key, _ string) bool { return key != "z" }).To(windowOut)
 			d := streamtest.New(t, top, onePartition)
 			sendAll(t, d, windowIn, c.in)

@@ -14,12 +14,12 @@ import (
 // Timers holds at most one timer for each key. They are state: set, cancelled and fired exactly once,
 // with the work of the processor that they are given to, and kept across restarts.
 //
-// For several timers a key, use a struct as K. A timer's work is committed even if no input arrives, and fails or is skipped as
-// a record's is.
+// For several timers a key, use a struct as K. A timer's work is committed even if no input arrives. If it fails, see
+// [Topology.OnError].
 //
-// A record is handled before the timers that its own time makes due, so one that comes after a deadline may still find its
-// timer set. Where the deadline matters, compare the record's time with the one from [Timers.Get]. A timer that is firing can
-// set only later ones. Ending time fires all timers on event time.
+// A timer on event time fires once the processor's time has reached it, and before a record that takes that time past it.
+// The processor's time is the least of its inputs', so while one of those lags, a later record from another still finds the
+// timer set; [Timers.Get] gives its time. A timer that is firing can set only later ones. Ending time fires all timers on event time.
 type Timers[K any] struct {
 	_    [0]*K
 	spec *timersSpec
@@ -59,7 +59,9 @@ func (spec *timersSpec) attachTo(p *processor) {
 	if len(spec.users) > 0 || p.timed[spec.clock] {
 		p.t.mistake("the timers %q cannot be given here: timers serve one processor, which can have one Timers on each clock", spec.store.Name)
 	}
-	p.timed[spec.clock] = true
+	if p.timed[spec.clock] = true; spec.clock == EventTime {
+		p.node.Timers, p.node.Parks = true, true
+	}
 	spec.attach(p, func(env *Env) {
 		store := env.at.Store(spec.store)
 		q := &timerQueue{
@@ -90,7 +92,8 @@ func (ts Timers[K]) OnFire(env *Env, f func(key K, at time.Time) error) {
 }
 
 // Set sets a key's timer, in place of any that it has. One whose time has passed fires once the current record is done.
-// After event time has ended, a timer on it is counted as late and not set.
+// After event time has ended, only a record can set a timer on it, since one that sets itself again would fire for ever. Any
+// other is counted as late, and parked with its key and time.
 func (ts Timers[K]) Set(env *Env, key K, at time.Time) error {
 	q, id, err := ts.find(env, key)
 	if err != nil {
@@ -184,8 +187,9 @@ func (q *timerQueue) set(id []byte, at int64) error {
 	case at <= q.firing:
 		return fmt.Errorf("a timer that fires at %v cannot set one for %v, or time might never move on; choose a later time",
 			timeOf(q.firing), timeOf(at))
-	case q.clock == EventTime && env.clock.Time == record.EndOfTime:
-		env.at.Count(graph.Late) // one that sets itself again would fire for ever
+	case q.clock == EventTime && env.clock.Time == record.EndOfTime && env.doing != onRecord:
+		env.at.Count(graph.Late)
+		env.at.Park(&record.Record{Key: id, Time: at}, "the timer was set after time had ended")
 		return nil
 	}
 	if err := q.cancel(id); err != nil {

@@ -167,13 +167,60 @@ func TestDurableTimersOnEventTime(t *testing.T) {
 		send("again", "15", 5)
 		expect(t, d, procOut, "moved=10@1", "moved=30@2", "cancelled=10@3", "again=15@5")
 		send("last", "900", 35)
-		expect(t, d, procOut, "last=900@35", "again=fired@15", "again=fired@25", "moved=fired@30", "again=fired@35")
+		expect(t, d, procOut, "again=fired@15", "again=fired@25", "moved=fired@30", "last=900@35", "again=fired@35")
 		send("past", "20", 6) // time does not move
 		expect(t, d, procOut, "past=20@6", "past=fired@20")
 		d.CloseWindows()
 		expect(t, d, procOut, "again=fired@45", "last=fired@900")
 		expectCount(t, d, "late", 1)
+		expectParked(t, d, "time had ended", "again=@55")
 	})
+}
+
+func TestAPaymentAfterItsDeadlineDoesNotCancelTheTimer(t *testing.T) {
+	const hour = 3600_000
+	orders, payments := streams.Topic[string, string]{Name: "orders"}, streams.Topic[string, string]{Name: "payments"}
+	for _, repartitioned := range []bool{false, true} {
+		top := streams.NewTopology()
+		events := streams.ReadMerged(top, orders, payments)
+		if repartitioned {
+			events = events.Repartition("r", 0)
+		}
+		timers := streams.NewTimers[string](top, "timers", streams.EventTime)
+		streams.ProcessValues(events, "p", func(env *streams.Env, emit procHandler) (procHandler, error) {
+			timers.OnFire(env, func(order string, _ time.Time) error { return emit(procRecord{Key: order, Value: "unpaid"}) })
+			return func(r procRecord) error {
+				if r.Value == "paid" {
+					return timers.Cancel(env, r.Key)
+				}
+				return timers.Set(env, r.Key, r.Time.Add(time.Hour))
+			}, nil
+		}, timers).To(procOut)
+		d := streamtest.New(t, top, onePartition)
+		d.Together(func() {
+			sendAt(d, orders, "punctual", "placed", 0)
+			sendAt(d, orders, "late", "placed", 1)
+			sendAt(d, orders, "next", "placed", 3*hour)
+			sendAt(d, payments, "punctual", "paid", hour)
+			sendAt(d, payments, "late", "paid", 2*hour)
+		})
+		expect(t, d, procOut, fmt.Sprint("late=unpaid@", hour+1))
+	}
+}
+
+func TestARecordThatComesBackAfterTimeHasEndedStillHasItsTimerFired(t *testing.T) {
+	top, b := withLetters(), &bug{}
+	timers := streams.NewTimers[string](top, "timers", streams.EventTime)
+	streams.ProcessValues(streams.ReadStream(top, procIn).Peek(b.check), "p", func(env *streams.Env, emit procHandler) (procHandler, error) {
+		timers.OnFire(env, func(key string, _ time.Time) error { return emit(procRecord{Key: key, Value: "fired"}) })
+		return func(r procRecord) error { return timers.Set(env, r.Key, r.Time.Add(time.Second)) }, nil
+	}, timers).To(procOut)
+	d := streamtest.New(t, top, onePartition)
+	sendAt(d, procIn, "k", "bad", 5)
+	d.CloseWindows()
+	b.mended = true
+	expectRedriven(t, d, 1)
+	expect(t, d, procOut, "k=fired@1005")
 }
 
 func TestDurableTimersOnTheWallClock(t *testing.T) {
@@ -216,6 +263,8 @@ func TestDurableTimersUnderChaos(t *testing.T) {
 			for i := range int64(500) {
 				at := i + i/200*1000 + random.Int64N(30) // the leaps make many fall due at once
 				r := procRecord{Key: fmt.Sprint("k", random.IntN(150)), Time: time.UnixMilli(at)}
+				now = max(now, at-1)
+				fire()
 				if delete(pending, r.Key); random.IntN(6) > 0 {
 					pending[r.Key] = max(at-20+random.Int64N(300), 0)
 					r.Value = fmt.Sprint(pending[r.Key])

@@ -59,13 +59,15 @@ func Per[K, V, G any](r Ranking[K, V], group func(K, V) G) Ranking[K, V] {
 }
 
 // Top returns the best rows of a table, under their own keys. A row is emitted when its value or its rank changes, and deleted
-// when it leaves. To hear of the rows that leave, take the result as a stream with [Changes], since Updates has no deletions.
+// when it leaves. Write the result with [Table.To], or take it as a stream with [Changes]. Its Updates, which have no deletions,
+// cannot go straight to a topic or to Deliver.
 //
 // All rows are kept, in the store NAME-ranking, because any may move up. One task ranks each group, and the work for an update
 // does not grow with the number of rows. To change the ranking, rebuild the table.
 //
 // Tumbling, hopping and calendar windows are each ranked apart, and Final ones only once they have closed. Sessions and sliding
-// windows differ from key to key, so they are all ranked together, and never expire from the ranking.
+// windows differ from key to key, so they are all ranked together, and the best of all time stay. One that has expired is forgotten
+// once enough others that have expired are above it.
 func Top[K, V any](t Table[K, V], name string, r Ranking[K, V]) Table[K, Ranked[V]] {
 	parts := func(ranked ref) (*int, ref) { return &ranked.(*Ranked[V]).Rank, &ranked.(*Ranked[V]).Value }
 	return Table[K, Ranked[V]]{table: top(t.erased(), name, r.ranking, typeFor[Ranked[V]](), parts)}

@@ -46,7 +46,7 @@ func TestARecordWithManyPartnersMeetsEachOnceAndInOrder(t *testing.T) {
 func TestAFailureLateInAHeavyRecordCostsOneResult(t *testing.T) {
 	const partners = 3000
 	top := streams.NewTopology()
-	top.DeadLetter("dead")
+	top.OnError(func(*streams.RecordError) error { return streams.ErrSkip })
 	streams.JoinStreams(streams.ReadStream(top, sjLeft), streams.ReadStream(top, sjRight), "j", streams.JoinWindow{Before: time.Hour, After: time.Hour},
 		streams.Inner(func(l, r string) (string, error) {
 			if r == "2000" {
@@ -62,7 +62,7 @@ func TestAFailureLateInAHeavyRecordCostsOneResult(t *testing.T) {
 	if results := len(streamtest.Read(d, sjOut)); results != partners-1 {
 		t.Errorf("there are %d results", results)
 	}
-	expectCount(t, d, "dead_letter", 1)
+	expectCount(t, d, "skipped", 1)
 }
 
 func TestARecordInManyWindowsIsAddedToEachOnce(t *testing.T) {

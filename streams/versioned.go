@@ -150,7 +150,7 @@ func (l *latest) versioning(h *history) emit {
 	l.expiry.keepHistory(versions)
 	late := lateRecords(at, nil, l.keys.codec, l.values.orNil(), "it is older than the table's history")
 	return func(key, value ref, s stamp) error {
-		b, err := l.keys.bytes(key, s)
+		b, err := l.keys.needIf(value != nil, key, s)
 		if b == nil {
 			return err
 		}

@@ -110,7 +110,7 @@ func (o *windowing) earliestResult(now int64, corrections bool) int64 {
 func (o *windowing) taking(add adder) emit {
 	var r arrival
 	return func(key, value ref, s stamp) error {
-		b, err := o.keys.bytes(key, s)
+		b, err := o.keys.need(key, s)
 		if b == nil {
 			return err
 		}

@@ -17,7 +17,7 @@ var counterMetrics = map[graph.Counter]struct{ name, help string }{
 	graph.Forwarded:  {"records_forwarded_total", "Records sent on to the task that owns their key."},
 	graph.Restored:   {"records_restored_total", "Records replayed into stores, also by standbys and global tables. Rows copied from a peer are not counted."},
 	graph.Late:       {"records_late_total", "Records that came too late for a window, a join or a table."},
-	graph.Parked:     {"records_parked_total", "Late records that were written to the job's topic APP-late."},
+	graph.Parked:     {"records_parked_total", "Records that were late or had no key, and were written to the job's topic APP-late."},
 	graph.Duplicate:  {"records_duplicate_total", "Repeats that a dedupe step dropped."},
 	graph.Superseded: {"records_superseded_total", "Updates to a table that were older than their key's row."},
 	graph.Missed:     {"join_misses_total", "Records of a stream for which a join found no row in its table."},

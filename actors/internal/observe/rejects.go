@@ -15,7 +15,6 @@ import (
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/model/deadletter"
 	"github.com/levada-streams/levada/internal/model/events"
-	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/record"
 )
 
@@ -90,7 +89,7 @@ func (n *Node) rejects(ctx context.Context) map[string]rejects {
 		return nil
 	}
 	cache.deadLetters.update(ctx, c.client, plan.Job(), plan.Graph.DeadLetters)
-	if slices.ContainsFunc(plan.Graph.Nodes, func(n *graph.Node) bool { return n.Parks }) {
+	if plan.Graph.Parks() {
 		cache.parked.update(ctx, c.client, plan.Job(), plan.Late)
 	}
 	if cache.deadLetters.Error+cache.parked.Error != "" && n.Registry.Leaving() { // it may have closed its client meanwhile

@@ -16,12 +16,17 @@ var ErrSkip = errors.New("skip the record")
 // Like record.NoTime, it is before every real time.
 const Redriven = record.NoTime + 1
 
-// LateTopic returns the topic in which an app parks the records that are too late for their steps.
+// LateTopic returns the topic in which an app parks the records that are too late for their steps, or have no key.
 func LateTopic(app string) string { return app + "-late" }
+
+// Parks reports whether the job may park records: late ones, or those that come to state with no key.
+func (g *Graph) Parks() bool {
+	return slices.ContainsFunc(g.Nodes, func(n *Node) bool { return n.Parks || len(n.Stores) > 0 && n.Input == nil })
+}
 
 // CheckLateTopic refuses a job that would read the records which it parks, and so could park them for ever.
 func (g *Graph) CheckLateTopic(app string) error {
-	if topic := LateTopic(app); slices.Contains(g.Sources(), topic) && slices.ContainsFunc(g.Nodes, func(n *Node) bool { return n.Parks }) {
+	if topic := LateTopic(app); slices.Contains(g.Sources(), topic) && g.Parks() {
 		return fmt.Errorf("the job parks its late records in topic %q, so it cannot read that; give the job another name, "+
 			"or send late records elsewhere with OnLate (late_to)", topic)
 	}

@@ -91,6 +91,9 @@ type Node struct {
 	// TimedIfShuffled is Timed only where the plan has records reach the operator through a repartition or by forwarding.
 	TimedIfShuffled bool
 
+	// Timers says that it has a user's timers on event time, which fire before any record that is later than they are.
+	Timers bool
+
 	// Closes says at which watermarks it may have results that waited for those.
 	Closes Grid
 
@@ -183,6 +186,8 @@ type Shuffle struct {
 	Partitions int // 0: as the reading stage needs
 	Formats    Formats
 	Meaning    Meaning
+	// NeedsKeys has the writer park a record with a null key, of which the reader could make nothing.
+	NeedsKeys bool
 	// Timeless carries no time: it is part of a loop, or the reader follows another edge.
 	Timeless       bool
 	Writer, Reader *Node

@@ -32,6 +32,8 @@ type Runtime interface {
 	Shuffle(s *Shuffle) func(r *record.Record, s Stamp) error
 	// Park writes a record that is too late for the current step to the job's topic for those.
 	Park(r *record.Record, cause string)
+	// ParkKeyless writes the unit's input record there, once, because it gives the step no key. If the unit has none, it writes r.
+	ParkKeyless(r *record.Record)
 	// Layout returns how a store was laid out when the job first had it.
 	Layout(s *Store) Layout
 	// Dropped returns the store's Entry.Dropped.
@@ -137,7 +139,7 @@ func (b *BlamedError) Error() string { return b.Err.Error() }
 func (b *BlamedError) Unwrap() error { return b.Err }
 
 // Clock is an operator's event time. It never goes back, restarts included. It moves between
-// records, after the record that moved it.
+// records, after the record that moved it. Above a node with Timers, it also moves to just before that record.
 type Clock struct {
 	// Time is the watermark, by which results are emitted. It starts at record.NoTime, and is record.EndOfTime once time is ended.
 	Time int64

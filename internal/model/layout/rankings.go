@@ -15,6 +15,7 @@ const (
 	bestTag      = 'b'
 	contenderTag = 'c'
 	restTag      = 'r'
+	settledTag   = 's'
 	timeTag      = 't'
 )
 
@@ -164,6 +165,31 @@ func (r *Rankings) changes(updated []byte) (changes []Rank, err error) {
 		changes = append(changes, Rank{bytes.Clone(place.Value), bytes.Clone(row.Value), i + 1})
 	}
 	return changes, nil
+}
+
+// Settle says that a row will never change again. Of a group's settled rows only the best n are kept, since those are above
+// the others for good.
+func (r *Rankings) Settle(segment int64, group, key []byte) error {
+	r.group = group
+	row, err := r.store.Get(segment, r.key(contenderTag, key))
+	if row == nil {
+		return err
+	}
+	return r.withPlace(bytes.Clone(row), key, func(place Reference) error {
+		stored, err := r.store.Get(segment, r.key(settledTag))
+		settled, bad := appendReferences(nil, bytes.Clone(stored))
+		i, found := slices.BinarySearchFunc(settled, place, comparePlaces)
+		if err != nil || bad != nil || found {
+			return cmp.Or(err, bad)
+		}
+		if settled = slices.Insert(settled, i, place); i < r.n {
+			err = r.store.Put(segment, r.key(settledTag), listOf(settled[:min(len(settled), r.n)]))
+		}
+		if len(settled) > r.n && err == nil {
+			_, err = r.Set(segment, group, settled[r.n].Value, nil)
+		}
+		return err
+	})
 }
 
 // Best returns a group's best rows.

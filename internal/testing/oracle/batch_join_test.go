@@ -159,10 +159,14 @@ func (h history) asOf(e event, n int, now int64) string {
 	return found.Value
 }
 
+// versioned is a left join. A record from before the history that finds no row is late.
 func versioned(h history) (out []result) {
 	for i, e := range h.Events {
-		if e.Topic == left && e.whole() {
-			out = append(out, result{e.Key, pair(e.Value, h.asOf(e, i, h.timeAfter(i))), e.Time, i})
+		if e.Topic != left || !e.whole() {
+			continue
+		}
+		if row := h.asOf(e, i, h.timeAfter(i)); row != "" || e.Time >= h.timeAfter(i)-h.Size-h.Grace {
+			out = append(out, result{e.Key, pair(e.Value, row), e.Time, i})
 		}
 	}
 	return out
