@@ -11,7 +11,6 @@ import (
 
 	"github.com/levada-streams/levada/actors"
 	"github.com/levada-streams/levada/internal/kafka"
-	"github.com/levada-streams/levada/internal/kafka/control"
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/plan"
 )
@@ -73,7 +72,7 @@ func (c *fieldCheck) look(ctx context.Context, mayRefuse bool) (refused []string
 		return nil
 	}
 	defer client.Close()
-	topics, err := client.Topics(ctx, control.TopicOf(c.config.ID))
+	offsets, err := client.GroupOffsets(ctx, c.config.ID)
 	if err != nil {
 		return nil
 	}
@@ -85,7 +84,7 @@ func (c *fieldCheck) look(ctx context.Context, mayRefuse bool) (refused []string
 			}
 		}
 		slips, others := sample.Missing()
-		if mayRefuse && len(topics) == 0 {
+		if mayRefuse && len(offsets) == 0 {
 			refused, slips = append(refused, slips...), nil
 		}
 		for _, finding := range slices.Concat(slips, others) {

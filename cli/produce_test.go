@@ -80,7 +80,7 @@ func TestAColumnInAnotherSpellingIsRefusedOnKafka(t *testing.T) {
 	t.Parallel()
 	j := newJob(t)
 	j.produce.reading("id,account,Amount\n1,a,5\n").exits(t, 0)
-	j.run.with("--until-end").exits(t, exitWrong).says(`names "amount", but the records of topic "` + j.in + `" have "Amount"`)
+	j.run.with("--until-end").exits(t, exitWrong).says(`the field "amount", so it would be null: did you mean "Amount"?`)
 	j.of(t, strings.Replace(totals, "value.amount", "value.Amount", 1)).run.with("--until-end").exits(t, 0)
 	equal(t, j.consume.with("--until-end").exits(t, 0).pairs(), []string{`"a"={"total":5,"id":1}`})
 }

@@ -232,9 +232,7 @@ func runOnBrokers(ctx context.Context, j *loadedJob, o runOptions) error {
 	}
 	closeOnSignal()
 	served := time.After(leastServed)
-	if err = checkSpelling(ctx, j.file, config); err != nil {
-		return errors.Join(err, stopServing())
-	} else if config.UntilEnd {
+	if config.UntilEnd {
 		err = runToEnd(ctx, app, config, registry)
 	} else {
 		err = app.Run(ctx)
