@@ -62,6 +62,9 @@ func (t *Task) commit(urgent bool) error {
 		if metadata.Busy = t.commits.busy; in.feed.Twin == nil {
 			metadata.Times = times
 		}
+		if in == t.inputs[0] {
+			metadata.Logs = t.reaches(c)
+		}
 		in.committed, in.committedEdge, in.committedRun = record.Offset{Next: in.resumeAt(), Metadata: metadata.Encode()}, in.edge, metadata.Run
 		c.Offsets[in.partition] = in.committed
 	}
@@ -108,12 +111,15 @@ func (t *Task) logOf(s *graph.Store) record.Partition {
 }
 
 // committed lets local state take in what Kafka now has. Until here it held nothing of the interval.
-func (t *Task) committed(e step.Committed) {
+func (t *Task) committed(e step.Committed) error {
 	c := t.commits.inFlight
 	t.commits.inFlight, t.commits.room = nil, e.Room
 	if !c.sealed {
 		t.enrolled(c, e.Written)
-		return
+		return nil
+	}
+	if err := t.checkWritten(c, e.Written); err != nil {
+		return err
 	}
 	t.counters[graph.Commits]++
 	t.setup.Refusals.Committed(t)
@@ -135,6 +141,7 @@ func (t *Task) committed(e step.Committed) {
 	if t.setup.Eager || t.now >= t.commits.purged+purgeEvery {
 		t.purge()
 	}
+	return nil
 }
 
 // checkpointAfter returns a store's checkpoint once c is committed, and the offset of its first changelog record in c, or -1.

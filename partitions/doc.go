@@ -39,8 +39,8 @@
 // restart is not used, because it would hand the old actor's queued batches to the new one.
 //
 // A store is restored from the start of its changelog when its file is damaged, when the changelog has another topic
-// id, or when the file's checkpoint is before the log's start or older than its delete.retention.ms. A checkpoint past
-// the log's end means that Kafka has lost records, and ends the job.
+// id, or when the file's checkpoint is before the log's start or older than its delete.retention.ms. A log that ends
+// before the checkpoint, or before where the committed offsets say that it reaches, has lost records, which ends the job.
 //
 // # Order and watermarks between tasks
 //

@@ -85,18 +85,18 @@ func (t *Task) located(l step.Located) error {
 	if t.phase != locating || l.ID != t.opening.request {
 		return nil // the answer to a standby's question, from before the fence
 	}
+	if whole, err := t.checkEnds(l); !whole {
+		return err
+	}
 	if t.owner {
 		if ready, err := t.resume(l); !ready || err != nil {
 			return err
 		}
 	}
 	for _, r := range t.replays {
-		if err := r.refuseShortened(t, l); err != nil {
-			return err
-		}
 		if reason := r.aim(t, l); reason != "" {
 			log := t.setup.Logger.Warn
-			if r.backed.Checkpoint().Topic != r.topic { // as after a rebuild or a rescale
+			if r.backed.Checkpoint().Topic != r.topic { // as after a rebuild, a rescale or a loss that has been accepted
 				log = t.setup.Logger.Info
 			}
 			log("rebuilding a store from its changelog", "store", r.store.Name, "reason", reason)
@@ -147,6 +147,9 @@ func (t *Task) resume(l step.Located) (ready bool, err error) {
 			if _, started := l.Marks[in.partition]; !started && in.senders == nil && (offset.Next > 0 || in.feed.Node.Input.Start != graph.Start{}) {
 				metadata.Began = &offset.Next
 			}
+		}
+		if in == t.inputs[0] {
+			metadata.Logs = t.reaches(nil)
 		}
 		o.enrol[in.partition] = record.Offset{Next: offset.Next, Metadata: metadata.Encode()}
 		if err := in.resume(t, offset.Next, metadata, l.Spans[in.partition]); err != nil {
@@ -238,7 +241,7 @@ func (t *Task) enrol() error {
 	c := &commit{logs: map[*graph.Store]int{}}
 	c.Offsets, c.Resumed, c.Replayed = t.opening.enrol, t.opening.resumed, map[record.Partition]int64{}
 	for _, r := range t.replays {
-		if s := r.store; s.Logging == graph.LogLast || s.Logging == graph.LogEvery {
+		if s := r.store; r.hasChangelog() {
 			probe := record.NewBatch(0)
 			if err := r.backed.Seal(probe, t.now); err != nil {
 				return err

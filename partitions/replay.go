@@ -40,6 +40,9 @@ type replay struct {
 	blocked blockage // of an owner's log
 	loader  graph.Loader
 	expiry  sourceExpiry
+	// reach is what the offsets say of a changelog, under logName.
+	reach   step.Reach
+	logName string
 	// owed is the credit that each feed gets back once there is memory for it.
 	owed map[int]int
 }
@@ -63,18 +66,6 @@ func (t *Task) newReplays() []*replay {
 	return replays
 }
 
-// refuseShortened refuses a changelog that ends before the local copy does. The copy holds only what Kafka had
-// committed, so Kafka has lost that. Rebuilding would also destroy the only evidence.
-func (r *replay) refuseShortened(t *Task, l step.Located) error {
-	p, c := r.partitions[0], r.backed.Checkpoint()
-	next, end := c.Next[p.Index], l.Spans[p].End
-	if next <= end || c.Topic != l.Logs[p.Topic].ID || r.store.Logging == graph.LogSource || t.setup.SkipLost {
-		return nil
-	}
-	return fatalf("Kafka has lost offsets %d to %d of %v, which this node's state was made from; "+
-		"to go on with what is left, run once with SkipLostHistory (--skip-lost-history), or %s", end, next-1, p, graph.StartOver)
-}
-
 // aim sets how far to replay, and returns the reason why the local copy cannot be used, if there is one.
 func (r *replay) aim(t *Task, l step.Located) (reason string) {
 	log, c := l.Logs[r.partitions[0].Topic], r.backed.Checkpoint()
@@ -94,6 +85,8 @@ func (r *replay) aim(t *Task, l step.Located) (reason string) {
 		case !known:
 		case c.Topic != r.topic && r.store.Logging == graph.LogSource:
 			reason = fmt.Sprintf("the local copy was made with another TTL, key or type, or from another topic than %q is now", p.Topic)
+		case c.Topic == log.ID && r.reach.Losses > 0:
+			reason = fmt.Sprintf("%v has lost its end since the local copy was made", p)
 		case c.Topic != r.topic:
 			reason = fmt.Sprintf("%q is another topic than the one that the local copy was made from", p.Topic)
 		case next < span.Start || next > span.End || r.capped && t.owner && next > r.target[p.Index]:

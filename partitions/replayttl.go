@@ -78,7 +78,7 @@ func (r *replay) origin(id record.TopicID) record.TopicID {
 	if r.store.Logging == graph.LogSource {
 		binary.BigEndian.PutUint64(id[:], binary.BigEndian.Uint64(id[:])^uint64(r.store.TTL)^r.store.Meaning.Sum())
 	}
-	return id
+	return r.afterLosses(id)
 }
 
 // sweep deletes the expired rows of a global table or a standby, if that is due. It stops short when the task has to wait for a flush.

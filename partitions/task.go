@@ -38,6 +38,9 @@ type Task struct {
 	stopping bool
 	failure  error
 
+	// shortSince is when a changelog was first found to end too early, or 0.
+	shortSince int64
+
 	opening opening
 	standby standby
 	copies  copies
@@ -106,6 +109,7 @@ func (t *Task) handle(event step.Event) error {
 			t.locate()
 		}
 	case step.Located:
+		t.recallReaches(e)
 		if err := t.adopt(e); err != nil {
 			return err
 		}
@@ -131,7 +135,7 @@ func (t *Task) handle(event step.Event) error {
 			t.commits.turn = &e
 		}
 	case step.Committed:
-		t.committed(e)
+		return t.committed(e)
 	case step.Inquired:
 		t.inquired(e)
 	case step.Marked:

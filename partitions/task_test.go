@@ -117,7 +117,7 @@ func fetched(feed int, from, end int64, keys ...string) step.Fetched {
 }
 
 func (s *script) committed() step.Committed {
-	return step.Committed{Written: []record.Written{{First: 0, Next: 1}, {First: 0, Next: 1}}}
+	return step.Committed{Written: []record.Written{{First: 1, Next: 1}, {First: 1, Next: 1}}}
 }
 
 func (s *script) wait(want time.Duration) {
@@ -204,6 +204,7 @@ func TestWhenALocalCopyIsRebuilt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			offset := closeAfterOneRecord(t, dir)
+			offset.Metadata = step.Metadata{}.Encode() // so that only the file says how far the log reaches
 			s := counting(t, dir)
 			s.now += c.age.Milliseconds()
 			l := s.locate()
@@ -246,6 +247,9 @@ func TestAChangelogThatHasLostItsEndEndsTheRunUntilTheUserGoesOn(t *testing.T) {
 
 func TestExpiredOffsetsNeverMeanFromTheStart(t *testing.T) {
 	closed := closeAfterOneRecord(t, t.TempDir())
+	metadata, _ := step.ParseMetadata(closed.Metadata)
+	metadata.Logs = nil // or the task would look for its changelog
+	closed.Metadata = metadata.Encode()
 	s := counting(t, t.TempDir())
 	l := s.locate()
 	l.Marks, l.Spans = map[record.Partition]step.Mark{input: {Closed: &closed}}, map[record.Partition]record.Span{input: {End: 5}}

@@ -51,12 +51,21 @@ type Metadata struct {
 	// Shift is what has to be added to an offset of a mirrored partition for the origins of its records to go on from the original's.
 	Shift int64 `json:"shift,omitempty"`
 
+	// Logs is set on a task's first input. It has the task's changelogs, each under a hash of its partition and its topic's id.
+	Logs map[string]Reach `json:"logs,omitempty"`
+
 	Times
 	// Busy says that the task has output to come even if no more input does.
 	Busy bool `json:"busy,omitempty"`
 
 	// Packed holds all the other fields, deflated, if they are too long.
 	Packed []byte `json:"packed,omitempty"`
+}
+
+// Reach says that a changelog ends at End or later, and how many losses of its end the user has accepted.
+type Reach struct {
+	End    int64 `json:"end"`
+	Losses int   `json:"losses,omitempty"`
 }
 
 // Position is a record's place in the order in which tasks take records: the watermark that its source partition had
