@@ -8,7 +8,9 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -63,9 +65,27 @@ func (j frozenFile) load(halting bool) *streams.Topology {
 	return top
 }
 
-// feed sends a part of the input, whose lines have a topic, a time, a key and a value.
-func (j frozenFile) feed(part int) {
+// series stands for several lines, with the numbers from 1 in its place.
+var series = regexp.MustCompile(`1\.\.(\d+)`)
+
+// lines returns a part of the input. Each has a topic, a time, a key and a value.
+func (j frozenFile) lines(part int) (all []string) {
 	for line := range strings.Lines(strings.Split(j.read("input.txt"), "\n\n")[part]) {
+		last := 1
+		if found := series.FindStringSubmatch(line); found != nil {
+			last, _ = strconv.Atoi(found[1])
+		}
+		for n := range last {
+			all = append(all, series.ReplaceAllString(line, strconv.Itoa(n+1)))
+		}
+	}
+	return all
+}
+
+func (j frozenFile) feed(part int) { j.produce(j.lines(part)) }
+
+func (j frozenFile) produce(lines []string) {
+	for _, line := range lines {
 		fields := strings.Fields(line)
 		at, err := time.Parse("2006-01-02T15:04", fields[1])
 		rig.Must(j.t, err)
