@@ -18,9 +18,13 @@ import (
 // such structs, and text that has each field in its turn, with no white space and no escapes. That is how programs
 // write JSON, and comparing it with the template is much quicker than looking up names. All else is left to the libraries.
 type template struct {
-	blanks []blank
-	end    string // the text after the last
+	blanks  []blank
+	strings int    // how many of those are for one
+	end     string // the text after the last
 }
+
+// mostShared is the most bytes that the strings of a record share, in one allocation. Whoever keeps one of them keeps all.
+const mostShared = 1024
 
 type blank struct {
 	before words.Label
@@ -51,6 +55,9 @@ func (p *template) add(t reflect.Type, offset uintptr) bool {
 		p.blanks, p.end = append(p.blanks, blank{words.NewLabel(p.end), reflect.Int64, offset}), ""
 	case kind == reflect.String, kind == reflect.Bool:
 		p.blanks, p.end = append(p.blanks, blank{words.NewLabel(p.end), kind, offset}), ""
+		if kind == reflect.String {
+			p.strings++
+		}
 	default:
 		return false
 	}
@@ -89,9 +96,7 @@ func (p *template) read(data []byte, v unsafe.Pointer) bool {
 		return false
 	}
 	text := unsafe.String(unsafe.SliceData(data), len(data)) // of which nothing is kept
-	if !words.Tame(text) && !isPlain(text) {
-		return false
-	}
+	copied := false
 	for i := range p.blanks {
 		b := &p.blanks[i]
 		if !b.before.Starts(text) {
@@ -103,7 +108,10 @@ func (p *template) read(data []byte, v unsafe.Pointer) bool {
 		case reflect.Int64:
 			*(*int64)(field), size = readInteger(text)
 		case reflect.String:
-			*(*string)(field), size = readString(text)
+			if !copied && p.strings > 1 && len(text) <= mostShared {
+				text, copied = strings.Clone(text), true
+			}
+			*(*string)(field), size = readString(text, copied)
 		default:
 			*(*bool)(field), size = readBool(text)
 		}
@@ -113,16 +121,6 @@ func (p *template) read(data []byte, v unsafe.Pointer) bool {
 		text = text[size:]
 	}
 	return text == p.end
-}
-
-// isPlain reports whether text is UTF-8 with no control character and no backslash.
-func isPlain(text string) bool {
-	for i := words.PlainEnd(text, 0); i < len(text); i = words.PlainEnd(text, i+1) {
-		if text[i] < ' ' || text[i] == '\\' {
-			return false
-		}
-	}
-	return utf8.ValidString(text)
 }
 
 // readInteger, like the two after it, returns a size of zero for what it does not know.
@@ -139,12 +137,14 @@ func readInteger(text string) (n int64, size int) {
 	return n * int64(1-2*start), start + digits
 }
 
-func readString(text string) (s string, size int) {
-	n := strings.IndexByte(text[1:], '"')
-	if text[0] != '"' || n < 0 {
+func readString(text string, copied bool) (s string, size int) {
+	if size = words.TextEnd(text, 0); size == 0 {
 		return "", 0
 	}
-	return strings.Clone(text[1 : 1+n]), n + 2
+	if s = text[1 : size-1]; !copied {
+		s = strings.Clone(s)
+	}
+	return s, size
 }
 
 func readBool(text string) (b bool, size int) {
@@ -165,7 +165,7 @@ func (p *template) write(dst []byte, v unsafe.Pointer) ([]byte, bool) {
 		field := unsafe.Add(v, b.offset)
 		switch dst = append(dst, b.before.Text...); b.kind {
 		case reflect.Int64:
-			dst = strconv.AppendInt(dst, *(*int64)(field), 10)
+			dst = words.AppendInt(dst, *(*int64)(field))
 		case reflect.String:
 			s := *(*string)(field)
 			if needsEscape(s) {
@@ -181,5 +181,7 @@ func (p *template) write(dst []byte, v unsafe.Pointer) ([]byte, bool) {
 
 // needsEscape is also true of text that is not UTF-8.
 func needsEscape(s string) bool {
-	return strings.IndexByte(s, '"') >= 0 || !words.Tame(s) && (!isPlain(s) || strings.Contains(s, "\u2028") || strings.Contains(s, "\u2029"))
+	rest := s[words.PlainEnd(s, 0):]
+	return rest != "" && (!utf8.ValidString(rest) ||
+		strings.ContainsFunc(rest, func(c rune) bool { return c < ' ' || c == '"' || c == '\\' || c == '\u2028' || c == '\u2029' }))
 }

@@ -6,10 +6,10 @@ import (
 	"github.com/levada-streams/levada/internal/lang/words"
 )
 
-// isFlat checks and indexes in one pass what most records are: an object of plain ASCII texts, numbers, true, false and null, with
+// isFlat checks and indexes in one pass what most records are: an object of texts with no escape, numbers, true, false and null, with
 // at most a space after each colon and comma. Where it reports false, the text may be JSON all the same.
 func isFlat(text string) bool {
-	if len(text) < 2 || text[0] != '{' || text[len(text)-1] != '}' || !words.Tame(text) { // the brace also ends each of the loops below
+	if len(text) < 2 || text[0] != '{' || text[len(text)-1] != '}' { // the brace also ends each of the loops below
 		return false
 	}
 	m := borrowMemo()
@@ -21,7 +21,7 @@ func isFlat(text string) bool {
 		}
 	}
 	for i := 1; ; {
-		nameEnd := plainTextEnd(text, i)
+		nameEnd := words.TextEnd(text, i)
 		if nameEnd == 0 || text[nameEnd] != ':' {
 			break
 		}
@@ -50,16 +50,9 @@ func afterSpace(text string, i int) int {
 
 // These return the index after what starts at i, or 0 if it is something else.
 
-func plainTextEnd(text string, i int) int {
-	if size := strings.IndexByte(text[i+1:], '"'); text[i] == '"' && size >= 0 {
-		return i + size + 2
-	}
-	return 0
-}
-
 func scalarEnd(text string, i int) int {
 	if text[i] == '"' {
-		return plainTextEnd(text, i)
+		return words.TextEnd(text, i)
 	} else if text[i] <= '9' {
 		return numberEnd(text, i)
 	}

@@ -30,7 +30,7 @@ func (m *memo) learn(x *index) {
 	}
 }
 
-// index fills an empty index if text has the shape. text is tame, and ends with a brace.
+// index fills an empty index if text has the shape. text ends with a brace.
 func (s *shape) index(x *index, text string) bool {
 	members, end := x.members, 0
 	for i := range s.fields {

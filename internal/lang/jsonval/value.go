@@ -121,7 +121,7 @@ func (v Value) IsInteger(digits int) bool {
 
 // IsPlainText says that v is a text in UTF-8 with no escape. v may be empty.
 func (v Value) IsPlainText() bool {
-	return v != "" && v[0] == '"' && (words.Tame(string(v)) || strings.IndexByte(string(v), '\\') < 0 && utf8.ValidString(string(v)))
+	return v != "" && words.TextEnd(string(v), 0) == len(v)
 }
 
 // Elements yields the elements of an array.

@@ -7,15 +7,16 @@ package words
 import (
 	"encoding/binary"
 	"math/bits"
-	"strings"
+	"strconv"
+	"unicode/utf8"
 )
 
 const each, tops = 0x0101010101010101, 0x8080808080808080
 
 func at(text string, i int) uint64 { return binary.LittleEndian.Uint64([]byte(text[i : i+8])) }
 
-// PlainEnd returns the index of the first byte from i on that a JSON string cannot simply hold, or that is not ASCII.
-func PlainEnd(text string, i int) int {
+// plainEndByWords returns the index of the first byte from i on that a JSON string cannot simply hold, or that is not ASCII.
+func plainEndByWords(text string, i int) int {
 	for ; i+8 <= len(text); i += 8 {
 		word := at(text, i)
 		quotes, backslashes, controls := (word^('"'*each))-each, (word^('\\'*each))-each, word-' '*each
@@ -29,23 +30,25 @@ func PlainEnd(text string, i int) int {
 	return i
 }
 
-// Tame reports whether text is ASCII with no control character and no backslash. Each of its strings then ends at the next quote.
-func Tame(text string) bool {
-	var stops uint64
-	rest := text
-	for ; len(rest) >= 32; rest = rest[32:] {
-		a, b, c, d := at(rest, 0), at(rest, 8), at(rest, 16), at(rest, 24)
-		stops |= a | b | c | d | (a - ' '*each) | (b - ' '*each) | (c - ' '*each) | (d - ' '*each)
+// TextEnd returns the index after the JSON string that opens at i, if that is UTF-8 with no escape, and otherwise 0.
+func TextEnd(text string, i int) int {
+	if text[i] != '"' {
+		return 0
 	}
-	if n := len(text); n >= 32 {
-		a, b, c, d := at(text, n-32), at(text, n-24), at(text, n-16), at(text, n-8)
-		stops |= a | b | c | d | (a - ' '*each) | (b - ' '*each) | (c - ' '*each) | (d - ' '*each)
-	} else {
-		for i := range n {
-			stops |= uint64(text[i] | (text[i] - ' '))
+	end := PlainEnd(text, i+1)
+	for end < len(text) && text[end] >= utf8.RuneSelf {
+		c, size := utf8.DecodeRuneInString(text[end:])
+		if c == utf8.RuneError && size == 1 {
+			return 0
+		}
+		if end += size; end < len(text) && text[end] < utf8.RuneSelf {
+			end = PlainEnd(text, end)
 		}
 	}
-	return stops&tops == 0 && strings.IndexByte(text, '\\') < 0
+	if end == len(text) || text[end] != '"' {
+		return 0
+	}
+	return end + 1
 }
 
 // Digits reads the decimal digits that text starts with. n means nothing if there are more than 18.
@@ -88,6 +91,33 @@ func DigitsEnd(text string, i int) int {
 // leadingDigits takes a word in which digits have become their values.
 func leadingDigits(values uint64) int {
 	return bits.TrailingZeros64((values|(values+(0x80-10)*each))&tops) / 8
+}
+
+// AppendInt is strconv.AppendInt in base ten, eight digits at a time.
+func AppendInt(dst []byte, n int64) []byte {
+	if uint64(n) >= 1e16 {
+		return strconv.AppendInt(dst, n, 10)
+	}
+	first, rest := uint64(n), uint64(0)
+	if n >= 1e8 {
+		first, rest = first/1e8, first%1e8
+	}
+	values := spread(first)
+	zeros := bits.TrailingZeros64(values|1<<56) / 8
+	dst = binary.LittleEndian.AppendUint64(dst, (values|'0'*each)>>(8*zeros))
+	if dst = dst[:len(dst)-zeros]; n >= 1e8 {
+		dst = binary.LittleEndian.AppendUint64(dst, spread(rest)|'0'*each)
+	}
+	return dst
+}
+
+// spread gives each of a number's eight digits a byte. It splits it into fours, pairs and ones, and multiplies in order to divide.
+func spread(n uint64) uint64 {
+	fours := n/1e4 | n%1e4<<32
+	high := fours * 10486 >> 20 & 0x0000007f0000007f
+	pairs := high | (fours-100*high)<<16
+	high = pairs * 103 >> 10 & 0x000f000f000f000f
+	return high | (pairs-10*high)<<8
 }
 
 // A Label is the text before a value in an object, such as `,"name":`.

@@ -1,6 +1,7 @@
 package words
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"testing"
@@ -20,11 +21,11 @@ func TestEveryByteInEveryPlace(t *testing.T) {
 
 func check(t *testing.T, text string) {
 	wild := func(c rune) bool { return c < ' ' || c >= 0x80 || c == '\\' }
-	if got := Tame(text); got == strings.ContainsFunc(text, wild) {
-		t.Fatalf("Tame(%q) = %v", text, got)
-	}
-	if got, want := PlainEnd(text, 0), strings.IndexFunc(text+`"`, func(c rune) bool { return wild(c) || c == '"' }); got != want {
-		t.Fatalf("PlainEnd(%q) = %d, want %d", text, got, want)
+	for _, from := range []int{0, min(1, len(text)), len(text) / 2, len(text)} {
+		want := from + strings.IndexFunc(text[from:]+`"`, func(c rune) bool { return wild(c) || c == '"' })
+		if got, byWords := PlainEnd(text, from), plainEndByWords(text, from); got != want || byWords != want {
+			t.Fatalf("PlainEnd(%q, %d) = %d, and %d by words, want %d", text, from, got, byWords, want)
+		}
 	}
 	digits := text[:len(text)-len(strings.TrimLeft(text, "0123456789"))]
 	if got := DigitsEnd(text, 0); got != len(digits) {
@@ -38,5 +39,35 @@ func check(t *testing.T, text string) {
 	want, _ := strconv.ParseInt(digits, 10, 64)
 	if n, size := Digits(text); size != len(digits) || size <= 18 && n != want {
 		t.Fatalf("Digits(%q) = %d, %d", text, n, size)
+	}
+}
+
+func TestTextEnd(t *testing.T) {
+	for _, before := range []string{"", "a", "é", strings.Repeat("plain and ", 5)} {
+		for rest, fits := range map[string]bool{
+			`"`: true, `Zürich"`: true, `東京 �😀"`: true, "": false, "é": false, `\n"`: false, `é\""`: false, "\t\"": false, "é\xff\"": false, "\xc3\"": false,
+		} {
+			text, want := `:"`+before+rest, 0
+			if fits {
+				text, want = text+`,"b"`, len(text)
+			}
+			if got := TextEnd(text, 1); got != want || TextEnd(text, 0) != 0 {
+				t.Errorf("TextEnd(%q) = %d, want %d", text, got, want)
+			}
+		}
+	}
+}
+
+func TestAppendInt(t *testing.T) {
+	numbers := []int64{math.MinInt64, math.MaxInt64}
+	for power := int64(1); power <= 1e14; power *= 10 {
+		for n := range int64(10_001) { // each four digits are spread alike
+			numbers = append(numbers, n*power, n*power-1, n*power+n, -n)
+		}
+	}
+	for _, n := range numbers {
+		if got, want := string(AppendInt([]byte("x"), n)), "x"+strconv.FormatInt(n, 10); got != want {
+			t.Fatalf("got %s, want %s", got, want)
+		}
 	}
 }

@@ -34,7 +34,7 @@ func (f Form) Append(dst []byte, t Type, v Value) []byte {
 	}
 	switch t = t.Base(); t {
 	case Smallint, Integer, Bigint:
-		return strconv.AppendInt(dst, v.n, 10)
+		return words.AppendInt(dst, v.n)
 	case Text, Varchar, Unknown, UUID:
 		return jsonval.AppendQuote(dst, v.s)
 	case Boolean:
