@@ -165,7 +165,7 @@ func (p *template) write(dst []byte, v unsafe.Pointer) ([]byte, bool) {
 		field := unsafe.Add(v, b.offset)
 		switch dst = append(dst, b.before.Text...); b.kind {
 		case reflect.Int64:
-			dst = words.AppendInt(dst, *(*int64)(field))
+			dst = strconv.AppendInt(dst, *(*int64)(field), 10)
 		case reflect.String:
 			s := *(*string)(field)
 			if needsEscape(s) {

@@ -88,16 +88,18 @@ func aggregateWindows(s *flow, op, name string, w Windows, windowed *goType, f *
 		}
 		o.open(store, s.value, values, w, *rows.needOld, f, members)
 		var toWindows adder = o.addToHops
+		var linker *sessioner
 		switch {
 		case o.calendar != nil:
 			toWindows = o.addToCalendar
 		case w.shape == sliding:
 			toWindows = (&slider{windowing: o}).add
 		case w.shape == sessions:
-			toWindows = (&sessioner{windowing: o, merge: f.merge}).add
+			linker = &sessioner{windowing: o, merge: f.merge}
+			toWindows = linker.add
 		}
 		if mayTally(at, store, w) && members == nil {
-			toWindows = o.tallying(toWindows, s.value)
+			toWindows = o.tallying(toWindows, linker, s.value)
 		} else {
 			o.divideWork(store, optionalCodec(at, s.value))
 		}

@@ -24,7 +24,8 @@ func mayTally(at scope, store *graph.Store, w Windows) bool {
 }
 
 // tallying wraps add so that a key's records in one pane of hopping windows, or in one session, cost one write.
-func (o *windowing) tallying(add adder, inputs *codec) adder {
+// sessions is nil for other windows.
+func (o *windowing) tallying(add adder, sessions *sessioner, inputs *codec) adder {
 	at := o.keys.at
 	store := func(t *layout.Tally) error {
 		_, err := add(&arrival{key: o.keys.zero, bytes: t.Key, value: t.Sum, stamp: stamp{Time: t.Last}, since: t.First, closed: t.End - 1})
@@ -36,37 +37,50 @@ func (o *windowing) tallying(add adder, inputs *codec) adder {
 	}
 	o.tallies = &layout.Tallies{Size: o.size, Advance: o.advance, Calendar: o.calendar, Store: store}
 	o.clock.Settle = o.tallies.Settle
-	areSessions := o.advance == 0 && o.calendar == nil
 	return func(r *arrival) (late bool, err error) {
 		if absorb != nil {
 			at.Irreversible()
 		}
-		switch t := o.tallies.Take(r.bytes, r.stamp.Time, max(r.closed, o.emitted)); {
+		closed := max(r.closed, o.emitted, o.closing.EndBefore(r.bytes)) // a correction is emitted at once
+		t := o.tallies.Take(r.bytes, r.stamp.Time, closed)
+		if t == nil && sessions != nil {
+			t, err = sessions.beginTally(r, closed)
+		} else if t == nil {
+			t, err = o.tallies.Begin(r.bytes, r.stamp.Time, 0, closed)
+		}
+		switch {
+		case err != nil:
 		case t == nil:
+			return add(r)
 		case absorb == nil:
-			return false, nil
 		case t.Count > 1:
-			return false, absorb(t.Sum, r.value)
+			err = absorb(t.Sum, r.value)
 		default:
 			if t.Sum == nil {
 				t.Sum = inputs.new()
 			}
 			inputs.copy(t.Sum, r.value)
-			return false, nil
 		}
-		if areSessions && o.tallies.Owed(r.closed) { // a session that seems closed may have grown
-			if err := o.tallies.Settle(); err != nil {
-				return false, err
-			}
-		}
-		if late, err := add(r); late || err != nil {
-			return late, err
-		}
-		if areSessions && r.stamp.Time-o.size <= r.closed { // it may have passed over a session that a slower partition's record links
-			return false, nil
-		}
-		return false, o.tallies.Begin(r.bytes, r.stamp.Time)
+		return false, err
 	}
+}
+
+// beginTally returns nil if the record must be stored at once. Either way its key's sessions are then up to date.
+func (o *sessioner) beginTally(r *arrival, closed int64) (*layout.Tally, error) {
+	if err := o.tallies.SettleKey(r.bytes); err != nil {
+		return nil, err
+	}
+	if r.stamp.Time-o.size <= r.closed { // it may pass over a session that a slower partition's record links
+		return nil, nil
+	}
+	if err := o.findLinked(r); err != nil {
+		return nil, err
+	}
+	end := r.stamp.Time
+	for _, w := range o.linked {
+		end = min(end, w.End)
+	}
+	return o.tallies.Begin(r.bytes, r.stamp.Time, end, closed)
 }
 
 // storingCounts has the fold add a tally's whole count while store runs.

@@ -20,6 +20,8 @@ func TestTalliesChangeNoFinalCount(t *testing.T) {
 	for name, w := range map[string]streams.Windows{
 		"tumbling":   streams.Tumbling(20 * ms),
 		"hopping":    streams.Hopping(20*ms, 7*ms),
+		"no grace":   streams.Hopping(20*ms, 7*ms).Grace(0),
+		"strict":     streams.Sessions(8 * ms).Grace(0),
 		"sessions":   streams.Sessions(6 * ms),
 		"with grace": streams.Sessions(4 * ms).Grace(9 * ms),
 	} {
@@ -52,7 +54,7 @@ func finalCounts(t *testing.T, w streams.Windows, seed uint64, tallied bool) (re
 
 	random, now := rand.New(rand.NewPCG(seed, 2)), int64(0)
 	for range 1500 {
-		key, at := random.IntN(1+random.IntN(1+int(seed*seed*4))), now // a few hot keys, and enough others to share slots
+		key, at := random.IntN(1+random.IntN(1+int(seed*seed*seed))), now // a few hot keys, and enough others to share slots
 		switch random.IntN(20) {
 		case 0:
 			now += random.Int64N(12)

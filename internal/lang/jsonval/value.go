@@ -150,8 +150,10 @@ func (v Value) Members() iter.Seq2[string, Value] {
 // Text returns the content of text, and the JSON of anything else.
 func (v Value) Text() string {
 	switch {
-	case v[0] != '"':
+	case v[0] == '{' || v[0] == '[':
 		return v.Compact()
+	case v[0] != '"':
+		return string(v)
 	case strings.IndexByte(string(v), '\\') < 0:
 		return string(v[1 : len(v)-1])
 	}

@@ -7,7 +7,6 @@ package words
 import (
 	"encoding/binary"
 	"math/bits"
-	"strconv"
 	"unicode/utf8"
 )
 
@@ -91,33 +90,6 @@ func DigitsEnd(text string, i int) int {
 // leadingDigits takes a word in which digits have become their values.
 func leadingDigits(values uint64) int {
 	return bits.TrailingZeros64((values|(values+(0x80-10)*each))&tops) / 8
-}
-
-// AppendInt is strconv.AppendInt in base ten, eight digits at a time.
-func AppendInt(dst []byte, n int64) []byte {
-	if uint64(n) >= 1e16 {
-		return strconv.AppendInt(dst, n, 10)
-	}
-	first, rest := uint64(n), uint64(0)
-	if n >= 1e8 {
-		first, rest = first/1e8, first%1e8
-	}
-	values := spread(first)
-	zeros := bits.TrailingZeros64(values|1<<56) / 8
-	dst = binary.LittleEndian.AppendUint64(dst, (values|'0'*each)>>(8*zeros))
-	if dst = dst[:len(dst)-zeros]; n >= 1e8 {
-		dst = binary.LittleEndian.AppendUint64(dst, spread(rest)|'0'*each)
-	}
-	return dst
-}
-
-// spread gives each of a number's eight digits a byte. It splits it into fours, pairs and ones, and multiplies in order to divide.
-func spread(n uint64) uint64 {
-	fours := n/1e4 | n%1e4<<32
-	high := fours * 10486 >> 20 & 0x0000007f0000007f
-	pairs := high | (fours-100*high)<<16
-	high = pairs * 103 >> 10 & 0x000f000f000f000f
-	return high | (pairs-10*high)<<8
 }
 
 // A Label is the text before a value in an object, such as `,"name":`.

@@ -1,7 +1,6 @@
 package words
 
 import (
-	"math"
 	"strconv"
 	"strings"
 	"testing"
@@ -54,20 +53,6 @@ func TestTextEnd(t *testing.T) {
 			if got := TextEnd(text, 1); got != want || TextEnd(text, 0) != 0 {
 				t.Errorf("TextEnd(%q) = %d, want %d", text, got, want)
 			}
-		}
-	}
-}
-
-func TestAppendInt(t *testing.T) {
-	numbers := []int64{math.MinInt64, math.MaxInt64}
-	for power := int64(1); power <= 1e14; power *= 10 {
-		for n := range int64(10_001) { // each four digits are spread alike
-			numbers = append(numbers, n*power, n*power-1, n*power+n, -n)
-		}
-	}
-	for _, n := range numbers {
-		if got, want := string(AppendInt([]byte("x"), n)), "x"+strconv.FormatInt(n, 10); got != want {
-			t.Fatalf("got %s, want %s", got, want)
 		}
 	}
 }

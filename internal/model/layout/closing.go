@@ -20,6 +20,9 @@ type Closing struct {
 	segments Segments
 	next     int64 // a hint: no open window ends earlier
 	buf      []byte
+	// page is what due last returned, and entries has its bytes.
+	page    [][]byte
+	entries []byte
 
 	inherited inherited // once Open has read it
 }
@@ -61,6 +64,19 @@ func (c *Closing) Closed(key []byte, w Window) (bool, error) {
 // ClosedBefore reports whether a window had its turn in a task that had its key before a rescale.
 func (c *Closing) ClosedBefore(key []byte, w Window) bool {
 	return c.inherited != nil && bytes.Compare(c.entry(key, w), c.inherited.of(key)) <= 0
+}
+
+// EndBefore returns the end of the last window for which ClosedBefore can be true, or record.NoTime.
+func (c *Closing) EndBefore(key []byte) int64 {
+	if c.inherited == nil {
+		return record.NoTime
+	}
+	if last := c.inherited.of(key); len(last) > 0 {
+		if w, _, err := CutWindow(last[1:]); err == nil {
+			return w.End
+		}
+	}
+	return record.NoTime
 }
 
 // LastEnd returns the end of the last window that is closed, or record.NoTime.
@@ -109,7 +125,7 @@ func (c *Closing) Close(lastEnd int64, full func() bool, visit func(key []byte, 
 }
 
 // due returns a page of the open entries up to lastEnd, and the end of the entry that follows them.
-func (c *Closing) due(lastEnd int64) (page [][]byte, next int64, bad error) {
+func (c *Closing) due(lastEnd int64) (_ [][]byte, next int64, bad error) {
 	last, err := c.store.Get(kv.Metadata, closedKey)
 	if err != nil {
 		return nil, 0, err
@@ -119,15 +135,16 @@ func (c *Closing) due(lastEnd int64) (page [][]byte, next int64, bad error) {
 		r.From = Successor(last)
 	}
 	const never = 2 * record.EndOfTime
-	next = never
+	next, c.page, c.entries = never, c.page[:0], c.entries[:0]
 	for _, r.Segment = range c.segments.Between(c.store.Segments(), c.next, record.EndOfTime) {
 		err := c.store.Scan(r, func(entry, _ []byte) bool {
 			var w Window
-			if w, _, bad = CutWindow(entry[1:]); bad != nil || w.End > lastEnd || len(page) == closingPage {
+			if w, _, bad = CutWindow(entry[1:]); bad != nil || w.End > lastEnd || len(c.page) == closingPage {
 				next = w.End
 				return false
 			}
-			page = append(page, bytes.Clone(entry))
+			c.entries = append(c.entries, entry...)
+			c.page = append(c.page, c.entries[len(c.entries)-len(entry):])
 			return true
 		})
 		if err != nil {
@@ -137,5 +154,5 @@ func (c *Closing) due(lastEnd int64) (page [][]byte, next int64, bad error) {
 			break
 		}
 	}
-	return page, next, bad
+	return c.page, next, bad
 }

@@ -34,7 +34,7 @@ func (f Form) Append(dst []byte, t Type, v Value) []byte {
 	}
 	switch t = t.Base(); t {
 	case Smallint, Integer, Bigint:
-		return words.AppendInt(dst, v.n)
+		return strconv.AppendInt(dst, v.n, 10)
 	case Text, Varchar, Unknown, UUID:
 		return jsonval.AppendQuote(dst, v.s)
 	case Boolean:
