@@ -5,6 +5,7 @@ import (
 
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/layout"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // maxTalliedHops bounds the rows that storing all tallies writes at once, with no regard to the memory budget.
@@ -73,14 +74,15 @@ func (o *sessioner) beginTally(r *arrival, closed int64) (*layout.Tally, error) 
 	if r.stamp.Time-o.size <= r.closed { // it may pass over a session that a slower partition's record links
 		return nil, nil
 	}
-	if err := o.findLinked(r); err != nil {
+	stored := record.EndOfTime
+	err := o.layout.Scan(o.sums, r.bytes, r.stamp.Time-o.size, record.EndOfTime, func(w layout.Window, _ layout.Row) bool {
+		stored = w.End
+		return false
+	})
+	if err != nil {
 		return nil, err
 	}
-	end := r.stamp.Time
-	for _, w := range o.linked {
-		end = min(end, w.End)
-	}
-	return o.tallies.Begin(r.bytes, r.stamp.Time, end, closed)
+	return o.tallies.Begin(r.bytes, r.stamp.Time, stored, closed)
 }
 
 // storingCounts has the fold add a tally's whole count while store runs.

@@ -235,8 +235,8 @@ func (o *windowing) replace(r *arrival, w layout.Window, now, was *row, at int64
 // advanceTime emits the windows that have closed, and then drops those that have expired.
 func (o *windowing) advanceTime() (done bool, err error) {
 	closed := max(o.clock.Time-o.onTime-o.grace, o.emitted)
-	if o.tallies != nil && o.tallies.Owed(closed) {
-		if err := o.tallies.Settle(); err != nil {
+	if o.tallies != nil {
+		if err := o.tallies.SettleUpTo(closed); err != nil {
 			return false, err
 		}
 	}

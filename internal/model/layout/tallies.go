@@ -24,10 +24,11 @@ type Tally struct {
 	Sum any
 
 	until int64 // the latest time that it takes
+	whole bool  // it is all of its session, and so ends with its latest record
 }
 
 // Tallies lets a count of windows write once for many records of a key. They are in memory only: the operator
-// must Settle before each commit, and before it closes a window that is Owed.
+// must Settle before each commit, and SettleUpTo a window before it closes that.
 type Tallies struct {
 	// Size and Advance are those of hopping windows. Sessions have their gap as Size, and no Advance.
 	Size, Advance int64
@@ -46,37 +47,44 @@ func (ts *Tallies) slot(key []byte) *Tally { return &ts.slots[record.Place(key, 
 // Take counts a record if its key has a tally that it fits, and returns that, or else nil. Windows that end at closed or before take no records.
 func (ts *Tallies) Take(key []byte, time, closed int64) *Tally {
 	t := ts.slot(key)
-	if t.Key == nil || time < t.First || time > t.until || !ts.lasts(t.End, closed) || !bytes.Equal(t.Key, key) {
+	if t.Key == nil || time < t.First || time > t.until || t.End <= ts.soon(closed) || !bytes.Equal(t.Key, key) {
 		return nil
 	}
 	ts.count(t, time)
 	return t
 }
 
-// lasts reports whether a count may be owed to a window. Sessions end at any time, so one that is about to close takes none:
-// or some session would be Owed at every moment.
-func (ts *Tallies) lasts(end, closed int64) bool {
-	if ts.Sessions() {
-		return end-ts.Size/2 > closed
+// soon returns the latest end of a window that is about to close. Sessions end at any time, so some are settled
+// a little early, and take no tally then: or one would be due at every moment.
+func (ts *Tallies) soon(closed int64) int64 {
+	if ts.sessions() {
+		return closed + ts.Size/8
 	}
-	return end > closed
+	return closed
 }
 
-// Sessions reports whether the windows are those.
-func (ts *Tallies) Sessions() bool { return ts.Advance == 0 && ts.Calendar == nil }
+func (ts *Tallies) sessions() bool { return ts.Advance == 0 && ts.Calendar == nil }
 
 func (ts *Tallies) count(t *Tally, time int64) {
-	if t.Count, t.Last = t.Count+1, max(t.Last, time); ts.Sessions() {
+	if t.Count, t.Last = t.Count+1, max(t.Last, time); ts.sessions() {
 		t.until = t.Last + ts.Size
 	}
+	if t.whole {
+		t.End = t.Last
+	}
+	ts.owe(t)
+}
+
+func (ts *Tallies) owe(t *Tally) {
 	if !ts.owing || t.End < ts.earliest {
 		ts.owing, ts.earliest = true, t.End
 	}
 }
 
-// Begin is Take in a new tally. For sessions, end is the earliest end among the record's own and those that it links.
-func (ts *Tallies) Begin(key []byte, time, end, closed int64) (*Tally, error) {
-	var until int64
+// Begin is Take in a new tally. For sessions, stored is the earliest end among those of the key that
+// the record or a later one could link, or record.EndOfTime if there are none.
+func (ts *Tallies) Begin(key []byte, time, stored, closed int64) (*Tally, error) {
+	end, until := min(time, stored), time
 	if ts.Calendar != nil {
 		end = ts.Calendar.Window(time).End
 		until = end - 1
@@ -84,14 +92,14 @@ func (ts *Tallies) Begin(key []byte, time, end, closed int64) (*Tally, error) {
 		end = FirstHop(time, ts.Size, ts.Advance) + ts.Size
 		until = min(end, (time/ts.Advance+1)*ts.Advance) - 1
 	}
-	if len(key) > maxTalliedKey || !ts.lasts(end, closed) {
+	if len(key) > maxTalliedKey || end <= ts.soon(closed) {
 		return nil, nil
 	}
 	t := ts.slot(key)
 	if err := ts.settle(t); err != nil {
 		return nil, err
 	}
-	*t = Tally{Key: append(t.Key[:0], key...), First: time, Last: time, End: end, Sum: t.Sum, until: until}
+	*t = Tally{Key: append(t.Key[:0], key...), First: time, Last: time, End: end, Sum: t.Sum, until: until, whole: stored == record.EndOfTime}
 	ts.count(t, time)
 	return t, nil
 }
@@ -104,17 +112,22 @@ func (ts *Tallies) SettleKey(key []byte) error {
 	return nil
 }
 
-// Owed reports whether a window that ends at lastEnd or before may lack some of its count.
-func (ts *Tallies) Owed(lastEnd int64) bool { return ts.owing && ts.earliest <= lastEnd }
-
 // Settle stores every count.
-func (ts *Tallies) Settle() error {
-	for i := 0; ts.owing && i < len(ts.slots); i++ {
-		if err := ts.settle(&ts.slots[i]); err != nil {
+func (ts *Tallies) Settle() error { return ts.SettleUpTo(record.EndOfTime) }
+
+// SettleUpTo stores at least the counts that are owed to a window which ends at lastEnd or before.
+func (ts *Tallies) SettleUpTo(lastEnd int64) error {
+	if !ts.owing || ts.earliest > lastEnd {
+		return nil
+	}
+	ts.owing, lastEnd = false, ts.soon(lastEnd)
+	for i := range ts.slots {
+		if t := &ts.slots[i]; t.Count > 0 && t.End > lastEnd {
+			ts.owe(t)
+		} else if err := ts.settle(t); err != nil {
 			return err
 		}
 	}
-	ts.owing = false
 	return nil
 }
 
@@ -123,7 +136,7 @@ func (ts *Tallies) settle(t *Tally) error {
 		return nil
 	}
 	err := ts.Store(t)
-	if t.Count = 0; ts.Sessions() {
+	if t.Count, t.whole = 0, false; ts.sessions() {
 		t.End = t.Last
 	}
 	return err
