@@ -47,7 +47,7 @@ func JSON[T any]() Serde[T] {
 		}
 		return encode(dst, &v)
 	}, func(data []byte) (v T, _ error) {
-		if usual.read(unframed(data), unsafe.Pointer(&v)) {
+		if usual.read(unframed(data), unsafe.Pointer(&v), false) {
 			return v, nil
 		}
 		return decode(data)
@@ -58,12 +58,15 @@ func JSON[T any]() Serde[T] {
 		}
 		return encode(dst, v)
 	}
-	s.funcs.DecodeInto = func(v *T, data []byte) (err error) {
-		if !usual.read(unframed(data), unsafe.Pointer(v)) {
-			*v, err = decode(data)
+	into := func(lend bool) func(*T, []byte) error {
+		return func(v *T, data []byte) (err error) {
+			if !usual.read(unframed(data), unsafe.Pointer(v), lend) {
+				*v, err = decode(data)
+			}
+			return err
 		}
-		return err
 	}
+	s.funcs.DecodeInto, s.funcs.Lend = into(false), into(true)
 	return s
 }
 

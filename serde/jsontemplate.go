@@ -91,12 +91,13 @@ func (p *template) addFields(t reflect.Type, offset uintptr) bool {
 }
 
 // read fills the struct at v, and reports whether the data fits. If not, some of the fields may have been set.
-func (p *template) read(data []byte, v unsafe.Pointer) bool {
+// With lend, its strings point into the data.
+func (p *template) read(data []byte, v unsafe.Pointer, lend bool) bool {
 	if p == nil {
 		return false
 	}
-	text := unsafe.String(unsafe.SliceData(data), len(data)) // of which nothing is kept
-	copied := false
+	text := unsafe.String(unsafe.SliceData(data), len(data))
+	keep := lend // says that a string may be a part of text
 	for i := range p.blanks {
 		b := &p.blanks[i]
 		if !b.before.Starts(text) {
@@ -108,10 +109,10 @@ func (p *template) read(data []byte, v unsafe.Pointer) bool {
 		case reflect.Int64:
 			*(*int64)(field), size = readInteger(text)
 		case reflect.String:
-			if !copied && p.strings > 1 && len(text) <= mostShared {
-				text, copied = strings.Clone(text), true
+			if !keep && p.strings > 1 && len(text) <= mostShared {
+				text, keep = strings.Clone(text), true
 			}
-			*(*string)(field), size = readString(text, copied)
+			*(*string)(field), size = readString(text, keep)
 		default:
 			*(*bool)(field), size = readBool(text)
 		}
@@ -137,11 +138,11 @@ func readInteger(text string) (n int64, size int) {
 	return n * int64(1-2*start), start + digits
 }
 
-func readString(text string, copied bool) (s string, size int) {
+func readString(text string, keep bool) (s string, size int) {
 	if size = words.TextEnd(text, 0); size == 0 {
 		return "", 0
 	}
-	if s = text[1 : size-1]; !copied {
+	if s = text[1 : size-1]; !keep {
 		s = strings.Clone(s)
 	}
 	return s, size

@@ -68,6 +68,13 @@ func (c cell) Value() ([]byte, error) {
 
 func (c cell) Present() bool { return !c.seg.dropped && c.live() }
 
+func (c cell) Peek() kv.Decoded {
+	if c.seg.dropped || c.is(taken) {
+		return nil
+	}
+	return c.decoded()
+}
+
 func (c cell) Take() kv.Decoded {
 	d := c.decoded()
 	switch {
@@ -197,6 +204,7 @@ type droppedCell struct{}
 
 func (droppedCell) Value() ([]byte, error)       { return nil, nil }
 func (droppedCell) Present() bool                { return false }
+func (droppedCell) Peek() kv.Decoded             { return nil }
 func (droppedCell) Take() kv.Decoded             { return nil }
 func (droppedCell) Set([]byte, kv.Decoded) error { return nil }
 func (droppedCell) Defer(kv.Decoded) error       { return nil }

@@ -40,6 +40,8 @@ type codec struct {
 	format string // empty if the serde has yet to be chosen
 	enc    func(dst []byte, v ref) ([]byte, error)
 	dec    func(into ref, data []byte) error
+	// lend, if set, is dec for a value that may point into the data.
+	lend func(into ref, data []byte) error
 	// view, if set, is encode with no copy. It gives nil for an absent value.
 	view func(v ref) []byte
 	// onTopic is nil if the bytes are the same on every topic.
@@ -66,12 +68,16 @@ func codecOf[T any](s serde.Serde[T]) *codec {
 		enc = func(dst []byte, v ref) ([]byte, error) { return f.EncodeFrom(dst, v.(*T)) }
 		dec = func(into ref, data []byte) error { return f.DecodeInto(into.(*T), data) }
 	}
+	var lend func(ref, []byte) error
+	if f.Lend != nil {
+		lend = func(into ref, data []byte) error { return f.Lend(into.(*T), data) }
+	}
 	var view func(ref) []byte
 	if f.View != nil {
 		view = func(v ref) []byte { return f.View(v.(*T)) }
 	}
 	return &codec{
-		goType: typeFor[T](), format: s.Format(), serde: s, enc: enc, dec: dec, view: view,
+		goType: typeFor[T](), format: s.Format(), serde: s, enc: enc, dec: dec, lend: lend, view: view,
 		onTopic: func(topic string, key bool) (*codec, error) {
 			form, err := s.OnTopic(topic, key)
 			return codecOf(form), err

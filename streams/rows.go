@@ -49,16 +49,20 @@ func parseRow(values *codec, stored []byte) (*row, error) {
 	if stored == nil {
 		return nil, nil
 	}
+	r := values.newRow()
+	return r, r.parse(values, stored)
+}
+
+func (r *row) parse(values *codec, stored []byte) error {
 	head, err := layout.ParseRow(stored)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	r := values.newRow()
 	r.time, r.from, r.values = head.Time, head.From, values
 	if _, err = (slot{values, r.value}).parse(head.Value); values.dropped != nil {
 		r.before = bytes.Clone(head.Value)
 	}
-	return r, err
+	return err
 }
 
 // rowStore reads and writes decoded rows in one task's store.
@@ -74,6 +78,7 @@ type rowStore struct {
 	// there is no undoing a change made in place, nor skipping a record long after it.
 	deferred bool
 	buf      []byte
+	lent     *row // what lend last returned
 }
 
 // openSums is for the operator that builds each row on the one before.
@@ -136,6 +141,30 @@ func (s *rowStore) get(segment int64, key []byte) (*row, error) {
 		return nil, err
 	}
 	return parseRow(s.values, stored)
+}
+
+// lend is get for a row that is needed only until the next call. One that is kept decoded need not be encoded for that.
+func (s *rowStore) lend(segment int64, key []byte) (*row, error) {
+	if !s.plain {
+		return s.get(segment, key)
+	}
+	cell, err := s.Cell(segment, key)
+	if err != nil {
+		return nil, err
+	}
+	if s.lent == nil {
+		s.lent = s.values.newRow()
+	}
+	if r, ok := cell.Peek().(*row); ok && s.values.survival.spares() {
+		s.values.copy(s.lent.value, r.value)
+		s.lent.time, s.lent.from = r.time, r.from
+		return s.lent, nil
+	}
+	stored, err := cell.Value()
+	if stored == nil || err != nil {
+		return nil, err
+	}
+	return s.lent, s.lent.parse(s.values, stored)
 }
 
 // maybe returns the value of a row that may be nil.

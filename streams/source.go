@@ -2,6 +2,7 @@ package streams
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/levada-streams/levada/internal/model/graph"
@@ -66,7 +67,11 @@ func readTopic(t *Topology, op string, from *anyTopic, wire func(at scope, value
 	n.Input.Decoder, n.Input.Unwraps = func() graph.Loader { return open() }, from.unwrap != nil
 	n.Wire = func(rt graph.Runtime, next func(int) []any) []any {
 		s := open()
-		s.unread = infallible && from.unwrap == nil && from.adjust == nil && from.time == nil && readsKeysOnly(n)
+		unseen := from.unwrap == nil && from.adjust == nil && from.time == nil
+		if s.unread = infallible && unseen && readsKeysOnly(n); unseen && topicValues.lend != nil && onlyCounts(n) {
+			lending := *topicValues
+			lending.dec, s.topicValues.codec = lending.lend, &lending
+		}
 		s.next = wire(scopeOf(rt, n), values, fanOut[ref](next(0)))
 		return []any{s}
 	}
@@ -81,6 +86,13 @@ func readsKeysOnly(n *graph.Node) bool {
 		}
 	}
 	return true
+}
+
+// onlyCounts reports whether no function of the user's sees a source's values, and nothing keeps one but as bytes.
+func onlyCounts(n *graph.Node) bool {
+	return !slices.ContainsFunc(n.Children, func(c graph.Inlet) bool {
+		return c.Node.Op != "Keys" && (c.Node.Op != "Count" && c.Node.Op != "CountWindows" || passesLate(c.Node))
+	})
 }
 
 func (o ReadOptions) input(t *Topology, topic string) *graph.Input {

@@ -22,8 +22,15 @@ func (s *survival) due() bool {
 		return false
 	}
 	s.written++
-	return s.written <= firstChecked || s.written%checkedEvery == 0
+	return isChecked(s.written)
 }
+
+// spares reports whether a value may be used without being encoded, and if so counts it as one that was.
+func (s *survival) spares() bool {
+	return s == nil || !isChecked(s.written+1) && !s.due()
+}
+
+func isChecked(nth int) bool { return nth <= firstChecked || nth%checkedEvery == 0 }
 
 // check ends the job unless a value is the same as what is read back from its bytes. No error policy may pass over that.
 func (s *survival) check(values *codec, written ref, stored []byte) error {

@@ -18,10 +18,15 @@ func mayTally(at scope, store *graph.Store, w Windows) bool {
 	if w.shape == hopping && w.advance > 0 && w.size/w.advance > maxTalliedHops {
 		return false
 	}
-	if w.shape == sessions && slices.ContainsFunc(n.Children, func(c graph.Inlet) bool { return c.Node.Parents[c.Parent].Port != 0 }) {
+	if w.shape == sessions && passesLate(n) {
 		return false // a record that turns out late may have had them settled
 	}
 	return (n.Op == "CountWindows" || n.Absorb != nil && !at.Skips()) && w.onlyLast && w.shape != sliding && store.Logging != graph.LogEvery && readsAlone(n)
+}
+
+// passesLate reports whether an aggregate gives its late records to other operators.
+func passesLate(n *graph.Node) bool {
+	return slices.ContainsFunc(n.Children, func(c graph.Inlet) bool { return c.Node.Parents[c.Parent].Port != 0 })
 }
 
 // tallying wraps add so that a key's records in one pane of hopping windows, or in one session, cost one write.

@@ -261,7 +261,7 @@ func (o *windowing) emitFinal(stored []byte, w layout.Window) error {
 		if err != nil {
 			return err
 		}
-		r, err := o.sums.get(o.locate(o.layout, stored, w))
+		r, err := o.sums.lend(o.locate(o.layout, stored, w))
 		if r == nil || err != nil {
 			return err
 		}

@@ -8,6 +8,8 @@ type Funcs[T any] struct {
 	// These do the same to a value where it lies. DecodeInto overwrites all of it, even if it fails.
 	EncodeFrom func(dst []byte, v *T) ([]byte, error)
 	DecodeInto func(v *T, data []byte) error
+	// Lend is DecodeInto, but the value may point into data.
+	Lend func(v *T, data []byte) error
 	// View returns the bytes that Encode would append, without a copy, or nil for a value that is absent. They must not be changed.
 	View func(v *T) []byte
 }

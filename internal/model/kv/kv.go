@@ -74,6 +74,8 @@ type Cell interface {
 	Value() ([]byte, error)
 	// Present reports whether the key has a value, without encoding a deferred one.
 	Present() bool
+	// Peek returns the decoded form, which must not be changed, or nil if none is kept.
+	Peek() Decoded
 	// Take removes and returns the decoded form, or nil if none is kept. The caller may change it in
 	// place, and then gives it back through Set or Defer; or fails, and the core calls Set.Undo.
 	Take() Decoded

@@ -119,7 +119,8 @@ func (p *Past) expired() (int64, error) {
 func (p *Past) expiredOf(key []byte) (int64, error) {
 	own, err := p.expired()
 	before, failed := readInherited(p.store, expiredKey)
-	if at, _, none := CutTime(before.of(key)); none == nil {
+	if stored := before.of(key); len(stored) >= TimeSize {
+		at, _, _ := CutTime(stored)
 		own = max(own, at)
 	}
 	return own, cmp.Or(err, failed)
