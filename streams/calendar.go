@@ -33,8 +33,8 @@ const (
 // The result of an earlier window counts whole. So earlier tumbling or calendar windows that these would cut through are
 // refused, such as UTC's hours before India's days, or weeks before months.
 //
-// A zone's rules are built into the program, unless the environment variable ZONEINFO names another database. Bring in a
-// country's new rules before the first window that they change begins, or that window gets two rows.
+// Zones come from the machine's database, or from Go's if it has none. Give all nodes a country's new rules before the first
+// window that they change begins, or that window gets two rows.
 func Calendar(unit CalendarUnit, timeZone string) Windows {
 	c, u := &calendar{unit: unit}, calendarUnits[unit]
 	found, err := zone.Find(timeZone)

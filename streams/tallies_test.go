@@ -12,6 +12,7 @@ import (
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/partitions/memrun"
 	"github.com/levada-streams/levada/streams"
+	"github.com/levada-streams/levada/streams/streamtest"
 )
 
 // A second reader of the input keeps a count from tallying, so the two jobs take different paths to the same output.
@@ -75,4 +76,33 @@ func finalCounts(t *testing.T, w streams.Windows, seed uint64, tallied bool) (re
 		results = append(results, fmt.Sprintf("%s=%s@%d", r.Key, r.Value, r.Time))
 	}
 	return results
+}
+
+// A count's values point into the fetched bytes, so whatever takes a late one must get its own.
+func TestALateRecordOfACountKeepsItsStrings(t *testing.T) {
+	type visit struct{ Page, From string }
+	visits := streams.Topic[string, visit]{Name: "visits"}
+	for _, taken := range []bool{false, true} {
+		top, want := streams.NewTopology(), visit{"/late", "search"}
+		in := streams.ReadStream(top, visits)
+		var got []visit
+		if taken {
+			in = in.OnLate(func(late streams.Stream[string, visit]) {
+				late.Peek(func(_ string, v visit) error { got = append(got, v); return nil })
+			})
+		}
+		streams.CountWindows(in, "n", streams.Tumbling(time.Second).Grace(0))
+		d := streamtest.New(t, top, onePartition)
+		sendAt(d, visits, "k", visit{"/next", "direct"}, 2000)
+		sendAt(d, visits, "k", want, 1)
+		for range 10 {
+			sendAt(d, visits, "k", visit{"/more", "social"}, 2000)
+		}
+		for _, r := range streamtest.Read(d, streams.Topic[string, visit]{Name: parkedTopic.Name}) {
+			got = append(got, r.Value)
+		}
+		if len(got) != 1 || got[0] != want {
+			t.Errorf("with OnLate %v, the late records are %v", taken, got)
+		}
+	}
 }

@@ -75,9 +75,9 @@ func TestResults(t *testing.T) {
 		`[key, time, headers.via, headers.none]`:                `["o/1",97200000,"web",null]`,
 		`datetime(time).Hour()`:                                 `3`,
 		`datetime(time) + duration("1h")`:                       `"1970-01-02T04:00:00Z"`,
-		`date("2027-01-15", "2006-01-02", "America/Vancouver").UTC().Hour()`: `7`,
-		`date("2027-01-15").In(timezone("America/Vancouver")).Hour()`:        `17`,
-		`date(timezone("America/Vancouver"), "2027-01-15").UTC().Hour()`:     `7`,
+		`date("2025-07-15", "2006-01-02", "America/Vancouver").UTC().Hour()`: `7`,
+		`date("2025-07-15").In(timezone("America/Vancouver")).Hour()`:        `17`,
+		`date(timezone("America/Vancouver"), "2025-07-15").UTC().Hour()`:     `7`,
 		`(date("2020-01-02") - date("2020-01-01")).Hours()`:                  `24`,
 	} {
 		e, err := Compile(text, OfRecord...)

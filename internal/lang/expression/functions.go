@@ -121,7 +121,7 @@ func date(args ...any) (any, error) {
 	return result, err
 }
 
-// timezone is expr's, but with the same rules on every machine.
+// timezone is expr's, but refuses a name that each node might take for another zone.
 func timezone(args ...any) (any, error) {
 	name, ok := args[0].(string)
 	if !ok {
