@@ -31,19 +31,45 @@ func (f *finalRows) window(r *record.Record, value jsonval.Value) (start, end in
 func (p *printer) printFinal(ctx context.Context, client *kafka.Client, topic string, show showFunc, isTable bool) error {
 	f := finalRows{topic: topic, isTable: isTable, order: sorted.Items{Limit: sortMemory}}
 	defer f.order.Close()
+	hasKeyless, withdrawn := false, map[string]int{}
 	err := readTopic(ctx, client, topic, func(at record.Partition, r *record.Record) error {
+		if r.Key == nil {
+			if value, ok := record.Withdrawn(r); ok {
+				withdrawn[jsonval.Value(value).Compact()]++
+			}
+			hasKeyless = true
+			return nil
+		}
 		shown, err := show.record(at, r)
 		if err != nil {
 			return err
-		} else if r.Key == nil {
-			return p.printShown(shown)
 		}
 		return f.add(r, shown)
 	})
+	if err == nil && hasKeyless {
+		err = p.printKeyless(ctx, client, topic, show, withdrawn)
+	}
 	if err != nil {
 		return err
 	}
 	return f.each(ctx, p.printShown)
+}
+
+// printKeyless leaves out as many records with each value as have been withdrawn.
+func (p *printer) printKeyless(ctx context.Context, client *kafka.Client, topic string, show showFunc, withdrawn map[string]int) error {
+	return readTopic(ctx, client, topic, func(at record.Partition, r *record.Record) error {
+		if _, withdraws := record.Withdrawn(r); withdraws || r.Key != nil {
+			return nil
+		}
+		shown, err := show.record(at, r)
+		if err != nil {
+			return err
+		} else if withdrawn[string(shown.value)] > 0 {
+			withdrawn[string(shown.value)]--
+			return nil
+		}
+		return p.printShown(shown)
+	})
 }
 
 // finalRows reduces a topic's records, which it is given partition after partition, to the last of each row.

@@ -170,3 +170,18 @@ func TestCheckDrawsTheTopology(t *testing.T) {
 	}
 	check.with("--graph", "png").exits(t, exitWrong).says("give text or mermaid")
 }
+
+func TestFinalLeavesOutAKeylessResultThatWasWithdrawn(t *testing.T) {
+	t.Parallel()
+	job := writeFile(t, "job.yaml", `app: few
+sources: {in: {key: value.k, time: value.at}}
+steps:
+  - {name: minutes, window: {tumbling: 1m, emit: final}, aggregate: {n: {count: true}}}
+  - map: '{k: key, n: value.n}'
+  - key_by: nil
+  - filter: value.n < 2
+  - to: out
+`)
+	const input = "k,at\na,2026-03-02T09:00:10Z\nb,2026-03-02T09:01:10Z\na,2026-03-02T09:00:20Z\n"
+	equal(t, levada("run", job, "--input", "in=-", "--sort-by-time=false", "--final").reading(input).exits(t, 0).pairs(), []string{`null={"k":"b","n":1}`})
+}

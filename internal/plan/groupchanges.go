@@ -52,12 +52,26 @@ func (g GroupChanges) folding() aggregate.Fields {
 
 func (g GroupChanges) lower(l *lowering, n *Node, in []*flow) flow {
 	b := l.builder(n)
+	var keep func(delta.Row) (delta.Row, error)
+	if l.isLeftToGroup(n.Inputs[0]) {
+		keep = n.Inputs[0].Op.(Filter).ofRow
+	}
 	return flow{delta: b.Group(n.Store.Name, delta.Group{
-		By: keyOfRow(g.By), Fields: g.folding(), Input: g.input, Window: g.Window.ofRow(), Partial: l.isOnDemand(n),
+		Keep: keep,
+		By:   keyOfRow(g.By), Fields: g.folding(), Input: g.input, Window: g.Window.ofRow(), Partial: l.isOnDemand(n),
 		Value: func(group string, fields delta.Row) (delta.Row, error) {
 			return g.Value.Eval(expression.Scope{Key: group, HasKey: g.By != nil, JSONKey: true, Value: fields})
 		},
 	}, in[0].asChanges(b, nil))}
+}
+
+// isLeftToGroup reports whether n is a filter on changes that only a GroupChanges of its own query reads, and so applies.
+func (p *Plan) isLeftToGroup(n *Node) bool {
+	_, isFilter := n.Op.(Filter)
+	return isFilter && n.Shape == IsChanges && !slices.ContainsFunc(p.Nodes, func(reader *Node) bool {
+		_, isGroup := reader.Op.(GroupChanges)
+		return slices.Contains(reader.Inputs, n) && (!isGroup || reader.Label != n.Label)
+	})
 }
 
 func (g GroupChanges) input(r delta.Row, i int) (in aggregate.Input, distinct string, err error) {

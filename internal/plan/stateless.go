@@ -25,13 +25,10 @@ func (f Filter) derive(n *Node) Rows {
 
 func (f Filter) lower(l *lowering, n *Node, inputs []*flow) flow {
 	in := inputs[0]
-	if in.Shape == IsChanges {
-		return flow{delta: l.builder(n).Map(in.delta, func(r delta.Row) (delta.Row, error) {
-			if kept, err := f.Keep.Test(expression.Scope{Value: r}); !kept {
-				return "", err
-			}
-			return r, nil
-		})}
+	if l.isLeftToGroup(n) {
+		return flow{delta: in.delta}
+	} else if in.Shape == IsChanges {
+		return flow{delta: l.builder(n).Map(in.delta, f.ofRow)}
 	}
 	if in.Shape == IsStream {
 		var kept stream
@@ -47,6 +44,13 @@ func (f Filter) lower(l *lowering, n *Node, inputs []*flow) flow {
 		}
 		return scope.Value, nil
 	})
+}
+
+func (f Filter) ofRow(r delta.Row) (delta.Row, error) {
+	if kept, err := f.Keep.Test(expression.Scope{Value: r}); !kept {
+		return "", err
+	}
+	return r, nil
 }
 
 // Project replaces each value. Null deletes a row.

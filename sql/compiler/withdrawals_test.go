@@ -69,6 +69,7 @@ func TestATotalThatLacksARowIsWithheld(t *testing.T) {
 	}{
 		{"an argument fails", "", byKey, `"n":0`, "6 gone 9"},
 		{"a filter fails", "", inAll, `"n":0`, "1 gone 2"},
+		{"the filter of a GROUP BY fails", "", "SELECT k, count(*) AS sum FROM t WHERE 6 / n > 0 GROUP BY k", `"n":0`, "1 gone 2"},
 		{"a row is too long", "", "SELECT k, sum(n) FROM t GROUP BY k", `"n":5,"note":"` + strings.Repeat("x", 960_000) + `"`, "1 gone 3"},
 		{"the job skips", oneByOne, byKey, `"n":0`, "6 9"},
 	} {

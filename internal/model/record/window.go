@@ -2,6 +2,7 @@ package record
 
 import (
 	"bytes"
+	"encoding/json"
 	"slices"
 	"strconv"
 )
@@ -40,4 +41,13 @@ const WithdrawnHeader = "levada.withdrawn"
 // Withdrawing returns a copy of headers for such a tombstone.
 func Withdrawing(headers []Header, value []byte) []Header {
 	return append(slices.Clip(headers), Header{WithdrawnHeader, value})
+}
+
+// Withdrawn returns the value that r takes back, if it is such a tombstone.
+func Withdrawn(r *Record) (value []byte, ok bool) {
+	i := slices.IndexFunc(r.Headers, func(h Header) bool { return h.Key == WithdrawnHeader })
+	if i < 0 || r.Value != nil || !json.Valid(r.Headers[i].Value) {
+		return nil, false
+	}
+	return r.Headers[i].Value, true
 }

@@ -17,6 +17,8 @@ type Group struct {
 	// Input returns what a row gives the i-th field. Of the rows with one distinct that is not empty, only one counts.
 	Input func(r Row, i int) (in aggregate.Input, distinct string, err error)
 	Value func(group string, fields Row) (Row, error)
+	// Keep, if set, is a filter on the input. Unlike one above the operator, it knows the group of a row on which it fails.
+	Keep func(Row) (Row, error)
 	// Partial gives a group its row even then.
 	Partial bool
 	// Window may be nil.
@@ -41,7 +43,7 @@ func (b Builder) Group(name string, g Group, in Flow) Flow {
 		return &grouper{task: t, Group: g, collections: layout.NewCollections(t.store), collector: g.Fields.Collector(
 			func(one any) aggregate.State { return *one.(*aggregate.State) },
 			func(sum any) *aggregate.State { return sum.(*aggregate.State) })}
-	}, b.exchangeBy(name, in, addressing{route: by(g.By), window: g.Window, toGroups: true, toOneGroup: g.By == nil}))
+	}, b.exchangeBy(name, in, addressing{route: b.keeping(g.Keep, by(g.By)), window: g.Window, toGroups: true, toOneGroup: g.By == nil}))
 	out.out.Node.Unprompted = g.By == nil
 	return out
 }

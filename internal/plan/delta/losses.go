@@ -71,3 +71,21 @@ func (o *grouper) show(key []byte, c Change) error {
 	}
 	return cmp.Or(err, o.emit(c))
 }
+
+// keeping puts a filter, which may be nil, before a route. A failure goes where its row would have.
+func (b Builder) keeping(keep func(Row) (Row, error), to route) route {
+	if keep == nil {
+		return to
+	}
+	return func(r Row) (string, Row, error) {
+		kept, failure := keep(r)
+		if kept == "" && failure == nil {
+			return "", "", nil
+		}
+		key, sent, err := to(r)
+		if err != nil {
+			return "", "", cmp.Or(failure, err)
+		}
+		return key, b.outcome(sent, failure), nil
+	}
+}
