@@ -147,6 +147,8 @@ func (s services) Weight() int {
 	return s.t.weight()
 }
 
+func (s services) Keep() { s.t.setup.Stores.Keep() }
+
 func (s services) Unit() int { return s.t.units }
 
 func (s services) Irreversible() { s.t.operators.irreversible = s.t.units + 1 }

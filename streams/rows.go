@@ -59,7 +59,11 @@ func (r *row) parse(values *codec, stored []byte) error {
 		return err
 	}
 	r.time, r.from, r.values = head.Time, head.From, values
-	if _, err = (slot{values, r.value}).parse(head.Value); values.dropped != nil {
+	value, err := slot{values, r.value}.parse(head.Value)
+	if err == nil && value != r.value { // an absent one, which must replace what the row had
+		values.copy(r.value, value)
+	}
+	if values.dropped != nil {
 		r.before = bytes.Clone(head.Value)
 	}
 	return err

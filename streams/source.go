@@ -95,6 +95,11 @@ func onlyCounts(n *graph.Node) bool {
 	})
 }
 
+// passesLate reports whether an aggregate gives its late records to other operators.
+func passesLate(n *graph.Node) bool {
+	return slices.ContainsFunc(n.Children, func(c graph.Inlet) bool { return c.Node.Parents[c.Parent].Port != 0 })
+}
+
 func (o ReadOptions) input(t *Topology, topic string) *graph.Input {
 	at, group := !o.StartAt.IsZero(), o.StartFromGroup != ""
 	if o.StartAtEnd && (at || group) || at && group {

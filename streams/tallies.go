@@ -1,15 +1,17 @@
 package streams
 
 import (
-	"slices"
-
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/layout"
 	"github.com/levada-streams/levada/internal/model/record"
 )
 
-// maxTalliedHops bounds the rows that storing all tallies writes at once, with no regard to the memory budget.
-const maxTalliedHops = 64
+const (
+	// maxTalliedHops bounds the rows that one tally is owed to.
+	maxTalliedHops = 64
+	// talliedRow is about how many bytes of memory a window takes once it is stored, with its place among those to be closed.
+	talliedRow = 256
+)
 
 // mayTally reports whether a final aggregate may put off its writes. A tally cannot be undone, so in a record's
 // unit nothing that can fail may follow that of a count. Any other is for a job that never skips a record.
@@ -18,15 +20,7 @@ func mayTally(at scope, store *graph.Store, w Windows) bool {
 	if w.shape == hopping && w.advance > 0 && w.size/w.advance > maxTalliedHops {
 		return false
 	}
-	if w.shape == sessions && passesLate(n) {
-		return false // a record that turns out late may have had them settled
-	}
 	return (n.Op == "CountWindows" || n.Absorb != nil && !at.Skips()) && w.onlyLast && w.shape != sliding && store.Logging != graph.LogEvery && readsAlone(n)
-}
-
-// passesLate reports whether an aggregate gives its late records to other operators.
-func passesLate(n *graph.Node) bool {
-	return slices.ContainsFunc(n.Children, func(c graph.Inlet) bool { return c.Node.Parents[c.Parent].Port != 0 })
 }
 
 // tallying wraps add so that a key's records in one pane of hopping windows, or in one session, cost one write.
@@ -42,6 +36,11 @@ func (o *windowing) tallying(add adder, sessions *sessioner, inputs *codec) adde
 		store = o.storingCounts(store)
 	}
 	o.tallies = &layout.Tallies{Size: o.size, Advance: o.advance, Calendar: o.calendar, Store: store}
+	cost := talliedRow
+	if o.advance > 0 {
+		cost *= max(int(o.size/o.advance), 1)
+	}
+	o.tallies.Affords = func(n int) bool { return n*cost <= at.Spare() } // a commit stores them all at once
 	o.clock.Settle = o.tallies.Settle
 	return func(r *arrival) (late bool, err error) {
 		if absorb != nil {
@@ -57,6 +56,9 @@ func (o *windowing) tallying(add adder, sessions *sessioner, inputs *codec) adde
 		switch {
 		case err != nil:
 		case t == nil:
+			if sessions != nil && absorb == nil {
+				at.Keep() // the key's tally has just been stored, and what this record sets off may fail
+			}
 			return add(r)
 		case absorb == nil:
 		case t.Count > 1:
@@ -73,7 +75,7 @@ func (o *windowing) tallying(add adder, sessions *sessioner, inputs *codec) adde
 
 // beginTally returns nil if the record must be stored at once. Either way its key's sessions are then up to date.
 func (o *sessioner) beginTally(r *arrival, closed int64) (*layout.Tally, error) {
-	if err := o.tallies.SettleKey(r.bytes); err != nil {
+	if err := o.tallies.End(r.bytes); err != nil {
 		return nil, err
 	}
 	if r.stamp.Time-o.size <= r.closed { // it may pass over a session that a slower partition's record links

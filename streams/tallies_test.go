@@ -3,6 +3,7 @@ package streams_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -105,4 +106,67 @@ func TestALateRecordOfACountKeepsItsStrings(t *testing.T) {
 			t.Errorf("with OnLate %v, the late records are %v", taken, got)
 		}
 	}
+}
+
+// A correction has its key's tally stored first. That must stay stored, though the correction is then undone.
+func TestAFailedCorrectionCostsNoOtherRecordItsCount(t *testing.T) {
+	top, b := withLetters(), &bug{}
+	counts := streams.CountWindows(streams.ReadStream(top, lettersIn), "n", streams.Sessions(10*time.Millisecond).Final())
+	combinedFlat(counts).Peek(func(session, _ string) error {
+		if session == "100-101" {
+			return b.check(session, "bad")
+		}
+		return nil
+	}).To(lettersOut)
+	d := streamtest.New(t, top, onePartition)
+	d.Together(func() {
+		for _, at := range []int64{100, 130, 131, 132, 101, 133} {
+			sendAt(d, lettersIn, "k", "v", at)
+		}
+	})
+	expectLetters(t, d, "k=v@101 from in/0:4")
+	d.CloseWindows()
+	expect(t, d, lettersOut, "100-100=1@100", "130-133=4@133")
+}
+
+// The record at 112 is too far on in its partition to link the session before it. That at 101 is too far from it to link it.
+func TestATallyLinksNoSessionThatItsRecordsWouldNot(t *testing.T) {
+	top := streams.NewTopology()
+	in := lettersIn
+	in.Partition = func(_ string, v streams.Maybe[string], _ int) int { return len(v.Value) - len("slow") }
+	byValue := streams.Map(streams.ReadStream(top, in), func(_, v string) (string, string, error) { return v[:4], v, nil })
+	combinedFlat(streams.CountWindows(byValue, "n", streams.Sessions(10*time.Millisecond).Grace(0).Final())).To(lettersOut)
+	d := streamtest.New(t, top, &streamtest.Options{Partitions: 2})
+	d.Together(func() {
+		sendAt(d, in, "", "user", 100)
+		sendAt(d, in, "", "user", 105)
+		for range 10 {
+			sendAt(d, in, "", "else.", 118)
+		}
+	})
+	sendAt(d, in, "", "user.", 112)
+	sendAt(d, in, "", "user", 101)
+	d.CloseWindows()
+	var got []string
+	for _, r := range streamtest.Read(d, lettersOut) {
+		got = append(got, r.Key+"="+r.Value)
+	}
+	slices.Sort(got)
+	if diff := cmp.Diff([]string{"100-105=3", "112-112=1", "118-118=10"}, got); diff != "" {
+		t.Errorf("sessions (-want +got):\n%s", diff)
+	}
+}
+
+func TestAnAbsentFinalResultIsNotThatOfTheWindowBefore(t *testing.T) {
+	top := streams.NewTopology()
+	longest := func(_ string, _ streams.Maybe[int], v string) (streams.Maybe[int], error) {
+		return streams.Maybe[int]{Value: len(v), OK: v != ""}, nil
+	}
+	combinedFlat(streams.AggregateWindows(streams.ReadStream(top, lettersIn), "n", streams.Tumbling(time.Second).Final(), longest)).To(lettersOut)
+	d := streamtest.New(t, top, onePartition)
+	sendAt(d, lettersIn, "a", "four", 1)
+	sendAt(d, lettersIn, "b", "", 2)
+	d.Restart()
+	d.CloseWindows()
+	expect(t, d, lettersOut, "0-1000={4 true}@1", "0-1000={0 false}@2")
 }

@@ -36,8 +36,11 @@ type Tallies struct {
 	Calendar *Calendar
 	// Store adds a tally to its windows.
 	Store func(*Tally) error
+	// Affords reports whether there is memory to store so many at once. A record for which there is not takes no tally.
+	Affords func(tallies int) bool
 
 	slots    [tallySlots]Tally
+	unstored int // how many of those have a count
 	owing    bool
 	earliest int64 // of the Ends that are owed
 }
@@ -47,12 +50,15 @@ func (ts *Tallies) slot(key []byte) *Tally { return &ts.slots[record.Place(key, 
 // Take counts a record if its key has a tally that it fits, and returns that, or else nil. Windows that end at closed or before take no records.
 func (ts *Tallies) Take(key []byte, time, closed int64) *Tally {
 	t := ts.slot(key)
-	if t.Key == nil || time < t.First || time > t.until || t.End <= ts.soon(closed) || !bytes.Equal(t.Key, key) {
+	if t.Key == nil || time < t.First || time > t.until || t.End <= ts.soon(closed) || !bytes.Equal(t.Key, key) || !ts.hasRoom(t) {
 		return nil
 	}
 	ts.count(t, time)
 	return t
 }
+
+// hasRoom reports whether a slot may take a record.
+func (ts *Tallies) hasRoom(t *Tally) bool { return t.Count > 0 || ts.Affords(ts.unstored+1) }
 
 // soon returns the latest end of a window that is about to close. Sessions end at any time, so some are settled
 // a little early, and take no tally then: or one would be due at every moment.
@@ -66,6 +72,9 @@ func (ts *Tallies) soon(closed int64) int64 {
 func (ts *Tallies) sessions() bool { return ts.Advance == 0 && ts.Calendar == nil }
 
 func (ts *Tallies) count(t *Tally, time int64) {
+	if t.Count == 0 {
+		ts.unstored++
+	}
 	if t.Count, t.Last = t.Count+1, max(t.Last, time); ts.sessions() {
 		t.until = t.Last + ts.Size
 	}
@@ -92,10 +101,10 @@ func (ts *Tallies) Begin(key []byte, time, stored, closed int64) (*Tally, error)
 		end = FirstHop(time, ts.Size, ts.Advance) + ts.Size
 		until = min(end, (time/ts.Advance+1)*ts.Advance) - 1
 	}
-	if len(key) > maxTalliedKey || end <= ts.soon(closed) {
+	t := ts.slot(key)
+	if len(key) > maxTalliedKey || end <= ts.soon(closed) || !ts.hasRoom(t) {
 		return nil, nil
 	}
-	t := ts.slot(key)
 	if err := ts.settle(t); err != nil {
 		return nil, err
 	}
@@ -104,9 +113,11 @@ func (ts *Tallies) Begin(key []byte, time, stored, closed int64) (*Tally, error)
 	return t, nil
 }
 
-// SettleKey stores the count of one key.
-func (ts *Tallies) SettleKey(key []byte) error {
+// End stores a key's tally, which then takes no more records. Call it before the key's sessions change in any other way:
+// stored again, the tally's span could link a session that none of its new records does.
+func (ts *Tallies) End(key []byte) error {
 	if t := ts.slot(key); bytes.Equal(t.Key, key) {
+		t.until = record.NoTime
 		return ts.settle(t)
 	}
 	return nil
@@ -135,6 +146,7 @@ func (ts *Tallies) settle(t *Tally) error {
 	if t.Count == 0 {
 		return nil
 	}
+	ts.unstored--
 	err := ts.Store(t)
 	if t.Count, t.whole = 0, false; ts.sessions() {
 		t.End = t.Last
