@@ -30,6 +30,8 @@ func TestProduceLoadsInOrderOfTimeOrRefuses(t *testing.T) {
 	j.produce.with(file).exits(t, exitWrong).says(`rows.csv:3: the rows are not in order of time`)
 	j.produce.reading(rows).exits(t, exitWrong).says("Add --time value.at ")
 	j.produce.with(writeFile(t, "rows.jsonl", `{"Made At":1750000000000} {"Made At":1740000000000}`)).exits(t, exitWrong).says(`--time 'value["Made At"]'`)
+	j.produce.reading("at\n2026-03-02 09:00\n2026-03-02 09:30\n2026-03-02 09:10\n2026-03-02 09:20\n").exits(t, exitWrong).says("input:4: the rows are not")
+	j.produce.reading("at\n2026-03-02 09:00\n2026-03-02 10:00\n2026-03-02 11:00\n2026-03-02 12:00\n2026-03-02 09:30\n").exits(t, exitWrong).says("input:6: the rows are not")
 	j.produce.with(file, "--time", "value.at").exits(t, 0)
 	j.produce.with(file, "--sort-by-time=false").exits(t, 0)
 	equal(t, j.loaded(t), []string{january, june, june, january})
@@ -37,6 +39,7 @@ func TestProduceLoadsInOrderOfTimeOrRefuses(t *testing.T) {
 	for _, inOrder := range []string{
 		"at,born\n2025-01-01,1990-01-01\n2025-06-01,1980-01-01\n",
 		"at\n2025-01-01T00:00:30Z\n2025-01-01T00:00:00Z\n",
+		"at\n2026-03-02 09:05\n2026-03-02 09:20\n2026-03-02 09:40\n2026-03-02 10:15\n2026-03-02 09:55\n", // one straggler
 		"barcode,note\n5750000000000,2025-06-01\n5740000000000,2025-01-01\n1,no date at all\n",
 	} {
 		j.produce.reading(inOrder).exits(t, 0)

@@ -26,18 +26,26 @@ type watchedColumn struct {
 	name     string
 	latest   time.Time
 	advanced bool
-	// back is the first step of more than slightDisorder into the past.
-	back *stepBack
+	// behind counts those of its rows that go more than slightDisorder into the past, and back is the longest such step.
+	rows, behind int
+	back         stepBack
 }
+
+// inOrder allows for a few stragglers, which any log has.
+func (c *watchedColumn) inOrder() bool { return c.back.length() <= straggling && 4*c.behind <= c.rows }
 
 type stepBack struct {
 	file, line int
 	from, to   time.Time
 }
 
+func (s stepBack) length() time.Duration { return s.from.Sub(s.to) }
+
 const (
 	// slightDisorder is less than a window of a second is kept for.
 	slightDisorder = time.Minute
+	// straggling is less than a window of a minute is kept for.
+	straggling = time.Hour
 	// mostWatched keeps a timeOrder small where the names of fields are data.
 	mostWatched = 20_000
 )
@@ -52,16 +60,24 @@ func (o *timeOrder) see(r row) {
 			continue
 		}
 		at, isTime := timeIn(name, value)
-		switch {
-		case !isTime:
+		if !isTime {
 			o.byName[strings.Clone(name)] = nil
-		case !known:
+			continue
+		} else if !known {
 			c = &watchedColumn{name: strings.Clone(name), latest: at}
 			o.byName[c.name], o.columns = c, append(o.columns, c)
-		case at.After(c.latest):
-			c.latest, c.advanced = at, true
-		case c.back == nil && c.latest.Sub(at) > slightDisorder:
-			c.back = &stepBack{r.File, r.Line, c.latest, at}
+		}
+		c.see(r, at)
+	}
+}
+
+func (c *watchedColumn) see(r row, at time.Time) {
+	c.rows++
+	if step := (stepBack{r.File, r.Line, c.latest, at}); at.After(c.latest) {
+		c.latest, c.advanced = at, true
+	} else if step.length() > slightDisorder {
+		if c.behind++; step.length() > c.back.length() {
+			c.back = step
 		}
 	}
 }
@@ -94,8 +110,8 @@ func (o *timeOrder) check(paths []datafile.Entry) error {
 	if o == nil {
 		return nil
 	}
-	times := slices.DeleteFunc(o.columns, func(c *watchedColumn) bool { return o.byName[c.name] == nil || c.back == nil && !c.advanced })
-	if len(times) == 0 || slices.ContainsFunc(times, func(c *watchedColumn) bool { return c.back == nil }) {
+	times := slices.DeleteFunc(o.columns, func(c *watchedColumn) bool { return o.byName[c.name] == nil || c.behind == 0 && !c.advanced })
+	if len(times) == 0 || slices.ContainsFunc(times, (*watchedColumn).inOrder) {
 		return nil
 	}
 	c := times[0]
