@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -82,16 +83,28 @@ func (c *column) textFor(base string, v jsonval.Value) (string, error) {
 	return v.Text(), nil
 }
 
-// checkScale refuses a number that PostgreSQL would round in silence.
+// checkScale refuses a number that PostgreSQL would round in silence. Outside a key, the error of a float may be rounded away.
 func (c *column) checkScale(text string) error {
 	d, _, err := apd.NewFromString(strings.TrimSpace(text))
 	if err != nil {
 		return errors.New("write it as a plain number")
 	}
-	if d.Reduce(d); d.Form == apd.Finite && !d.IsZero() && -int(d.Exponent) > c.scale() {
+	if d.Reduce(d); d.Form == apd.Finite && !d.IsZero() && -int(d.Exponent) > c.scale() && (c.inKey > 0 || !nearlyFits(d, c.scale())) {
 		return fmt.Errorf("its scale of %d would round it; round it in the job, or give the column a larger scale", c.scale())
 	}
 	return nil
+}
+
+// nearlyFits reports whether d is off a scale only as a sum of floats would be: 0.1 + 0.2 is 0.30000000000000004.
+// The error must be under a thousandth of the last digit kept, and under a billionth or else a trillionth of d.
+func nearlyFits(d *apd.Decimal, scale int) bool {
+	var units, rest apd.Decimal
+	units.Abs(d).Exponent += int32(scale)
+	units.Modf(nil, &rest)
+	size, _ := d.Float64() // one that is out of range becomes infinite, or zero
+	off, _ := rest.Float64()
+	off = min(off, 1-off)
+	return off < 1e-3 && off*math.Pow10(-scale) < max(1e-9, 1e-12*math.Abs(size))
 }
 
 // whole takes 62.00 and 1e3 too.
