@@ -31,7 +31,7 @@ type Function = userfunc.Definition
 //     slices, maps and structs.
 //   - Null gives nil to a pointer, a slice, a map or an any. If any other parameter is given null,
 //     fn is not called, and the result is null. Within a slice, a map or a struct, such a null fails the record.
-//     So does a missing field, unless it can be nil or is tagged omitempty or omitzero.
+//     So does a missing field, unless it can be nil or is tagged omitempty or omitzero. A type that writes its zero as null takes both.
 //   - A nil slice or map as the result is an empty one.
 //
 // fn is called from several goroutines at once, and may be called more than once for a record.

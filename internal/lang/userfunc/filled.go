@@ -2,6 +2,7 @@ package userfunc
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -16,7 +17,7 @@ var errNoValue = errors.New("it is null or missing, which would pass for zero: g
 // checkFilled takes a value that has been decoded into a t, and refuses it if a part of the t was left at zero for want of a value.
 func checkFilled(v jsonval.Value, t reflect.Type) error {
 	switch kind := t.Kind(); {
-	case v == jsonval.Null && !canBeNil(t):
+	case v == jsonval.Null && !canBeNil(t) && !zeroIsNull(t):
 		return errNoValue
 	case v.Kind() != jsonval.KindArray && v.Kind() != jsonval.KindObject || HasOwnForm(t):
 	case kind == reflect.Pointer:
@@ -33,6 +34,12 @@ func checkFilled(v jsonval.Value, t reflect.Type) error {
 		return checkFields(v, t)
 	}
 	return nil
+}
+
+// zeroIsNull reports whether t has a null of its own, as the nullable types of database libraries do.
+func zeroIsNull(t reflect.Type) bool {
+	text, err := json.Marshal(reflect.New(t).Interface())
+	return err == nil && jsonval.Value(text) == jsonval.Null
 }
 
 func checkElements(array jsonval.Value, t reflect.Type) error {

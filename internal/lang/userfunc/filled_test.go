@@ -9,6 +9,21 @@ import (
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 )
 
+// nullable has a null of its own, as the types of database libraries do.
+type nullable struct{ Valid bool }
+
+func (n *nullable) UnmarshalJSON(text []byte) error {
+	n.Valid = string(text) != "null"
+	return nil
+}
+
+func (n nullable) MarshalJSON() ([]byte, error) {
+	if n.Valid {
+		return []byte("1"), nil
+	}
+	return []byte("null"), nil
+}
+
 func TestANullNeverPassesForZero(t *testing.T) {
 	type named struct{ ID int }
 	type line struct {
@@ -33,6 +48,8 @@ func TestANullNeverPassesForZero(t *testing.T) {
 		{func(n []*int) int { return len(n) }, `[1,null]`, "2 <nil>"},
 		{func(n []any) int { return len(n) }, `[[null],null]`, "2 <nil>"},
 		{func(n []time.Time) int { return len(n) }, `[null]`, "element 0: it is null"},
+		{func(n []nullable) bool { return n[0].Valid }, `[null]`, "false <nil>"},
+		{func(s struct{ Tip nullable }) bool { return s.Tip.Valid }, `{}`, "false <nil>"},
 		{func(n *map[string]float64) int { return len(*n) }, `{"a":null}`, `field "a": it is null`},
 		{func(n [2]int) int { return n[1] }, `[1]`, "its length is 1, not 2"},
 		{func(n [2]int) int { return n[1] }, `[1,2,3]`, "its length is 3, not 2"},
