@@ -29,7 +29,7 @@ func TestAProgramFromBeforeARebuildDoesNotRunOnItsState(t *testing.T) {
 	s.sell(20, 5)
 	s.refuses(s.built(1), `another version of the job has rebuilt "totals"`)
 	_, err := s.app(s.built(1)).Check(s.Ctx)
-	wantError(t, err, `has rebuilt "totals"`)
+	wantError(t, err, `has rebuilt "totals"`, "--rebuild totals@LABEL") // the bare name would be refused as used
 	wantError(t, s.start(s.built(1), rebuilding("bands")).wait(), `has rebuilt "totals"`)
 
 	s.finish(s.built(1), rebuilding("totals@back"))

@@ -70,7 +70,7 @@ func (g *Graph) RefuseOutdated(app string, m Manifest, edition int, anew *Extent
 		for _, name := range n.filled() {
 			if f := m.Fillings[name]; f.Generation > edition && f.Version != g.Version() && !anew.Has(n) {
 				return fmt.Errorf("another version of the job has rebuilt %q since this one last ran, and the results of the two would be mixed; "+
-					"start that version; or to go back to this one, add --rebuild %[1]s (Config.Rebuild); "+
+					"start that version; or to go back to this one, add --rebuild %[1]s@LABEL with a new label (Config.Rebuild); "+
 					"if the two compute the same, say so with --keep %s or Topology.Keep", g.viewOf(name), app)
 			}
 		}
