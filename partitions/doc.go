@@ -96,7 +96,7 @@
 // # Memory
 //
 // A node's memory budget is split equally among the tasks and standbys that it has at the time. Of each share, 5/16 is
-// for state, 1/9 for output that is being written or committed, 1/16 for records that wait for their turn, and 1/32,
+// for state, 1/9 for output that is being written or committed, 1/16 for records that wait for their turn, and 1/16,
 // but at least 16 KB a partition, for fetched input. A task with little room for output borrows what its state leaves.
 // The rest is left to Go's collector and to requests in flight. On a backlog, a fetch names only as many partitions as
 // its response has room for a batch of.

@@ -28,7 +28,7 @@ type budget struct {
 
 // split leaves nearly half of the share to the garbage collector and to requests in flight.
 func split(share int64) budget {
-	return budget{input: int(share / 32), held: int(share / 16), output: int(share / 18), state: share * 5 / 16}
+	return budget{input: int(share / 16), held: int(share / 16), output: int(share / 18), state: share * 5 / 16}
 }
 
 // resize takes a new share. What the stores hold beyond it is committed, flushed and evicted as usual.
