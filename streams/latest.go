@@ -25,8 +25,8 @@ func (f *flow) latest(name string) *table {
 }
 
 // FromChanges is Latest for a stream in which an absent value deletes the key. An older update does not bring the row back.
-// A deletion is remembered for 7 days of event time. An update of a key that has no row is parked if it is no later than some
-// deletion which its task has forgotten, since that may have been its own.
+// A deletion is remembered for 7 days of event time. An update of a key that has no row is parked if it is no later than a forgotten
+// deletion which may have been its own: of those, a task keeps only the latest time for each of 65,536 hashes of the key.
 func FromChanges[K, V any](s Stream[K, Maybe[V]], name string) Table[K, V] {
 	in, values := s.erased(), unchosen[V]()
 	if given, _ := in.value.serde.(serde.Serde[Maybe[V]]); given.Format() != "" {
@@ -187,7 +187,7 @@ func (l *latest) update(key, value ref, s stamp) (err error) {
 		return l.past.Insert(b, update, old.Time)
 	}
 	if l.markers != nil && old.Time == record.NoTime && value != nil {
-		if unsure, err := l.markers.forgotSince(s.Time); err != nil {
+		if unsure, err := l.markers.forgotSince(b, s.Time); err != nil {
 			return err
 		} else if unsure {
 			return l.late(key, value, s)

@@ -2,11 +2,12 @@ package streams
 
 import (
 	"cmp"
+	"encoding/binary"
+	"hash/crc32"
 
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/kv"
 	"github.com/levada-streams/levada/internal/model/layout"
-	"github.com/levada-streams/levada/internal/model/record"
 )
 
 // order says which of two updates of a key is the later.
@@ -61,13 +62,11 @@ type markers struct {
 	clock *graph.Clock
 	// keep is how long after the safe time one is needed. Where times alone decide, an update may be behind its own partition.
 	keep int64
-	// forgotten is no earlier than what forgottenKey has, so that most updates need not read that.
-	forgotten int64
-	buf       []byte
+	buf  []byte
 }
 
 func openMarkers(at scope, store kv.Store, o order) *markers {
-	m := &markers{store: store, queue: layout.NewQueue(store, markerQueueSegment, nil), clock: at.Clock(at.node), forgotten: record.EndOfTime}
+	m := &markers{store: store, queue: layout.NewQueue(store, markerQueueSegment, nil), clock: at.Clock(at.node)}
 	if o != byPartition {
 		m.keep = mostKept
 	}
@@ -91,31 +90,37 @@ func (m *markers) note(key []byte, update layout.Row, marked bool) error {
 	return nil
 }
 
-// forgottenKey has the time of the latest deletion that has no marker any more.
-var forgottenKey = []byte("forgotten")
+// forgottenPrefix and a hash have the time of the latest deletion that has no marker any more, among the keys with that hash.
+// So the state is bounded, and yet few keys are taken for one that was deleted.
+var forgottenPrefix = []byte("forgotten")
+
+func (m *markers) forgottenKey(key []byte) []byte {
+	m.buf = binary.BigEndian.AppendUint16(append(m.buf[:0], forgottenPrefix...), uint16(crc32.ChecksumIEEE(key)))
+	return m.buf
+}
 
 // drop forgets a deletion.
 func (m *markers) drop(key []byte, time int64) error {
 	if err := m.store.Put(markerSegment, key, nil); err != nil || m.keep == 0 {
 		return err
 	}
-	if noted, err := m.forgotSince(time); noted || err != nil {
+	if noted, err := m.forgotSince(key, time); noted || err != nil {
 		return err
 	}
-	m.forgotten = time
-	return m.store.Put(kv.Metadata, forgottenKey, layout.AppendTime(nil, time))
+	return m.store.Put(kv.Metadata, m.forgottenKey(key), layout.AppendTime(nil, time))
 }
 
-// forgotSince reports whether a deletion at a time or later has been forgotten.
-func (m *markers) forgotSince(time int64) (bool, error) {
-	if m.keep == 0 || time > m.forgotten {
+// forgotSince reports whether a deletion of a key, at a time or later, may have been forgotten.
+func (m *markers) forgotSince(key []byte, time int64) (bool, error) {
+	if m.keep == 0 {
 		return false, nil
 	}
-	stored, err := m.store.Get(kv.Metadata, forgottenKey)
-	if m.forgotten = record.NoTime; stored != nil {
-		m.forgotten, _, err = layout.CutTime(stored)
+	stored, err := m.store.Get(kv.Metadata, m.forgottenKey(key))
+	if stored == nil {
+		return false, err
 	}
-	return m.forgotten >= time, err
+	forgotten, _, err := layout.CutTime(stored)
+	return forgotten >= time, err
 }
 
 func (m *markers) forget(due layout.Entry) error {

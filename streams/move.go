@@ -157,7 +157,7 @@ func moveMetadata(m *move.Move, segment int64, key, value []byte) error {
 		return layout.After(len(heldGroupsPrefix), queued(layout.Whole)).Move(m, segment, key, value)
 	case bytes.HasPrefix(key, unsettledPrefix):
 		return layout.After(len(unsettledPrefix), queued(layout.Escaped)).Move(m, segment, key, value)
-	case bytes.Equal(key, forgottenKey):
+	case bytes.HasPrefix(key, forgottenPrefix):
 		return m.Merge(key, value, move.Greatest)
 	case bytes.Equal(key, indexKey):
 		return m.Merge(key, value, mergeIndexed)

@@ -367,7 +367,7 @@ func TestAnUpdateThatIsOlderThanAForgottenDeletionIsParked(t *testing.T) {
 	streams.FromChanges(streams.ReadStream(top, streams.Topic[string, streams.Maybe[string]]{Name: sjLeft.Name}), "t").To(sjOut)
 	d := sjPlay(t, top, slices.Concat(
 		[]string{"L k=deleted@20 > k=deleted@20"}, slices.Repeat([]string{fmt.Sprintf("L z=x@%d > z=x@%[1]d", month)}, 300),
-		[]string{"L k=older@10", "L k=newer@21 > k=newer@21"},
+		[]string{"L k=older@10", "L k=newer@21 > k=newer@21", "L other=first@10 > other=first@10"},
 		[]string{"L j=deleted@40 > j=deleted@40", "L j=older@30"})...)
 	expectParked(t, d, "may have been deleted", "k=older@10", "j=older@30")
 }
