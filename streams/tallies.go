@@ -60,14 +60,11 @@ func (o *windowing) tallying(add adder, sessions *sessioner, inputs *codec) adde
 				at.Keep() // the key's tally has just been stored, and what this record sets off may fail
 			}
 			return add(r)
-		case absorb == nil:
-		case t.Count > 1:
-			err = absorb(t.Sum, r.value)
-		default:
-			if t.Sum == nil {
+		case absorb != nil:
+			if t.Count == 1 {
 				t.Sum = inputs.new()
 			}
-			inputs.copy(t.Sum, r.value)
+			err = absorb(t.Sum, r.value)
 		}
 		return false, err
 	}

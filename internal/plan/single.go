@@ -5,6 +5,7 @@ import (
 
 	"github.com/levada-streams/levada/internal/lang/aggregate"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
+	"github.com/levada-streams/levada/internal/model/direct"
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/serde"
 	"github.com/levada-streams/levada/streams"
@@ -24,7 +25,7 @@ type (
 	inWindow struct{}
 )
 
-// singlesOf makes each single in the memory of the one before. Nothing keeps one, but after a repartition.
+// singlesOf makes each single in the memory of the one before. Nothing keeps one.
 func singlesOf[In inTotal | inWindow](l *lowering, in *flow, fields Fields, folded aggregate.Fields, lateTo bool) (singles streams.Stream[Key, single[In]]) {
 	graph.BuilderOf(l.Topology).Revalue(&singles, in.stream, func(to, key, value any, s graph.Stamp) error {
 		one, scope := to.(*single[In]), in.scopeOf(key, value, &s)
@@ -60,18 +61,34 @@ func registerAggregates(t *streams.Topology) {
 	taggedStates := taggedSerde(states)
 	streams.Register(t, states)
 	streams.Register(t, taggedStates)
-	streams.Register(t, serde.New(states.Format(),
-		func(dst []byte, s single[inTotal]) ([]byte, error) { return states.Encode(dst, s.state) },
-		func(data []byte) (s single[inTotal], err error) {
-			s.state, err = states.Decode(data)
-			return s, err
+	streams.Register(t, inPlace(states.Format(),
+		func(dst []byte, s *single[inTotal]) ([]byte, error) { return aggregate.Encode(dst, s.state) },
+		func(s *single[inTotal], data []byte) error {
+			*s = single[inTotal]{state: s.state}
+			return s.state.Reuse(data, graph.Reusing{})
 		}))
-	streams.Register(t, serde.New(taggedStates.Format(),
-		func(dst []byte, s single[inWindow]) ([]byte, error) {
+	streams.Register(t, inPlace(taggedStates.Format(),
+		func(dst []byte, s *single[inWindow]) ([]byte, error) {
 			return taggedStates.Encode(dst, tagged[aggregate.State]{s.forLateTo, s.state})
 		},
-		func(data []byte) (single[inWindow], error) {
-			t, err := taggedStates.Decode(data)
-			return single[inWindow]{state: t.value, forLateTo: t.tag}, err
+		func(s *single[inWindow], data []byte) (err error) {
+			*s = single[inWindow]{state: s.state}
+			if s.forLateTo, data, err = cutTag(data); err != nil {
+				return err
+			}
+			return s.state.Reuse(data, graph.Reusing{})
 		}))
+}
+
+// inPlace returns a serde that an operator runs on the value before, whose memory it may use again.
+func inPlace[T any](format string, encode func([]byte, *T) ([]byte, error), decode func(*T, []byte) error) serde.Serde[T] {
+	s := serde.New(format,
+		func(dst []byte, v T) ([]byte, error) { return encode(dst, &v) },
+		func(data []byte) (v T, err error) {
+			err = decode(&v, data)
+			return v, err
+		})
+	funcs := direct.Of(s).(*direct.Funcs[T])
+	funcs.EncodeFrom, funcs.DecodeInto = encode, decode
+	return s
 }

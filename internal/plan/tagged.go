@@ -31,17 +31,24 @@ func taggedSerde[V any](values serde.Serde[V]) serde.Serde[tagged[V]] {
 		return values.Encode(append(dst, t.tag.Value...), t.value)
 	}
 	decode := func(data []byte) (t tagged[V], err error) {
-		length, size := binary.Uvarint(data)
-		if size <= 0 || length > uint64(len(data)-size)+1 {
-			return t, errors.New("the stored value is damaged")
-		}
-		if data = data[size:]; length > 0 {
-			t.tag, data = Key{Value: string(data[:length-1]), OK: true}, data[length-1:]
+		if t.tag, data, err = cutTag(data); err != nil {
+			return t, err
 		}
 		t.value, err = values.Decode(data)
 		return t, err
 	}
 	return serde.New("tagged "+values.Format(), encode, decode)
+}
+
+func cutTag(data []byte) (tag Key, rest []byte, err error) {
+	length, size := binary.Uvarint(data)
+	if size <= 0 || length > uint64(len(data)-size)+1 {
+		return tag, nil, errors.New("the stored value is damaged")
+	}
+	if data = data[size:]; length > 0 {
+		tag, data = Key{Value: string(data[:length-1]), OK: true}, data[length-1:]
+	}
+	return tag, data, nil
 }
 
 // Input implements graph.Parkable.

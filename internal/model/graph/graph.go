@@ -107,7 +107,7 @@ type Node struct {
 	Leap int64
 	// AnyOrder says that nothing which the operator emits depends on the order of its records.
 	AnyOrder bool
-	// Absorb may be set on a final aggregate of sessions. It adds one of its input values to another, which then stands for both.
+	// Absorb may be set on a final aggregate of sessions. It adds one of its input values to another, or to the zero value, which then stands for both.
 	Absorb func(into, more any) error
 	// Unprompted says that it emits something even if it never gets a record, so a run is not over until it has had its turn.
 	Unprompted bool

@@ -108,7 +108,7 @@ func (ts *Tallies) Begin(key []byte, time, stored, closed int64) (*Tally, error)
 	if err := ts.settle(t); err != nil {
 		return nil, err
 	}
-	*t = Tally{Key: append(t.Key[:0], key...), First: time, Last: time, End: end, Sum: t.Sum, until: until, whole: stored == record.EndOfTime}
+	*t = Tally{Key: append(t.Key[:0], key...), First: time, Last: time, End: end, until: until, whole: stored == record.EndOfTime}
 	ts.count(t, time)
 	return t, nil
 }
