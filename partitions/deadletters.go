@@ -12,6 +12,12 @@ import (
 	"github.com/levada-streams/levada/internal/model/step"
 )
 
+// Why a dead letter cannot be redriven.
+const (
+	failedInRebuild   = "it failed in a rebuild; mend the job, and rebuild again"
+	restoredFromTopic = "the table is restored from its topic, so write the row to that topic again"
+)
+
 // ask puts a failure of the current unit to the error policy. Unless it returns an error the job goes on
 // without the unit, and post says whether that is to leave a dead letter.
 func (t *Task) ask(cause error) (f graph.Failure, post bool, err error) {
@@ -26,9 +32,10 @@ func (t *Task) ask(cause error) (f graph.Failure, post bool, err error) {
 		at = blamed.At
 	}
 	g := t.setup.Plan.Graph
-	f = graph.Failure{Step: g.Nodes[at.Node].Step, Partition: t.setup.Partition, Err: cause}
+	f = graph.Failure{Step: g.Nodes[at.Node].Step, Partition: t.setup.Partition, Err: cause, Waited: t.operators.waitedIn != nil}
 	if at.Input != nil {
 		f.Topic, f.Partition, f.Offset = at.Input.Topic, at.Input.Index, at.Offset
+		f.Waited = f.Topic == "" // its dead letter has been fed back
 	}
 	switch err := guard(func() error { return g.Decide(f) }); {
 	case err == nil:
@@ -51,7 +58,7 @@ func (t *Task) decide(cause error) error {
 }
 
 // dispose is the error policy for a unit that has been taken back. in has its record, or is nil if it had none,
-// and then the policy never asks for a dead letter.
+// and then the policy asks for a dead letter only if the record had waited in an operator.
 func (t *Task) dispose(cause error, in *input) error {
 	f, post, err := t.ask(cause)
 	if err != nil {
@@ -61,7 +68,12 @@ func (t *Task) dispose(cause error, in *input) error {
 		t.report(graph.Skipped, "skipped a record", f)
 		return nil
 	}
-	l, err := t.deadLetterFor(in)
+	var l deadletter.Failure
+	if in != nil {
+		l, err = t.deadLetterFor(in)
+	} else {
+		l, err = t.deadLetterFrom(t.operators.waitedIn)
+	}
 	if err != nil {
 		return err
 	}
@@ -99,12 +111,12 @@ func (t *Task) deadLetterFor(in *input) (l deadletter.Failure, err error) {
 	}
 	plan := t.setup.Plan
 	if plan.Refill.Fills() {
-		l.Final = "it failed in a rebuild; mend the job, and rebuild again"
+		l.Final = failedInRebuild
 		return l, err
 	}
 	l.Redrive = plan.RedriveTopic(in.feed.Node)
 	if l.RedriveID = plan.IDs[l.Redrive]; l.Redrive == "" {
-		l.Final = "the table is restored from its topic, so write the row to that topic again"
+		l.Final = restoredFromTopic
 	}
 	return l, err
 }

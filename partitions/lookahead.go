@@ -141,8 +141,11 @@ func (in *input) lineUpDeadLetter(t *Task) bool {
 		return false
 	}
 	w := in.line.add(&in.head)
-	l, err := deadletter.Parse(&w.raw)
-	in.prepare(w, &l.Input, err)
+	if l, err := deadletter.Parse(&w.raw); l.WaitedIn == "" {
+		in.prepare(w, &l.Input, err)
+	} else {
+		w.call.ended = true // its call was made before it waited
+	}
 	in.next++
 	return true
 }

@@ -31,6 +31,9 @@ type operators struct {
 	parkedWhole int
 	// redriving is the input of the dead letter that was last fed back.
 	redriving *input
+	// waiters are the operators whose records wait, and waitedIn is the one whose record the current unit is for, if any.
+	waiters  map[*graph.Node]graph.Waiter
+	waitedIn *graph.Node
 	// failure ends the task whatever user code does with it: a global table could not be read, or an operator has aborted.
 	failure error
 }
@@ -38,7 +41,7 @@ type operators struct {
 // wire builds the stage's operators, children first, so that each is given typed handlers to call.
 func (t *Task) wire() error {
 	t.makeClocks()
-	t.operators.shared = map[any]any{}
+	t.operators.shared, t.operators.waiters = map[any]any{}, map[*graph.Node]graph.Waiter{}
 	handlers := map[*graph.Node][]any{}
 	if to := t.setup.Stage.Forward; to != nil {
 		t.operators.forward = t.channelTo(to, t.clocks[0])

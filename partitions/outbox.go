@@ -80,6 +80,9 @@ func (o *outTopic) post(l deadletter.Failure) error {
 		r.Time = o.task.now
 	}
 	if o.refusal(&r) != nil {
+		if l.WaitedIn != "" {
+			return o.post(l.WithoutResume())
+		}
 		r = l.WithoutRecord(o.task.now)
 	}
 	if err := o.refusal(&r); err != nil {

@@ -50,6 +50,7 @@ func (t *Task) awaitsRedrive() bool {
 }
 
 // redrive processes the dead letter at an input's head as one unit, as if its record had just been read where it first was.
+// One that had waited in an operator goes straight to that.
 func (t *Task) redrive(in *input) error {
 	l, err := deadletter.Parse(&in.first.raw)
 	if err != nil {
@@ -65,15 +66,17 @@ func (t *Task) redrive(in *input) error {
 		t.operators.current.Origin = twin.feed.Origin(l.At.Index, l.Input.Offset+twin.shift)
 	}
 	owner := t.setup.Partition
-	err = guard(func() error {
+	err = guard(func() (err error) {
+		if l.WaitedIn != "" {
+			owner, err = t.handBack(&l, twin.feed)
+			return err
+		}
 		key, at, err := twin.source.Decode(&l.Input, l.Sender >= 0)
 		if err != nil {
 			return err
 		}
-		if key != nil && (twin.feed.Placed || twin.feed.Channel != nil) {
-			if owner = record.Place(key, t.setup.Stage.Tasks); owner != t.setup.Partition {
-				return nil
-			}
+		if owner = t.ownerOf(key, twin.feed); owner != t.setup.Partition {
+			return nil
 		}
 		stamp := graph.Stamp{Time: at, PartitionTime: graph.Redriven, From: l.At.Index}.With(l.Input.Headers, nil, key == nil)
 		if l.Sender >= 0 {
@@ -101,6 +104,14 @@ func (t *Task) redrive(in *input) error {
 	t.topic(in.partition.Topic).pass(owner, new(in.first.reread()))
 	t.outbox.keep()
 	return nil
+}
+
+// ownerOf returns the task in which a feed's record with this key belongs. key may be nil.
+func (t *Task) ownerOf(key []byte, f *graph.Feed) int32 {
+	if key != nil && (f.Placed || f.Channel != nil) {
+		return record.Place(key, t.setup.Stage.Tasks)
+	}
+	return t.setup.Partition
 }
 
 // decodeAgain gives a source partition's decoder its head back, after a dead letter has been through it.

@@ -50,6 +50,11 @@ func (w *watching) deadline(e *event) (int64, error) {
 	return e.Time + w.l.span, nil
 }
 
+func (w *watching) lastOf(result []byte) (place, error) {
+	last, _, err := layout.CutPlace(result)
+	return last, err
+}
+
 func (w *watching) outcome(_ ref, prev, e *event, _ []byte) (layout.Outcome, []byte, error) {
 	switch {
 	case isDeadline(e):

@@ -9,13 +9,18 @@ import (
 // RecordError is a record that could not be decoded, processed or encoded.
 type RecordError struct {
 	Step      string // the operator's name, or its kind and the line that made it
-	Topic     string // empty if the work was set off by time and not by a record
+	Topic     string // empty if the work was set off by time, or if Waited
 	Partition int32
 	Offset    int64
 	Err       error
+	// Waited says that the record had waited in a join with a grace or a step with a Frame. Its position is no longer known.
+	Waited bool
 }
 
 func (e *RecordError) Error() string {
+	if e.Waited {
+		return fmt.Sprintf("step %q failed on a record that had waited in task %d: %v", e.Step, e.Partition, e.Err)
+	}
 	if e.Topic == "" {
 		return fmt.Sprintf("step %q failed on what time made due in task %d: %v", e.Step, e.Partition, e.Err)
 	}
@@ -34,9 +39,9 @@ var ErrSkip = graph.ErrSkip
 //
 // Many tasks may call decide at once, and again for the same record after a crash.
 //
-// Some work has no input record to feed back: a timer, a closing window, an expiry, a held update, a record that has waited in a
-// join or for its turn in a Frame, or one of a record's very many results. A dead letter would lose that work, so its failure
-// ends the job instead, and the mended job does it again. To go on without it, return ErrSkip; its RecordError has no Topic.
+// Some work has no input record to feed back: a timer, a closing window, an expiry, a held update, or one of a record's very
+// many results. A dead letter would lose that work, so its failure ends the job instead, and the mended job does it again.
+// To go on without it, return ErrSkip; its RecordError has no Topic, and Waited is false.
 func (t *Topology) OnError(decide func(*RecordError) error) {
 	t.graph.Skips = decide != nil || t.graph.DeadLetters != ""
 	t.graph.Decide = func(f graph.Failure) error {
@@ -49,7 +54,7 @@ func (t *Topology) OnError(decide func(*RecordError) error) {
 		switch {
 		case t.graph.DeadLetters == "":
 			return &failed
-		case f.Topic == "":
+		case f.Topic == "" && !f.Waited:
 			return fmt.Errorf("%w; there is no record to write as a dead letter, so the job has ended and lost nothing: "+
 				"mend the step and start again, or give the result up with ErrSkip (on_error: skip)", &failed)
 		}

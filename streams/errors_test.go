@@ -169,7 +169,6 @@ func TestWorkThatCannotBeRedrivenWaitsForTheJobToBeMended(t *testing.T) {
 		"window": func(_ *streams.Topology, s textStream) textStream {
 			return streams.KeyBy(streams.ReduceWindows(s, "w", streams.Tumbling(time.Second).Final(), windowConcat).Updates(), key)
 		},
-		"over": func(_ *streams.Topology, s textStream) textStream { return joinedOver(s, streams.Rows(1)) },
 		"timer": func(top *streams.Topology, s textStream) textStream {
 			timers := streams.NewTimers[string](top, "timers", streams.EventTime)
 			return streams.ProcessValues(s, "p", func(env *streams.Env, emit procHandler) (procHandler, error) {

@@ -135,8 +135,13 @@ func withGrace(e *enriching, buffer *graph.Store, values slot) emit {
 	at := &e.keys.at
 	store, clock, grace := at.Store(buffer), at.Clock(at.node), at.node.Hold
 	queue := layout.NewQueue(store, kv.Plain, nil)
+	waiter, redrives := &joinWaiter{form: waitingFormOf(*at, e.keys.codec, values.codec), join: e.join}, at.Redrives()
+	at.Waits(at.node, waiter)
 	release := func(entry layout.Entry) error {
-		return at.Attempt(func() error {
+		if redrives {
+			waiter.time, waiter.stored = entry.Time, append(waiter.stored[:0], entry.Value...)
+		}
+		return at.AttemptWaiting(at.node, func() error {
 			at.enter()
 			w, err := layout.ParseWaiting(entry.Value)
 			if err != nil {

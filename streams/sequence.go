@@ -137,6 +137,14 @@ func (m *matching) deadline(e *event) (int64, error) {
 	return oldest[0].Time + m.l.span, err
 }
 
+func (m *matching) lastOf(result []byte) (place, error) {
+	places, _, err := layout.CutPlaces(result)
+	if len(places) == 0 {
+		return place{}, err
+	}
+	return places[len(places)-1], err
+}
+
 func (m *matching) outcome(key ref, prev, e *event, _ []byte) (out layout.Outcome, _ []byte, err error) {
 	p, err := m.partialsOf(prev)
 	if err != nil {

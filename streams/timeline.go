@@ -53,6 +53,8 @@ type orderedStep interface {
 type expecting interface {
 	// deadline returns the time at which an event of its own follows e, unless a record comes by then; or else record.EndOfTime.
 	deadline(e *event) (int64, error)
+	// lastOf returns the place of the last record in a deadline's result.
+	lastOf(result []byte) (place, error)
 }
 
 // mirroring is a step that keeps a copy of some events, and has to hear when those come and go.
@@ -86,6 +88,7 @@ func (o ordering) inOrder(s *flow) *flow {
 	if o.expects && in == s { // a partition whose keys are all quiet has no time of its own, so each task has to hear that of the others
 		in = shuffle(s, codecFor(t, s.value), &graph.Shuffle{Name: o.name, NeedsKeys: true})
 	}
+	plain := in
 	in = takingCorrections(in, o.name)
 	keys, values := codecFor(t, in.key), codecFor(t, in.value)
 	store := &graph.Store{Name: o.name, Kind: timelineKind, Window: o.op + ", " + o.frame.stored() + o.shape, Formats: formatsOf(keys, values), Meaning: meaningOf(keys, values)}
@@ -121,6 +124,7 @@ func (o ordering) inOrder(s *flow) *flow {
 			clock: at.Clock(n), cutoff: openCutoff(at, store, slack, kept, false), frame: o.frame, span: span, grace: grace, life: store.TTL,
 			ties: tiesAfter(in.out.Node), tracked: made.tracked, retracts: n.Wanted(), withdraws: o.withdraws,
 			next: next, late: lateRecords(at, at.port(1), keys, s.value, "the records around it are no longer kept"),
+			form: waitingFormOf(at, keys, values), correctable: in != plain,
 		}
 		if o.expires {
 			l.life = span
@@ -177,6 +181,11 @@ type timeline struct {
 	tracked, retracts, withdraws bool
 	next, late                   emit
 
+	// correctable says that the records are results, of which new versions may come.
+	correctable bool
+	form        waitingForm
+	doing       undertaking
+
 	// due has the records that wait, and the keys that have a deadline.
 	due *layout.Queue
 	// inputs has the places of the records that may be corrected, by when that ends.
@@ -197,6 +206,7 @@ func deadlineTurn(time int64) int64 { return 2*time + 1 }
 func (l *timeline) open() {
 	l.due, l.inputs = layout.NewQueue(l.events.Store, dueSegment, nil), layout.NewQueue(l.events.Store, inputSegment, nil)
 	l.openAging()
+	l.at.Waits(l.at.node, l)
 	l.at.OnStart(l.resumeWalk)
 	after := l.clock.Advance
 	if l.clock.Advance = l.advance; after != nil {

@@ -53,7 +53,7 @@ func (l *timeline) insert(e *event) (err error) {
 
 func (l *timeline) add(e *event) (ok bool, err error) {
 	e.Replaces = place{}
-	ok, err = l.attempt(func() error {
+	ok, err = l.attempt(undertaking{event: e}, func() error {
 		if err := l.events.Put(e); err != nil || l.mirror == nil {
 			return err
 		}
@@ -82,9 +82,10 @@ func (l *timeline) before(p place) (prev *event, err error) {
 	return prev, err
 }
 
-// attempt runs a unit, and reports whether it succeeded. One that failed with no error has been skipped.
-func (l *timeline) attempt(work func() error) (ok bool, err error) {
-	err = l.at.Attempt(func() error {
+// attempt runs a unit, and reports whether it succeeded. One that failed with no error has been skipped, or has a dead letter.
+func (l *timeline) attempt(u undertaking, work func() error) (ok bool, err error) {
+	l.doing = u
+	err = l.at.AttemptWaiting(l.at.node, func() error {
 		l.at.enter()
 		err := work()
 		ok = err == nil
@@ -195,7 +196,7 @@ func (l *timeline) workOut(e *event, isNew bool) error {
 		if err := work(); err != nil {
 			return err
 		}
-	} else if ok, err := l.attempt(work); !ok {
+	} else if ok, err := l.attempt(undertaking{event: e}, work); !ok {
 		if err != nil {
 			return err
 		}
@@ -218,7 +219,7 @@ func (l *timeline) workOut(e *event, isNew bool) error {
 	if l.expecting == nil && e.Place == l.head.Last {
 		w.going = false
 	}
-	return l.announce(key, &now, e.Result)
+	return l.announce(key, &now, e.Result, false)
 }
 
 // remove takes out a deadline that has not passed after all, or a record that has failed or been replaced.
@@ -235,7 +236,7 @@ func (l *timeline) remove(e *event) error {
 	if was != nil {
 		key, err := l.keys.decode(w.Key)
 		if e.Result, e.Versions = nil, e.Versions+1; err == nil {
-			err = l.announce(key, e, was)
+			err = l.announce(key, e, was, true)
 		}
 		if err != nil {
 			return err
@@ -251,24 +252,27 @@ func (l *timeline) delete(e *event, aged bool) error {
 	return l.mirror.removed(e, aged)
 }
 
-// announce emits an event's result, as a unit of its own, unless it is the one that the event had.
-func (l *timeline) announce(key ref, e *event, was []byte) error {
+// announce emits an event's result, as a unit of its own, unless it is the one that the event had. leaves says that the event is about to be deleted.
+func (l *timeline) announce(key ref, e *event, was []byte, leaves bool) error {
 	if e.SameResult(layout.Outcome{Result: was}) {
 		return nil
 	}
-	_, err := l.attempt(func() error {
-		l.at.current.Origin = e.Origin
-		old := edition{result: was}
-		if was != nil && (l.withdraws || e.Result == nil) { // an aggregate takes the notice for a new version, so that is replaced in its turn
-			notice := edition{was, true}
-			if err := l.replace(key, e, old, notice); err != nil {
-				return err
-			}
-			old = notice
-		}
-		return l.replace(key, e, old, edition{result: e.Result})
-	})
+	_, err := l.attempt(undertaking{event: e, announces: true, leaves: leaves, was: was}, func() error { return l.emitVersion(key, e, was) })
 	return err
+}
+
+// emitVersion emits an event's result in the place of was, which may be nil.
+func (l *timeline) emitVersion(key ref, e *event, was []byte) error {
+	l.at.current.Origin = e.Origin
+	old := edition{result: was}
+	if was != nil && (l.withdraws || e.Result == nil) { // an aggregate takes the notice for a new version, so that is replaced in its turn
+		notice := edition{was, true}
+		if err := l.replace(key, e, old, notice); err != nil {
+			return err
+		}
+		old = notice
+	}
+	return l.replace(key, e, old, edition{result: e.Result})
 }
 
 // edition is a result of an event, or the notice that it is withdrawn. The zero value is none.

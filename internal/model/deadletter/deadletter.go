@@ -14,8 +14,10 @@ import (
 )
 
 const (
-	version = 1
-	prefix  = "levada."
+	// Only a dead letter with WaitedIn has the second format: a reader of the first would feed it to the steps before that one too.
+	firstVersion, version = 1, 2
+
+	prefix = "levada."
 	// opening is the first header of the account. The record may have headers of any name, so the last one counts.
 	opening = prefix + "letter"
 
@@ -48,6 +50,9 @@ type Failure struct {
 	Extra string
 	// Redrive is the topic through which the record goes back, and RedriveID tells that from a later one of its name.
 	Redrive, RedriveID string
+	// WaitedIn names the operator to which the record goes back, if it had waited in one. Input is then the record as that had it,
+	// At has only the task's number, and Resume is the operator's graph.Waited.Resume in base64.
+	WaitedIn, Resume string
 	// Final says why the record cannot go back, if it cannot.
 	Final string
 }
@@ -75,6 +80,8 @@ func (l *Failure) fields(partition *int64) []field {
 		{name: "extra", text: &l.Extra},
 		{name: "redrive", text: &l.Redrive},
 		{name: "redrive_id", text: &l.RedriveID},
+		{name: "waited_in", text: &l.WaitedIn},
+		{name: "resume", text: &l.Resume},
 		{name: "final", text: &l.Final},
 	}
 }
@@ -88,9 +95,19 @@ func (l Failure) Record(now int64) record.Record {
 		r.Time = now
 	}
 	if r.Size()+headerFraming*len(r.Headers) > MaxSize {
+		if l.WaitedIn != "" {
+			return l.WithoutResume().Record(now)
+		}
 		return l.WithoutRecord(r.Time)
 	}
 	return r
+}
+
+// WithoutResume makes room in the dead letter of a record that had waited. It is the only copy, so the way back goes first.
+func (l Failure) WithoutResume() Failure {
+	l.Redrive, l.RedriveID, l.WaitedIn, l.Resume = "", "", "", ""
+	l.Final = "what its step needs to take the record back does not fit in a dead letter"
+	return l
 }
 
 // WithoutRecord returns the account alone, with a timestamp.
@@ -101,7 +118,11 @@ func (l Failure) WithoutRecord(at int64) record.Record {
 }
 
 func (l *Failure) account() []record.Header {
-	headers := []record.Header{{Key: opening, Value: strconv.AppendInt(nil, version, 10)}}
+	format := firstVersion
+	if l.WaitedIn != "" {
+		format = version
+	}
+	headers := []record.Header{{Key: opening, Value: []byte(strconv.Itoa(format))}}
 	partition := int64(l.At.Index)
 	for _, f := range l.fields(&partition) {
 		if f.number != nil {

@@ -38,7 +38,7 @@ func TestTheStoredForm(t *testing.T) {
 		t.Errorf("position 7 is written as %s and read as %d, %v", deadletter.Position(7), next, err)
 	}
 
-	stored.Headers[1].Value = []byte("2")
+	stored.Headers[1].Value = []byte("3")
 	if l, err := deadletter.Parse(&stored); !errors.Is(err, kv.ErrNewerFormat) || l.App != "app" {
 		t.Errorf("a newer letter gave app %q and %v", l.App, err)
 	}
@@ -71,4 +71,18 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("a letter goes to %v", l.Route(3))
 		}
 	})
+}
+
+func TestARecordThatWaitedIsKeptBeforeItsWayBack(t *testing.T) {
+	l := sample
+	l.WaitedIn, l.Resume = "step", "AA=="
+	r := l.Record(100)
+	if got, err := deadletter.Parse(&r); err != nil || !cmp.Equal(l, got) || string(r.Headers[1].Value) != "2" {
+		t.Errorf("read %+v, %v from %v", got, err, r.Headers)
+	}
+	l.Input.Value, l.Resume = make([]byte, 600_000), string(make([]byte, 800_000))
+	r = l.Record(100)
+	if got, err := deadletter.Parse(&r); err != nil || len(got.Input.Value) != 600_000 || got.Final == "" || got.Redrive != "" {
+		t.Errorf("read %d bytes, final %q, redrive %q, %v", len(got.Input.Value), got.Final, got.Redrive, err)
+	}
 }

@@ -275,10 +275,11 @@ func (s *Store) CheckPrefix() error {
 // Failure is a record that could not be processed.
 type Failure struct {
 	Step      string
-	Topic     string // empty if a timer failed
+	Topic     string // empty if a timer failed, or if the record had Waited in an operator
 	Partition int32
 	Offset    int64
 	Err       error
+	Waited    bool
 }
 
 // Add gives n its id and joins it to its parents.

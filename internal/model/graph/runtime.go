@@ -50,6 +50,9 @@ type Runtime interface {
 	// Attempt runs work that no input record set off as a unit, under the error policy. Writes made
 	// before the call are kept whatever happens. An error from it ends the task. Units do not nest.
 	Attempt(work func() error) error
+	// Waits registers an operator whose records wait. AttemptWaiting is Attempt for the work of one such record, which can have a dead letter.
+	Waits(n *Node, w Waiter)
+	AttemptWaiting(n *Node, work func() error) error
 	// Keep has the unit's writes to stores so far stay, even if it then fails. None of them may depend on its record.
 	Keep()
 	// Full reports that the task must commit before it does much more.
