@@ -21,6 +21,7 @@ import (
 	"github.com/levada-streams/levada/internal/model/step"
 	"github.com/levada-streams/levada/internal/testing/kafkatest"
 	"github.com/levada-streams/levada/internal/testing/rig"
+	"github.com/levada-streams/levada/partitions/cut"
 	"github.com/levada-streams/levada/streams"
 )
 
@@ -218,4 +219,52 @@ func TestKeepsItsFolderButNotItsStateOnAnotherBroker(t *testing.T) {
 	if _, found, err := streams.Query(n, counts).Get(j.Ctx, "old"); found || err != nil {
 		t.Errorf("the old key: found %v, error %v", found, err)
 	}
+}
+
+// The count of accepted losses is what keeps a file from before one from being trusted. It is with the offset of the task's first input.
+func TestARebuildKeepsTheAcceptedLossesOfAStoreThatItLeavesAlone(t *testing.T) {
+	t.Parallel()
+	j := newJob(t, 1)
+	first := j.create(j.config.ID+"-first", nil)
+	top := streams.NewTopology()
+	table, in := streams.ReadTable(top, "table", streams.Topic[string, string]{Name: first.Topic}), streams.ReadStream(top, j.in)
+	streams.Count(in, "n").To(j.out)
+	streams.Count(streams.Join(in, table, "join", streams.Left(func(v string, _ streams.Maybe[string]) (string, error) { return v, nil })), "joined")
+	inputs := []record.Partition{first, j.input[0]}
+	committed := func() cut.Offsets {
+		encoded, err := j.Committed(j.Ctx, j.config.ID, inputs...)
+		rig.Must(t, err)
+		offsets, err := cut.ParseOffsets(encoded)
+		rig.Must(t, err)
+		return offsets
+	}
+	losses := func() (sum int) {
+		for _, offset := range committed() {
+			for _, reach := range offset.Logs {
+				sum += reach.Losses
+			}
+		}
+		return sum
+	}
+	j.send("k=1")
+	j.finish(top)
+
+	offsets := committed()
+	for _, offset := range offsets {
+		for name := range offset.Logs {
+			offset.Logs[name] = step.Reach{End: 1000}
+		}
+	}
+	producer, err := changelog.Fence(j.Ctx, j.Client, j.config.ID+"-loss", j.config.ID)
+	rig.Must(t, err)
+	_, err = producer.Commit(j.Ctx, record.Transaction{Offsets: offsets.Encoded()})
+	rig.Must(t, err)
+	j.finish(top, skipLostHistory)
+	rig.Equal(t, losses(), 3)
+
+	j.finish(top, rebuilding("table"))
+	rig.Equal(t, losses(), 1)
+	j.send("k=2")
+	j.finish(top)
+	j.wantOutput(map[string][]int64{"k": {1, 2}})
 }

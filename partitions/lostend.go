@@ -3,9 +3,6 @@ package partitions
 import (
 	"encoding/binary"
 	"fmt"
-	"strconv"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/levada-streams/levada/internal/model/graph"
 	"github.com/levada-streams/levada/internal/model/record"
@@ -27,9 +24,9 @@ func (r *replay) hasChangelog() bool {
 // recallReach takes in what the committed offsets say of the changelog.
 func (r *replay) recallReach(l step.Located, committed []step.Metadata) {
 	p := r.partitions[0]
-	r.logName = strconv.FormatUint(xxhash.Sum64(fmt.Append(nil, p, l.Logs[p.Topic].ID))>>24, 36)
+	r.logName = step.LogName(p, l.Logs[p.Topic].ID)
 	for _, metadata := range committed {
-		if noted := metadata.Logs[r.logName]; noted.Losses > r.reach.Losses || noted.Losses == r.reach.Losses && noted.End > r.reach.End {
+		if noted := metadata.Logs[r.logName]; noted.After(r.reach) {
 			r.reach = noted
 		}
 	}

@@ -142,7 +142,7 @@ func (r *rebuilding) level(ctx context.Context, filler *deploy.Job) (again bool,
 	if err != nil {
 		return false, err
 	}
-	own, err := offsetsOf(ctx, r.Job, slices.Concat(slices.Collect(maps.Keys(r.current.Manifest.Sources)), r.current.Manifest.Queues())...)
+	own, err := r.ownOffsets(ctx)
 	if err != nil {
 		return false, err
 	}

@@ -2,6 +2,8 @@ package admin
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/levada-streams/levada/actors/internal/deploy"
 	"github.com/levada-streams/levada/internal/kafka/control"
@@ -34,10 +36,15 @@ func (r *rebuilding) switchOver(ctx context.Context, filler *deploy.Job) error {
 	if err := r.adoptPurges(ctx, filler, next); err != nil {
 		return err
 	}
+	reaches, err := r.reaches(ctx, next, filled)
+	if err != nil {
+		return err
+	}
 	offsets := r.sourceOffsets(next.Plan, kept, filled)
 	for _, stage := range next.Stages {
 		for task := int32(0); int(task) < stage.Tasks && stage.Forward == nil && stage.Global == nil; task++ {
 			times := r.adoptTimes(stage, kept.Times(stage, task), filled.Times(layout.Stage(stage.Name), task))
+			logs := reaches[graph.TaskID{Stage: stage.Name, Partition: task}]
 			for _, f := range stage.Feeds {
 				p := record.Partition{Topic: f.Topic, Index: task}
 				offset, begun := offsets[p]
@@ -48,7 +55,7 @@ func (r *rebuilding) switchOver(ctx context.Context, filler *deploy.Job) error {
 				} else if !begun {
 					continue
 				}
-				offset.Times, offset.Busy = times, true
+				offset.Times, offset.Logs, offset.Busy = times, logs, true
 				offsets[p] = offset
 			}
 		}
@@ -57,6 +64,55 @@ func (r *rebuilding) switchOver(ctx context.Context, filler *deploy.Job) error {
 	state.SoleWriter = r.SoleWriter
 	m := next.Manifest.WithDone(*state.Request).WithPartial(r.supply.Stores, state.Partial)
 	return r.switchTo(ctx, r.supply.Filled(m, state.Generation), offsets)
+}
+
+// reaches returns what each task has to know of its changelogs. That may be with an offset which the switch replaces or drops,
+// and without its count of losses a file from before one would be trusted again.
+func (r *rebuilding) reaches(ctx context.Context, next *deploy.Layout, filled cut.Offsets) (map[graph.TaskID]map[string]step.Reach, error) {
+	own, err := r.ownOffsets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	known := map[string]step.Reach{}
+	for _, offset := range slices.AppendSeq(slices.Collect(maps.Values(own)), maps.Values(filled)) {
+		for name, reach := range offset.Logs {
+			if reach.After(known[name]) {
+				known[name] = reach
+			}
+		}
+	}
+	byTask := map[graph.TaskID]map[string]step.Reach{}
+	for _, stage := range next.Stages {
+		var topics []string
+		for _, s := range stage.Stores {
+			if s.Logging == graph.LogLast || s.Logging == graph.LogEvery {
+				topics = append(topics, next.Changelog(s))
+			}
+		}
+		if topics == nil {
+			continue
+		}
+		infos, err := r.Client.Topics(ctx, topics...)
+		if err != nil {
+			return nil, err
+		}
+		for task := range int32(stage.Tasks) {
+			logs := map[string]step.Reach{}
+			for topic, info := range infos {
+				if name := step.LogName(record.Partition{Topic: topic, Index: task}, info.ID); known[name] != (step.Reach{}) {
+					logs[name] = known[name]
+				}
+			}
+			byTask[graph.TaskID{Stage: stage.Name, Partition: task}] = logs
+		}
+	}
+	return byTask, nil
+}
+
+// ownOffsets returns the offsets of the job as it was before the rebuild.
+func (r *rebuilding) ownOffsets(ctx context.Context) (cut.Offsets, error) {
+	m := r.current.Manifest
+	return offsetsOf(ctx, r.Job, slices.Concat(slices.Collect(maps.Keys(m.Sources)), m.Queues())...)
 }
 
 // sourceOffsets gives a source that only the extent reads the offsets at which that is.

@@ -11,7 +11,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/levada-streams/levada/internal/model/kv"
+	"github.com/levada-streams/levada/internal/model/record"
 )
 
 const (
@@ -51,7 +54,7 @@ type Metadata struct {
 	// Shift is what has to be added to an offset of a mirrored partition for the origins of its records to go on from the original's.
 	Shift int64 `json:"shift,omitempty"`
 
-	// Logs is set on a task's first input. It has the task's changelogs, each under a hash of its partition and its topic's id.
+	// Logs is set on a task's first input. It has the task's changelogs, each under its LogName.
 	Logs map[string]Reach `json:"logs,omitempty"`
 
 	Times
@@ -66,6 +69,16 @@ type Metadata struct {
 type Reach struct {
 	End    int64 `json:"end"`
 	Losses int   `json:"losses,omitempty"`
+}
+
+// After reports whether r is the later word on a changelog.
+func (r Reach) After(other Reach) bool {
+	return r.Losses > other.Losses || r.Losses == other.Losses && r.End > other.End
+}
+
+// LogName is a hash of a changelog's partition and its topic's id.
+func LogName(p record.Partition, id record.TopicID) string {
+	return strconv.FormatUint(xxhash.Sum64(fmt.Append(nil, p, id))>>24, 36)
 }
 
 // Position is a record's place in the order in which tasks take records: the watermark that its source partition had
