@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -53,6 +54,9 @@ var rareJobs = map[string][]kind{
 		{store: "suppress", key: "o", fate: goes},
 		{store: "minutes", segment: kv.Metadata, key: "cutoff"},
 		{store: "minutes", segment: kv.Metadata, key: "closed before"},
+		{store: "changed", segment: kv.Metadata, key: "forgotten"},
+		{store: "prices", segment: kv.Metadata, key: "expired before"},
+		{store: "prices", segment: kv.Metadata, key: "expired", value: "\x80"},
 	},
 	"rare-pipeline/job.yaml": {
 		{store: "rates", segment: 2}, {store: "rates", segment: 4},
@@ -66,6 +70,10 @@ var rareJobs = map[string][]kind{
 		{store: "hops", segment: kv.Metadata, key: "unfinished", fate: isWork},
 		{store: "slides", segment: anySegment, key: "d"},
 		{store: "sessions", segment: kv.Metadata, key: "longest"},
+		{store: "best-ranking", key: "s"}, {store: "best-ranking", segment: kv.Metadata, key: "unsettled"},
+		{store: "rounds-to-events-low", segment: anySegment, key: "low"},
+		{store: "running", segment: 6}, {store: "running", segment: 7},
+		{store: "strides", segment: 5}, {store: "strides", segment: kv.Metadata, key: "ledger"},
 	},
 	"rare-sql/job.sql": {
 		{store: "rows-shares-group", segment: 1, value: "!", fate: goes},
@@ -161,13 +169,21 @@ func rareInGo(grace time.Duration, tasks int) *streams.Topology {
 	write("events-minutes", streams.KeyBy(minutes.Updates(), func(w streams.Windowed[string], _ int64) string {
 		return w.Key + "@" + w.Start.UTC().Format("15:04")
 	}))
+
+	streams.FromChanges(streams.ReadStream(top, streams.Topic[string, streams.Maybe[string]]{Name: "changes"}), "changed").
+		To(streams.Topic[string, string]{Name: "rows-changed"})
+
+	prices := streams.ReadTable(top, "prices", streams.Topic[string, string]{Name: "prices"})
+	top.Configure("prices", streams.StoreOptions{Tasks: tasks})
+	streams.Join(read("buys"), prices, "priced", streams.Left(func(_ string, price streams.Maybe[string]) (string, error) { return price.Value, nil })).
+		Filter(func(key, _ string) bool { return key == "a" }).To(streams.Topic[string, string]{Name: "events-priced"})
 	return top
 }
 
 // begin gives the job the first part of its input.
 func (j frozenFile) begin() {
 	if j.feed(processed); j.isGo() { // or it would get a partition for each task
-		for _, sink := range []string{"rows-counts", "events-minutes"} {
+		for _, sink := range []string{"rows-counts", "events-minutes", "rows-changed", "events-priced"} {
 			_, err := j.CreateTopic(j.Ctx, sink, 1, map[string]string{"retention.ms": "-1"})
 			rig.Must(j.t, err)
 		}
@@ -262,6 +278,22 @@ func TestFreezeRare(t *testing.T) {
 			s.write(t, j.beside(*freeze+".json.gz"))
 		})
 	}
+}
+
+// A node compares the file with what it would write itself, so to pin the writing is to pin the reading.
+func TestTheStoredFormOfTheFoldersVersion(t *testing.T) {
+	t.Parallel()
+	j := newJob(t, 1)
+	top, _ := j.counting()
+	j.finish(top)
+	g, err := graph.Of(top)
+	rig.Must(t, err)
+	read := func(name string) string {
+		text, err := os.ReadFile(filepath.Join(j.config.Dir, j.config.ID, name))
+		rig.Must(t, err)
+		return string(text)
+	}
+	rig.Equal(t, read("version"), strings.TrimSpace(read("job"))+" "+g.Version()+" [] []\n1")
 }
 
 func (j frozenFile) finishRare(kinds []kind) *node {

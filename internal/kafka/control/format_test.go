@@ -82,6 +82,11 @@ func TestTheStoredFormOfControlRecords(t *testing.T) {
 			func(ctx context.Context, l *control.Log) error { return l.RecordLane(ctx, "n1") },
 			func(l *control.Log) (any, error) { return l.Lanes(), nil }, []string{"n1"},
 		},
+		"version": {
+			stored{"version/0a+1b", `{"levada":1,"body":3}`},
+			func(ctx context.Context, l *control.Log) error { return l.RecordRun(ctx, "0a+1b", 3) },
+			func(l *control.Log) (any, error) { return l.LastRun("0a+1b") }, 3,
+		},
 		"pending": {
 			stored{"pending/3/in/2", `{"levada":1,"body":{"topic":"in","partition":2,"offset":7,"metadata":"m"}}`},
 			func(ctx context.Context, l *control.Log) error { return l.WritePending(ctx, 3, offsets) },
@@ -135,10 +140,11 @@ const storedManifest = `{"levada":2,"body":{"number":1,"manifest":{"format":2,` 
 	`"meaning":{"field":{"a":[{"made":"x","from":"in"}]}},"former":{"field":{"b":[{"made":"y"}]}}}},` +
 	`"shuffles":{"s":{"formats":{"key":"string","value":"long"},"stage":"s","tasks":2,"from":"in"}},` +
 	`"sinks":["out"],"steps":"0a","ids":{"in":"0b"},"retired":{"job-old-changelog":"0c"},"unfenced":{"in":2},` +
-	`"generations":{"n-changelog":7},"eras":{"in":1},"rebuilt":{"n":"0d-0e"},"partial":{"n":"kept"},"restored":"0f",` +
+	`"generations":{"n-changelog":7},"eras":{"in":1},"rebuilt":{"n":"0d-0e"},` +
+	`"fillings":{"n":{"version":"0a+1b","generation":7}},"partial":{"n":"kept"},"restored":"0f",` +
 	`"change":{"kind":"rebuild","generation":8,"switched":true,"topics":["t"],"groups":["g"],` +
 	`"request":{"names":["n"],"since":"2025-03-02T00:00:00Z","sum":"1a-1b"},"parts":["p"],"short":["q"],` +
-	`"starts":{"in":[1,2]},"ends":{"in":[3,4]},"cut":["in"],"partial":{"n":"cut"},"end_time":true,"published":true}}}}`
+	`"starts":{"in":[1,2]},"ends":{"in":[3,4]},"cut":["in"],"partial":{"n":"cut"},"end_time":true,"sole_writer":true,"published":true}}}}`
 
 var manifest = graph.Manifest{
 	Format:  2,
@@ -153,11 +159,12 @@ var manifest = graph.Manifest{
 	Retired: map[string]string{"job-old-changelog": "0c"}, Unfenced: map[string]int{"in": 2},
 	Generations: map[string]int{"n-changelog": 7}, Eras: map[string]int{"in": 1},
 	Rebuilt: map[string]string{"n": "0d-0e"}, Partial: map[string]string{"n": "kept"}, Restored: "0f",
+	Fillings: map[string]graph.Filling{"n": {Version: "0a+1b", Generation: 7}},
 	Change: &graph.Change{
 		Kind: graph.Rebuild, Generation: 8, Switched: true, Topics: []string{"t"}, Groups: []string{"g"},
 		Request: &graph.Request{Names: []string{"n"}, Since: time.Date(2025, 3, 2, 0, 0, 0, 0, time.UTC), Sum: "1a-1b"},
 		Parts:   []string{"p"}, Short: []string{"q"}, Starts: map[string][]int64{"in": {1, 2}}, Ends: map[string][]int64{"in": {3, 4}},
-		Cut: []string{"in"}, Partial: map[string]string{"n": "cut"}, EndTime: true, Published: true,
+		Cut: []string{"in"}, Partial: map[string]string{"n": "cut"}, EndTime: true, SoleWriter: true, Published: true,
 	},
 }
 

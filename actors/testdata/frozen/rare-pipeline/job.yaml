@@ -14,6 +14,8 @@ sources:
   shops: {as: table}
   readings: {}
   calls: {}
+  laps: {}
+  scores: {}
 steps:
   - {from: rates, to: rows-rates}
 
@@ -52,3 +54,20 @@ steps:
 
   - {from: calls, name: sessions, window: {session: 5m, grace: 20m, emit: final}, aggregate: {n: {count: true}}}
   - to: events-sessions
+
+  - {from: laps, name: runs, window: {session: 5m, retain: 30m, emit: final}, aggregate: {n: {sum: value.n}}}
+  - {name: best, top: {n: 1, by: value.n}}
+  - to: rows-best
+
+  - {from: scores, name: rounds, window: {tumbling: 1m, emit: final}, aggregate: {n: {sum: value.n}}}
+  - filter: value.n < 10
+  - key_by: '"low"'
+  - to: events-low
+
+  - {from: rounds, name: running, over: {rows: all}, aggregate: {mid: {median: value.n}}}
+  - map: '[value.mid, value.withdrawn ?? false]'
+  - to: events-running
+
+  - {from: laps, name: strides, over: {within: 5m, retain: 10m}, aggregate: {laps: {count: true}}}
+  - filter: value.laps > 1
+  - to: events-strides
