@@ -27,6 +27,7 @@ type Envelope struct {
 	// Uncast says that nothing casts the columns to declared types, which would show up a decimal that is left in base64.
 	Uncast bool
 
+	used  *fieldUse       // set once the whole job is known
 	files *changes.Reader // made for the first row of a file
 }
 
@@ -44,6 +45,7 @@ func (s *Source) eventReader(topic string) *changes.Reader {
 			f, listed := s.Values.Field(column)
 			return listed && f.Type.Kinds()&(jsontype.Text|jsontype.Object) != 0
 		}
+		r.IsUnused = func(column string) bool { return s.Envelope.used != nil && !s.Envelope.used.has(column) }
 	}
 	return r
 }

@@ -90,6 +90,9 @@ func (s *Scan) derive(n *Node) Rows {
 }
 
 func (s *Scan) lower(l *lowering, n *Node, _ []*flow) flow {
+	if s.Envelope != nil {
+		s.Envelope.used = usedFields(n, &s.Source)
+	}
 	readByLatest := func(later *Node) bool {
 		_, ok := later.Op.(Latest)
 		return ok && later.Inputs[0] == n

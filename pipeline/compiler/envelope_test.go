@@ -66,6 +66,36 @@ func TestADecimalWithNoSchemaIsRefused(t *testing.T) {
 	}
 }
 
+func TestADecimalThatReachesNoResultIsNotRefused(t *testing.T) {
+	const join = "{from: other, join: {with: in"
+	for _, c := range []struct {
+		source, steps, key string
+		passes             bool
+	}{
+		{"", "{from: in, filter: value.id > 0}, {map: '{city: value.city}'}", `{"id":7}`, true},
+		{"", "{from: in, name: n, group_by: value.city, aggregate: {n: {count: true}}}", `{"id":7}`, true},
+		{", as: stream", "{from: in, name: n, aggregate: {n: {sum: value.id}}}", `{"id":7}`, true},
+		{"", join + ", value: '[left.credit, right.city]'}}", `{"id":7}`, true},
+
+		{"", "{from: in, map: value.city}", `{"credit":"B8Y="}`, false},
+		{", key: value.credit", "{from: in, map: value.city}", `{"id":7}`, false},
+		{"", "{from: in, filter: value.id > 0}", `{"id":7}`, false},
+		{"", "{from: in, filter: value.credit != nil}, {map: value.city}", `{"id":7}`, false},
+		{"", "{from: in, map: '{row: value}'}", `{"id":7}`, false},
+		{"", "{from: in, map: 'value[lower(\"CREDIT\")]'}", `{"id":7}`, false},
+		{"", "{from: in, name: n, group_by: value.credit, aggregate: {n: {count: true}}}", `{"id":7}`, false},
+		{"", "{from: in, name: n, group_by: value.city, aggregate: {n: {collect: value.credit}}}", `{"id":7}`, false},
+		{"", join + ", value: right.credit}}", `{"id":7}`, false},
+		{"", join + "}}", `{"id":7}`, false},
+	} {
+		j := start(t, "sources: {other: {}, in: {envelope: debezium"+c.source+"}}\nsteps: [{from: other, to: copy}, "+c.steps+", {to: out}]", 1)
+		j.send("in", c.key+` {"op":"c","after":{"id":7,"city":"Faro","credit":"B8Y="}}`)
+		if err := j.driver.Err(); c.passes && err != nil || !c.passes && !strings.Contains(fmt.Sprint(err), "looks like a decimal") {
+			t.Errorf("%s%s with the key %s: got %v", c.steps, c.source, c.key, err)
+		}
+	}
+}
+
 func TestChangesAsAStream(t *testing.T) {
 	events := []string{
 		`{"a":1,"b":2} {"op":"c","after":{"n":1}}`, `{"a":1,"b":2} {"op":"u","after":{"n":2}}`, `{"a":1,"b":2} {"op":"d"}`, `- {"ts_ms":1}`,

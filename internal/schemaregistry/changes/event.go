@@ -38,6 +38,8 @@ type Reader struct {
 	Zoneless     connect.Zoneless
 	// IsText, if set, has a row with no schema refused if a column that it does not vouch for looks like a decimal's bytes.
 	IsText func(column string) bool
+	// IsUnused, if set, spares a column that check, unless its value is in the record's key.
+	IsUnused func(column string) bool
 }
 
 var errTruncated = errors.New("the table was truncated, and the event does not say which rows that removed: " +
@@ -49,7 +51,7 @@ func (r *Reader) Read(key, value []byte) (Event, error) {
 	var fromMongo bool
 	var err error
 	if value != nil {
-		if fromMongo, err = r.readValue(&e, value); err != nil {
+		if fromMongo, err = r.readValue(&e, key, value); err != nil {
 			return e, fmt.Errorf("value: %w", err)
 		}
 	}
@@ -96,7 +98,7 @@ func open(v jsonval.Value) (e envelope) {
 	return e
 }
 
-func (r *Reader) readValue(e *Event, data []byte) (fromMongo bool, err error) {
+func (r *Reader) readValue(e *Event, key, data []byte) (fromMongo bool, err error) {
 	v, types, err := r.Values(data)
 	if err != nil || v == jsonval.Null {
 		return false, err
@@ -115,7 +117,7 @@ func (r *Reader) readValue(e *Event, data []byte) (fromMongo bool, err error) {
 			e.After, err = types.Field("after").Convert(e.After, r.Zoneless)
 		}
 		if err == nil && types == connect.Unstated && r.IsText != nil && !fromMongo {
-			err = checkDecimals(e.After, r.IsText)
+			err = r.checkDecimals(e.After, key)
 		}
 		if err != nil {
 			return false, fmt.Errorf("after: %w", err)
