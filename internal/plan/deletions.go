@@ -23,7 +23,7 @@ func (n *Node) StreamedRanks() *Node {
 func (l *lowering) withDeletions(sink *Node, topic string, in stream) (out stream) {
 	from := cmp.Or(sink.Inputs[0].StreamedRanks(), sink.Inputs[0].streamed(func(from *Node) bool { return from.Table.final }))
 	if from == nil && sink.Inputs[0].losesCorrections() {
-		return streams.MapValues(l.withdrawals(in, func(key Key, _ jsonval.Value) (Key, error) { return key, nil }), nullIfDeleted)
+		return streams.MapValues(l.withdrawals(sink.Inputs[0], in, func(key Key, _ jsonval.Value) (Key, error) { return key, nil }), nullIfDeleted)
 	} else if from == nil {
 		return in
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/levada-streams/levada/internal/lang/jsontype"
 	"github.com/levada-streams/levada/internal/lang/jsonval"
 	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/streams"
 	"github.com/levada-streams/levada/streams/postgres/pgsink"
 )
 
@@ -41,7 +42,7 @@ func (w WritePostgres) asTopic() Sink { return Sink{Topic: w.To.Name, Encoding: 
 
 func (WritePostgres) types(n *Node) (key, value jsontype.Type) { return n.inTypes() }
 
-func (w WritePostgres) lower(_ *lowering, n *Node, inputs []*flow) flow {
+func (w WritePostgres) lower(l *lowering, n *Node, inputs []*flow) flow {
 	in, to := inputs[0], w.To
 	_, untouched := n.Inputs[0].Op.(Aggregate) // whose values have nothing of their keys
 	to.Key, to.Value = n.inTypes()
@@ -55,6 +56,11 @@ func (w WritePostgres) lower(_ *lowering, n *Node, inputs []*flow) flow {
 	default:
 		rows = in.stream
 	}
+	if !to.Upsert {
+		l.refuseCorrections(n, in, to.Table, "give the table a primary key and the sink mode: upsert")
+	} else if in.Shape == IsStream && n.Inputs[0].losesCorrections() {
+		rows = l.refuseWithdrawals(n, in.stream, to.Table)
+	}
 	to.Attach(rows, "", func(u graph.Update) (c pgsink.Change, _ error) {
 		if key, ok := u.Key.(*string); ok {
 			c.Key = keyAsJSON(*key, in.JSONKey)
@@ -65,6 +71,41 @@ func (w WritePostgres) lower(_ *lowering, n *Node, inputs []*flow) flow {
 		return c, nil
 	})
 	return *in
+}
+
+// refuseCorrections fails a correction of a row that the sink n has appended. The table would have both versions, and a sum would count both.
+func (l *lowering) refuseCorrections(n *Node, in *flow, table, cure string) {
+	if !n.Inputs[0].resultsOf(corrects) {
+		return
+	}
+	var rows any = in.stream
+	if in.Shape == IsWindowed {
+		rows = in.windows
+	}
+	b := graph.BuilderOf(l.Topology)
+	guard := &graph.Node{Op: "RefuseCorrections", Parents: []graph.Outlet{b.Tap(rows)}}
+	guard.Wire = func(rt graph.Runtime, _ func(int) []any) []any {
+		return []any{graph.Replacer(func(_, was, _ any, _ graph.Stamp) error {
+			if was == nil {
+				return nil
+			}
+			rt.Current().Node = guard.ID
+			return fmt.Errorf("a correction has taken back the row %s, but rows are only appended to %s: %s", was.(*jsonval.Value).Brief(), table, cure)
+		})}
+	}
+	b.Add(guard)
+}
+
+// refuseWithdrawals fails a correction that leaves the sink n nothing to upsert in place of a row.
+func (l *lowering) refuseWithdrawals(n *Node, in stream, table string) stream {
+	ownKey := func(key Key, _ jsonval.Value) (Key, error) { return Key{Value: key.Value, OK: true}, nil }
+	return streams.MapValues(l.withdrawals(n.Inputs[0], in, ownKey), func(_ Key, u update) (jsonval.Value, error) {
+		if u.deleted {
+			return "", fmt.Errorf("a correction has taken back the row %s, but %s gets its rows as a stream, which has no deletions: "+
+				"write them before any filter or key_by, and select them in the database", u.row.Brief(), table)
+		}
+		return u.row, nil
+	})
 }
 
 // keyAsJSON spells bytes that are no text as PostgreSQL does, since quoting them would make different keys equal.
@@ -95,12 +136,11 @@ func (p PublishPostgres) derive(n *Node) Rows {
 }
 
 func (p PublishPostgres) lower(l *lowering, n *Node, inputs []*flow) flow {
+	if !p.To.Upsert {
+		l.refuseCorrections(n, inputs[0], p.To.Table, "give the sink a primary_key and FORMAT UPSERT")
+	}
 	p.To.Attach(l.updates(n, inputs[0], p.Key), "", func(u graph.Update) (c pgsink.Change, err error) {
 		changed := u.Value.(*update)
-		if changed.deleted && !p.To.Upsert {
-			return c, fmt.Errorf("a correction has taken back the row %s, but rows are only appended to %s: "+
-				"give the sink a primary_key and FORMAT UPSERT", changed.row.Brief(), p.To.Table)
-		}
 		if c.Value, c.Deleted = changed.row, changed.deleted; p.Key != nil {
 			c.Key, err = p.Key.Eval(expression.Scope{Value: changed.row})
 		}

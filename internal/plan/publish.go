@@ -60,7 +60,7 @@ type update struct {
 func (l *lowering) updates(n *Node, in *flow, key Expr) streams.Stream[Key, update] {
 	switch added := func(_ Key, row jsonval.Value) (update, error) { return update{row: row}, nil }; {
 	case in.Shape == IsStream && n.Inputs[0].losesCorrections():
-		return l.withdrawals(in.stream, func(_ Key, row jsonval.Value) (Key, error) {
+		return l.withdrawals(n.Inputs[0], in.stream, func(_ Key, row jsonval.Value) (Key, error) {
 			if key == nil {
 				return Key{}, nil
 			}

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/streams"
 	"github.com/levada-streams/levada/streams/streamtest"
 )
@@ -127,6 +128,34 @@ steps:
 	j.sendTimed("in", "k=1@1", "k=9@3", "k=5@2")
 	j.expectTimed("out", `k={"rise":1,"most":1}@1`, `k={"rise":8,"most":8}@3`, `k={"rise":4,"most":4}@2`,
 		`k={"rise":8,"most":8}@3`, `k={"rise":8,"most":8,"withdrawn":true}@3`, `k={"rise":4,"most":4}@3`)
+}
+
+func TestASinkHearsOfACorrectedRecordThatFailsAFilter(t *testing.T) {
+	for name, step := range map[string]string{
+		"over": "{name: s, over: {rows: 2}, aggregate: {n: {sum: value}}}",
+		"lag":  "{name: s, lag: {before: value}}, {map: '{value: value.value, n: value.value + (value.before ?? 0)}'}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			j := start(t, "sources: {in: {}}\nsteps: ["+step+", {filter: value.n < 10}, {map: value.n}, {to: out}]", 1)
+			j.sendTimed("in", "k=1@1", "k=5@5")
+			j.expectTimed("out", "k=1@1", "k=6@5")
+			j.sendTimed("in", "k=2@2")
+			j.expectTimed("out", "k=3@2", "k=7@5")
+			j.sendTimed("in", "k=6@3")
+			var got []string
+			for _, r := range streamtest.Read(j.driver, raw("out")) {
+				got = append(got, fmt.Sprintf("%s@%d", orDash(r.Value), r.Time.UnixMilli()))
+				for _, h := range r.Headers {
+					if h.Key == record.WithdrawnHeader {
+						got = append(got, "was "+string(h.Value))
+					}
+				}
+			}
+			if diff := cmp.Diff([]string{"8@3", "-@5", "was 7"}, got); diff != "" {
+				t.Errorf("-want +got:\n%s", diff)
+			}
+		})
+	}
 }
 
 func TestAbsencesAndSequences(t *testing.T) {
