@@ -1,6 +1,8 @@
 package expression
 
 import (
+	"fmt"
+	"math"
 	"slices"
 
 	"github.com/expr-lang/expr/ast"
@@ -13,6 +15,18 @@ import (
 
 // calculating are the functions that need Go's numbers.
 var calculating = []string{"float", "log2", "type", "min", "max", "sort"}
+
+// finite makes an error of NaN and the infinities, which a later comparison or int would turn into a wrong answer.
+func finite(from string, x any) (any, error) {
+	if f, ok := x.(float64); ok && (math.IsNaN(f) || math.IsInf(f, 0)) {
+		return nil, fmt.Errorf("%s gives %v, which is no number", from, f)
+	}
+	return x, nil
+}
+
+func (r *rewriter) keepFinite(node *ast.Node, from string) {
+	ast.Patch(node, r.call(func(args ...any) (any, error) { return finite(from, args[0]) }, *node))
+}
 
 // roundOperands has long numbers rounded on their way into a node that needs that.
 func (r *rewriter) roundOperands(node ast.Node) {

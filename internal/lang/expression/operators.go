@@ -2,6 +2,7 @@ package expression
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"strconv"
@@ -72,10 +73,13 @@ func arithmetic(symbol string, other func(a, b any) any) operator {
 }
 
 func divide(a, b any) (any, error) {
-	if x, y, ok := numbers(a, b); ok {
-		return quotient(x, y), nil
+	x, y, ok := numbers(a, b)
+	if !ok {
+		return leave("/", runtime.Divide, a, b)
+	} else if y.Cmp(decimal.Number{}) == 0 {
+		return nil, errors.New("division by zero: test the divisor first, as in (value.n == 0 ? nil : value.total / value.n)")
 	}
-	return leave("/", runtime.Divide, a, b)
+	return finite("/", quotient(x, y))
 }
 
 // quotient is a float64, unless that would lose digits.

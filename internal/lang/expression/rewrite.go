@@ -119,11 +119,15 @@ func (r *rewriter) Visit(node *ast.Node) {
 			r.operator(node, op, n.Left, n.Right)
 		} else if n.Operator == "in" {
 			ast.Patch(node, r.call(isIn, n.Left, n.Right))
+		} else if n.Operator == "**" || n.Operator == "^" {
+			r.keepFinite(node, n.Operator)
 		}
 	case *ast.PredicateNode:
 		n.Node = &ast.SequenceNode{Nodes: []ast.Node{r.call(turn, machineNode()), n.Node}}
 	case *ast.BuiltinNode:
-		r.builtin(node, n)
+		if r.builtin(node, n); n.Name == "float" || n.Name == "log2" {
+			r.keepFinite(node, n.Name)
+		}
 	}
 	if short != nil {
 		r.shortcuts[*node] = short
