@@ -98,7 +98,7 @@ func (r *fileRun) run(ctx context.Context, job *plan.Job, paths map[string][]dat
 	stopBar, finished := func() {}, errInterrupted
 	atEnd := func(serving context.Context) {
 		stopBar()
-		if finished = job.StandingError(ctx, app); finished == nil {
+		if finished = job.Failure(ctx, app); finished == nil {
 			finished = finish(app)
 		}
 		if finished == nil && r.serve {

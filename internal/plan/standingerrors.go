@@ -31,6 +31,14 @@ func (j *Job) StandingError(ctx context.Context, host streams.Host) error {
 	return nil
 }
 
+// Failure returns the StandingError of a job that has reached its end, unless it is to go on without what fails.
+func (j *Job) Failure(ctx context.Context, host streams.Host) error {
+	if !j.Fails() {
+		return nil
+	}
+	return j.StandingError(ctx, host)
+}
+
 func firstError(ctx context.Context, errors streams.View[Key, jsonval.Value]) (message string, _ error) {
 	for row, err := range errors.Limit(1).All(ctx) {
 		if err != nil {

@@ -37,7 +37,7 @@ func (c *Case) Run(ctx context.Context) (differences []string, err error) {
 	}
 	failed := job.Finish(c.closeWindows)
 	if failed == nil {
-		failed = c.pipeline.StandingError(ctx, query.HostOf(job))
+		failed = c.pipeline.Failure(ctx, query.HostOf(job))
 	}
 	switch {
 	case failed == nil && c.failure != "":

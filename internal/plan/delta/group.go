@@ -40,9 +40,11 @@ func (b Builder) Group(name string, g Group, in Flow) Flow {
 		if g.By == nil && t.rt.MayHold([]byte{}) {
 			t.rt.OnStart(func() error { return t.leave(nil, nil) })
 		}
-		return &grouper{task: t, Group: g, collections: layout.NewCollections(t.store), collector: g.Fields.Collector(
+		o := &grouper{task: t, Group: g, collections: layout.NewCollections(t.store), collector: g.Fields.Collector(
 			func(one any) aggregate.State { return *one.(*aggregate.State) },
 			func(sum any) *aggregate.State { return sum.(*aggregate.State) })}
+		t.rt.OnStart(o.reviewLosses)
+		return o
 	}, b.exchangeBy(name, in, addressing{route: b.keeping(g.Keep, by(g.By)), window: g.Window, toGroups: true, toOneGroup: g.By == nil}))
 	out.out.Node.Unprompted = g.By == nil
 	return out

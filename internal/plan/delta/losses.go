@@ -1,6 +1,10 @@
 package delta
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/levada-streams/levada/internal/model/kv"
+)
 
 // A total that lacks a row must not pass for a right one. So a group counts the failures that stand for rows of its own, and its
 // row is withheld while there is any.
@@ -36,11 +40,33 @@ func (o *grouper) lose(key []byte, failures Change) error {
 	if err := o.enterKept(key); err != nil {
 		return err
 	}
-	note, err := o.chores.Get(0, key)
-	if note == nil && err == nil {
-		err = o.leave(key, nil)
+	return cmp.Or(o.showAgain(key), o.countLosses(key, failures))
+}
+
+// showAgain leaves the chore of showing or withholding a group's row as it is, unless the group has one.
+func (o *grouper) showAgain(key []byte) error {
+	if note, err := o.chores.Get(0, key); note != nil || err != nil {
+		return err
 	}
-	return cmp.Or(err, o.countLosses(key, failures))
+	return o.leave(key, nil)
+}
+
+// reviewLosses is for a task's start, since the job may have been told to skip what fails, or no longer to.
+func (o *grouper) reviewLosses() (failure error) {
+	whole := o.rt.Store(o.node.Stores[0])
+	for _, segment := range whole.Segments() {
+		if segment%segmentsPerSpan != lossSegment {
+			continue
+		}
+		err := whole.Scan(kv.Range{Segment: segment}, func(key, _ []byte) bool {
+			failure = o.showAgain(key)
+			return failure == nil
+		})
+		if err := cmp.Or(failure, err); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (o *grouper) countLosses(key []byte, failures Change) error {
