@@ -38,8 +38,9 @@ With --time, the rows are loaded in order of time. Without it they keep their or
 have columns of times but are in the order of none of them, unless --sort-by-time is set to false.
 
 A load is all or nothing, so one that has failed can be repeated. It waits under TMPDIR until every row has been
-read, and must then be sent within 15 minutes. JSON from a pipe is the exception: it is sent as it arrives, in
-its own order, and an error counts the rows that are in the topic.
+read, and then has a minute to be sent, a second more for each 100 KB, and at most 15 minutes. JSON from a pipe
+is the exception, unless you pass --sort-by-time: it is sent as it arrives, in its own order, and an error counts
+the rows that are in the topic.
 
 Keys go to the partitions that Java's producer would choose. If the topic exists, --partitions must match it or be
 left out. A topic that is created with --time has no time limit on retention. An existing topic keeps its own,

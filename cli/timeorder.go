@@ -116,7 +116,7 @@ func (o *timeOrder) check(paths []datafile.Entry) error {
 	}
 	c := times[0]
 	return mistakef("%s:%d: the rows are not in order of time, so a job could park them as late: %q goes back from %s to %s. "+
-		"Add --time %s to load them in that order, or --sort-by-time=false if the order is right",
+		"If the file is a table, or its order is right, add --sort-by-time=false. Add --time %s only if that is when each row happened, since it sorts them",
 		fileName(paths[c.back.file]), c.back.line, c.name, c.back.from.UTC().Format(time.RFC3339), c.back.to.UTC().Format(time.RFC3339), fieldArgument(c.name))
 }
 
