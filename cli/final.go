@@ -29,7 +29,7 @@ func (f *finalRows) window(r *record.Record, value jsonval.Value) (start, end in
 // printFinal prints the records that have no key, and then the last of each row that has not been deleted.
 // Sorting brings a row's records together, so that memory does not grow with the keys.
 func (p *printer) printFinal(ctx context.Context, client *kafka.Client, topic string, show showFunc, isTable bool) error {
-	f := finalRows{topic: topic, isTable: isTable, order: sorted.Items{Limit: sortMemory}}
+	f := finalRows{topic: topic, isTable: isTable, withdrawn: withdrawals{at: map[keyAndTime]corrected{}}, order: sorted.Items{Limit: sortMemory}}
 	defer f.order.Close()
 	hasKeyless, withdrawn := false, map[string]int{}
 	err := readTopic(ctx, client, topic, func(at record.Partition, r *record.Record) error {
@@ -41,7 +41,7 @@ func (p *printer) printFinal(ctx context.Context, client *kafka.Client, topic st
 			return nil
 		}
 		shown, err := show.record(at, r)
-		if err != nil {
+		if err != nil || f.withdrawn.note(r, shown) {
 			return err
 		}
 		return f.add(r, shown)
@@ -76,9 +76,11 @@ func (p *printer) printKeyless(ctx context.Context, client *kafka.Client, topic 
 type finalRows struct {
 	topic   string
 	isTable bool // it is known to have one row for each key
-	order   sorted.Items
-	id      []byte
-	data    packed
+	// withdrawn has the records that do not count.
+	withdrawn withdrawals
+	order     sorted.Items
+	id        []byte
+	data      packed
 }
 
 func (f *finalRows) add(r *record.Record, s shownRecord) error {
@@ -131,6 +133,9 @@ func (f *finalRows) each(ctx context.Context, visit func(shownRecord) error) err
 	}
 	err := drainSorted(&f.order, "printing the last of each key", func(next, data []byte) error {
 		r := f.unpack(data)
+		if f.withdrawn.has(r) {
+			return nil
+		}
 		if !bytes.Equal(next, id) {
 			if err := cmp.Or(ctx.Err(), finish()); err != nil {
 				return err

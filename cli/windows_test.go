@@ -171,6 +171,32 @@ func TestCheckDrawsTheTopology(t *testing.T) {
 	check.with("--graph", "png").exits(t, exitWrong).says("give text or mermaid")
 }
 
+func TestFinalKeepsTheOtherResultsOfAKeyWhenOneIsWithdrawn(t *testing.T) {
+	t.Parallel()
+	job := writeFile(t, "job.yaml", `app: small
+sources: {in: {key: value.k, time: value.at}}
+steps:
+  - {name: running, over: {rows: all}, aggregate: {total: {sum: value.n}}}
+  - filter: value.total < 10
+  - map: value.total
+  - to: out
+`)
+	const input = "k,at,n\na,2026-03-02T09:00:01Z,1\na,2026-03-02T09:00:05Z,5\na,2026-03-02T09:00:02Z,2\na,2026-03-02T09:00:03Z,4\n"
+	equal(t, levada("run", job, "--input", "in=-", "--sort-by-time=false", "--final").reading(input).exits(t, 0).pairs(), []string{`"a"=7`})
+}
+
+func TestAFileRunGoesOnWithoutARowThatFailsIfToldTo(t *testing.T) {
+	t.Parallel()
+	const query = `CREATE TABLE t (id int PRIMARY KEY, k text, n int);
+CREATE MATERIALIZED VIEW v AS SELECT k, sum(6 / n) FROM t GROUP BY k;
+CREATE SINK out FROM v KEY ENCODE TEXT;`
+	run := func(text string) call {
+		return levada("run", writeFile(t, "job.sql", text), "--input", "t=-", "--final").reading("id,k,n\n1,a,1\n2,a,0\n")
+	}
+	run(query).exits(t, exitFailed).says("division by zero")
+	equal(t, run("SET on_error = 'skip';"+query).exits(t, 0).pairs(), []string{`"a"={"k":"a","sum":6}`})
+}
+
 func TestFinalLeavesOutAKeylessResultThatWasWithdrawn(t *testing.T) {
 	t.Parallel()
 	job := writeFile(t, "job.yaml", `app: few

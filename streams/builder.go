@@ -46,6 +46,11 @@ func (b builder) Tap(streamOrTable any) graph.Outlet {
 	})
 }
 
+func (builder) Shuffled(stream any) bool {
+	n := stream.(interface{ erased() *flow }).erased().out.Node
+	return n != nil && n.ShuffledResults()
+}
+
 // tap adds n, which is to get one child.
 func (b builder) tap(n *graph.Node, in *flow, handler func(next graph.Replacer) any) graph.Outlet {
 	n.Parents = []graph.Outlet{in.out}

@@ -21,8 +21,10 @@ type pairing struct {
 	cutoff    *cutoff
 	// tracked says that such a result is to be identified, and retracts that it is to be taken back if a partner comes.
 	tracked, retracts bool
-	alone             [2]func(layout.Unmatched) error
-	unfinished        *unfinished
+	// turn counts the results that have been taken back since the task started.
+	turn       uint64
+	alone      [2]func(layout.Unmatched) error
+	unfinished *unfinished
 	// resume goes on with an unfinished record of each side.
 	resume [2]func(rest) error
 	next   emit
@@ -191,6 +193,10 @@ func (p *pairSide) pair(time int64, stored, alone []byte) error {
 	if alone != nil {
 		s = s.WithHeaders(slices.Concat(s.Headers(), revision(1)))
 	}
+	if alone != nil && p.retracts {
+		p.turn++
+		s = s.WithExtra(&graph.Extra{Turn: p.turn})
+	}
 	if err := p.next(key, p.result, s); err != nil || alone == nil || !p.retracts {
 		return err
 	}
@@ -199,7 +205,7 @@ func (p *pairSide) pair(time int64, stored, alone []byte) error {
 		return err
 	}
 	retraction := p.identify(time, alone)
-	s.Time, retraction.Retracts, retraction.Turn = time, true, 1
+	s.Time, retraction.Retracts, retraction.Turn = time, true, p.turn
 	s = s.WithExtra(retraction)
 	return p.next(key, p.result, s)
 }

@@ -22,8 +22,9 @@ func (n *Node) StreamedRanks() *Node {
 // withDeletions returns the input of a sink, with a null for each result that a correction takes away.
 func (l *lowering) withDeletions(sink *Node, topic string, in stream) (out stream) {
 	from := cmp.Or(sink.Inputs[0].StreamedRanks(), sink.Inputs[0].streamed(func(from *Node) bool { return from.Table.final }))
-	if from == nil && sink.Inputs[0].losesCorrections() {
-		return streams.MapValues(l.withdrawals(sink.Inputs[0], in, func(key Key, _ jsonval.Value) (Key, error) { return key, nil }), nullIfDeleted)
+	if !sink.Inputs[0].resultsOf(keepsRows) && l.canWithdraw(sink.Inputs[0], in) {
+		ownKey := func(key Key, _ jsonval.Value) (Key, error) { return key, nil }
+		return streams.MapValues(l.withdrawals(in, sink.resultsOf(correctsRecords), ownKey), nullIfDeleted)
 	} else if from == nil {
 		return in
 	}

@@ -58,7 +58,7 @@ func (w WritePostgres) lower(l *lowering, n *Node, inputs []*flow) flow {
 	}
 	if !to.Upsert {
 		l.refuseCorrections(n, in, to.Table, "give the table a primary key and the sink mode: upsert")
-	} else if in.Shape == IsStream && n.Inputs[0].losesCorrections() {
+	} else if in.Shape == IsStream && l.canWithdraw(n.Inputs[0], in.stream) {
 		rows = l.refuseWithdrawals(n, in.stream, to.Table)
 	}
 	to.Attach(rows, "", func(u graph.Update) (c pgsink.Change, _ error) {
@@ -99,7 +99,7 @@ func (l *lowering) refuseCorrections(n *Node, in *flow, table, cure string) {
 // refuseWithdrawals fails a correction that leaves the sink n nothing to upsert in place of a row.
 func (l *lowering) refuseWithdrawals(n *Node, in stream, table string) stream {
 	ownKey := func(key Key, _ jsonval.Value) (Key, error) { return Key{Value: key.Value, OK: true}, nil }
-	return streams.MapValues(l.withdrawals(n.Inputs[0], in, ownKey), func(_ Key, u update) (jsonval.Value, error) {
+	return streams.MapValues(l.withdrawals(in, n.resultsOf(correctsRecords), ownKey), func(_ Key, u update) (jsonval.Value, error) {
 		if u.deleted {
 			return "", fmt.Errorf("a correction has taken back the row %s, but %s gets its rows as a stream, which has no deletions: "+
 				"write them before any filter or key_by, and select them in the database", u.row.Brief(), table)

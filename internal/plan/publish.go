@@ -38,8 +38,8 @@ func (p Publish) lower(l *lowering, n *Node, inputs []*flow) flow {
 		} else if p.Key != nil {
 			key, err = keyOf(p.Key, &expression.Scope{Value: u.row})
 		}
-		if err == nil && !key.OK && in.Shape != IsStream {
-			err = fmt.Errorf("the key of the row %s is null, so no later record could replace it: use KEY ENCODE JSON", u.row.Brief())
+		if err == nil && in.Shape != IsStream {
+			key, err = p.replaceable(key, u.row)
 		}
 		if value.Value = u.row; p.Value != nil && err == nil {
 			value.Value, err = p.Value.Eval(expression.Scope{Value: u.row})
@@ -48,6 +48,22 @@ func (p Publish) lower(l *lowering, n *Node, inputs []*flow) flow {
 		return key, value, err
 	}))
 	return *in
+}
+
+// nullAsText is how a view spells a null key too.
+const nullAsText = "\x00"
+
+// replaceable returns the key under which a row that changes is written. No later record could replace one that has none.
+func (p Publish) replaceable(key Key, row jsonval.Value) (Key, error) {
+	switch {
+	case !key.OK && p.Encoding.Key == "string":
+		return Key{Value: nullAsText, OK: true}, nil
+	case !key.OK:
+		return key, fmt.Errorf("the key of the row %s is null, so no later record could replace it: leave out such rows with WHERE, or use KEY ENCODE JSON", row.Brief())
+	case key.Value == nullAsText:
+		return key, fmt.Errorf("the key of the row %s is the character NUL, which stands for null: use KEY ENCODE JSON", row.Brief())
+	}
+	return key, nil
 }
 
 // update is a row that is written, or the last version of one that is deleted.
@@ -59,8 +75,8 @@ type update struct {
 // updates returns those of the input of n. key gives the rows their keys in the sink, and may be nil.
 func (l *lowering) updates(n *Node, in *flow, key Expr) streams.Stream[Key, update] {
 	switch added := func(_ Key, row jsonval.Value) (update, error) { return update{row: row}, nil }; {
-	case in.Shape == IsStream && n.Inputs[0].losesCorrections():
-		return l.withdrawals(n.Inputs[0], in.stream, func(_ Key, row jsonval.Value) (Key, error) {
+	case in.Shape == IsStream && (key == nil && n.Inputs[0].losesCorrections(false) || l.canWithdraw(n.Inputs[0], in.stream)):
+		return l.withdrawals(in.stream, false, func(_ Key, row jsonval.Value) (Key, error) {
 			if key == nil {
 				return Key{}, nil
 			}

@@ -132,30 +132,69 @@ steps:
 
 func TestASinkHearsOfACorrectedRecordThatFailsAFilter(t *testing.T) {
 	for name, step := range map[string]string{
-		"over": "{name: s, over: {rows: 2}, aggregate: {n: {sum: value}}}",
-		"lag":  "{name: s, lag: {before: value}}, {map: '{value: value.value, n: value.value + (value.before ?? 0)}'}",
+		"over":    "{name: s, over: {rows: 2}, aggregate: {n: {sum: value}}}",
+		"a join":  "{name: s, over: {rows: 2}, aggregate: {n: {sum: value}}}, {join: {with: rows, kind: left, value: left}}",
+		"a list":  "{name: s, over: {rows: 2}, aggregate: {n: {sum: value}}}, {flat_map: '[value, {n: 99}]'}",
+		"a merge": "{name: s, over: {rows: 2}, aggregate: {n: {sum: value}}}, {merge: [s, quiet]}",
+		"lag":     "{name: s, lag: {before: value}}, {map: '{value: value.value, n: value.value + (value.before ?? 0)}'}",
 	} {
 		t.Run(name, func(t *testing.T) {
-			j := start(t, "sources: {in: {}}\nsteps: ["+step+", {filter: value.n < 10}, {map: value.n}, {to: out}]", 1)
+			sources := map[string]string{"a join": ", rows: {as: table}", "a merge": ", quiet: {}"}[name]
+			j := start(t, "sources: {in: {}"+sources+"}\nsteps: [{from: in, "+step[1:]+", {filter: value.n < 10}, {map: value.n}, {to: out}]", 1)
 			j.sendTimed("in", "k=1@1", "k=5@5")
 			j.expectTimed("out", "k=1@1", "k=6@5")
 			j.sendTimed("in", "k=2@2")
 			j.expectTimed("out", "k=3@2", "k=7@5")
 			j.sendTimed("in", "k=6@3")
-			var got []string
-			for _, r := range streamtest.Read(j.driver, raw("out")) {
-				got = append(got, fmt.Sprintf("%s@%d", orDash(r.Value), r.Time.UnixMilli()))
-				for _, h := range r.Headers {
-					if h.Key == record.WithdrawnHeader {
-						got = append(got, "was "+string(h.Value))
-					}
-				}
-			}
-			if diff := cmp.Diff([]string{"8@3", "-@5", "was 7"}, got); diff != "" {
-				t.Errorf("-want +got:\n%s", diff)
-			}
+			expectWithdrawals(t, j.driver, "8@3", "-@5", "was 7")
 		})
 	}
+}
+
+func expectWithdrawals(t *testing.T, d *streamtest.Driver, want ...string) {
+	t.Helper()
+	var got []string
+	for _, r := range streamtest.Read(d, raw("out")) {
+		got = append(got, fmt.Sprintf("%s@%d", orDash(r.Value), r.Time.UnixMilli()))
+		for _, h := range r.Headers {
+			if h.Key == record.WithdrawnHeader {
+				got = append(got, "was "+string(h.Value))
+			}
+		}
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
+	}
+}
+
+func TestASinkHearsOfACorrectionAfterFinalWindows(t *testing.T) {
+	j := start(t, `
+sources: {in: {}}
+steps:
+  - {name: w, window: {tumbling: 10ms, emit: final}, aggregate: {n: {sum: value}}}
+  - {name: s, over: {rows: all}, aggregate: {total: {sum: value.n}}}
+  - filter: value.total < 10
+  - map: value.total
+  - to: out`, 1)
+	j.sendTimed("in", "k=1@1", "k=2@21", "other=99@100")
+	j.expectTimed("out", "k=1@1", "k=3@21")
+	j.sendTimed("in", "k=8@11")
+	expectWithdrawals(t, j.driver, "9@11", "-@21", "was 3")
+}
+
+func TestASinkHearsWhichRecordOfAKeyIsNoLongerAlone(t *testing.T) {
+	j := start(t, `
+sources: {orders: {}, payments: {}}
+steps:
+  - {from: orders, name: paid, join: {with: payments, kind: left, before: 0s, after: 5ms}}
+  - filter: (value.right == nil) != (value.left == 1)
+  - map: value.left
+  - to: out`, 1)
+	j.sendTimed("orders", "k=1@1", "k=2@2", "k=3@50", "other=1@100")
+	j.sendTimed("payments", "other=0@200")
+	j.expectTimed("out", "k=2@2", "k=3@50")
+	j.sendTimed("payments", "k=0@3")
+	expectWithdrawals(t, j.driver, "1@3", "-@2", "was 2")
 }
 
 func TestAbsencesAndSequences(t *testing.T) {

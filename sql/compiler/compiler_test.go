@@ -317,8 +317,8 @@ func TestAGlobalTableIsOnlyLookedUp(t *testing.T) {
 	}
 }
 
-func TestANullKeyCannotBeText(t *testing.T) {
-	job, err := compile(t, "CREATE SOURCE s (k text); CREATE SINK out AS SELECT k, count(*) FROM s GROUP BY k KEY ENCODE TEXT")
+func TestANullKeyCannotBeALong(t *testing.T) {
+	job, err := compile(t, "CREATE SOURCE s (k bigint); CREATE SINK out AS SELECT k, count(*) FROM s GROUP BY k KEY ENCODE LONG")
 	must(t, err)
 	if got := run(t, job, "s - {}"); !strings.Contains(got, "use KEY ENCODE JSON") {
 		t.Errorf("got %q", got)

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/levada-streams/levada/internal/model/graph"
 	asking "github.com/levada-streams/levada/internal/model/query"
 	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/partitions/memrun"
@@ -87,4 +88,36 @@ func TestATotalThatLacksARowIsWithheld(t *testing.T) {
 			equal(t, strings.TrimPrefix(got, " 0"), c.want)
 		})
 	}
+}
+
+func TestAWithheldTotalFollowsAChangeOfPolicy(t *testing.T) {
+	const text = `CREATE TABLE t (id int PRIMARY KEY, k text, n int);
+CREATE MATERIALIZED VIEW v AS SELECT k, sum(6 / n) FROM t GROUP BY k; CREATE SINK out FROM v KEY ENCODE TEXT`
+	_, running := start(t, text, memrun.Options{Partitions: 2})
+	for _, row := range []string{`{"id":1,"k":"a","n":1}`, `{"id":2,"k":"a","n":0}`} {
+		running.Produce("t", 0, record.Record{Time: 1e12, Value: []byte(row)})
+		must(t, running.Settle())
+	}
+	want := "\na {\"k\":\"a\",\"sum\":6}\na gone"
+	equal(t, written(running), want)
+	for _, settings := range []string{oneByOne, oneByOne, ""} {
+		job, err := compile(t, settings+text)
+		must(t, err)
+		g, err := graph.Of(job.Topology)
+		must(t, err)
+		running.Upgrade(g)
+		running.Crash(false)
+		must(t, running.Settle())
+	}
+	equal(t, written(running), want+want)
+}
+
+func TestANullGroupHasAKeyAsText(t *testing.T) {
+	_, running := start(t, `CREATE SOURCE t (k text);
+CREATE MATERIALIZED VIEW v AS SELECT k, count(*) FROM t GROUP BY k; CREATE SINK out FROM v KEY ENCODE TEXT`, memrun.Options{Partitions: 1})
+	for _, row := range []string{`{"k":""}`, `{"k":null}`, `{}`} {
+		running.Produce("t", 0, record.Record{Time: 1e12, Value: []byte(row)})
+		must(t, running.Settle())
+	}
+	equal(t, written(running), "\n {\"k\":\"\",\"count\":1}\n\x00 {\"k\":null,\"count\":1}\n\x00 {\"k\":null,\"count\":2}")
 }

@@ -11,6 +11,8 @@ type Builder interface {
 	// Tap returns an outlet whose children are Replacers. It gives the updates of a table, or the records of a stream
 	// and their retractions.
 	Tap(streamOrTable any) Outlet
+	// Shuffled reports whether a stream has results that may be corrected, and have come through a repartition.
+	Shuffled(stream any) bool
 	// Revalue points a *streams.Stream at another's records, with new values and where they are. write gets the last value
 	// that it made in the task, to change, and then pointers to a key and a value.
 	Revalue(into, stream any, write func(to, key, value any, s Stamp) error)

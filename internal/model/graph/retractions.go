@@ -39,6 +39,14 @@ func (n *Node) Results() (makers []*Node) {
 	return makers
 }
 
+// ShuffledResults reports whether any of n's Results come through a repartition.
+func (n *Node) ShuffledResults() bool {
+	if n.Retractions == Makes || len(n.Results()) == 0 {
+		return false
+	}
+	return n.Input != nil || slices.ContainsFunc(n.Parents, func(p Outlet) bool { return p.Node.ShuffledResults() })
+}
+
 // retracts reports whether n may emit retractions.
 func (n *Node) retracts() bool {
 	if n.Retractions != Passes {

@@ -35,7 +35,7 @@ func WindowOf(headers []Header, topic string) (start, end int64, ok bool) {
 
 func isWindow(h Header) bool { return h.Key == WindowHeader }
 
-// WithdrawnHeader is on a tombstone that takes back a record with no key, and has that record's value as JSON.
+// WithdrawnHeader is on a tombstone that takes back a record which has no key of its own, and has that record's value as JSON.
 const WithdrawnHeader = "levada.withdrawn"
 
 // Withdrawing returns a copy of headers for such a tombstone.
