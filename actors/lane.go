@@ -142,6 +142,9 @@ func (l *lane) open(name string) {
 	r := l.run
 	producer, err := changelog.FenceFor(l.life, r.Client, graph.LaneID(r.ID, name), r.ID, r.pace.Timeout())
 	if err == nil {
+		err = r.Control.RecordProducer(l.life, producer.ID())
+	}
+	if err == nil {
 		err = r.Control.RecordLane(l.life, name)
 	}
 	if err != nil && l.life.Err() == nil {

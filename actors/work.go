@@ -31,7 +31,10 @@ func (t *taskActor) perform(work step.Work) {
 	case step.Fence:
 		t.async(func() (any, error) {
 			producer, err := changelog.FenceFor(t.ctx, r.Client, graph.TransactionalID(r.ID, t.Task), r.ID, r.pace.Timeout())
-			return fenced{producer}, err
+			if err != nil {
+				return nil, err
+			}
+			return fenced{producer}, r.Control.RecordProducer(t.ctx, producer.ID())
 		})
 	case step.Locate:
 		t.async(func() (any, error) {

@@ -63,6 +63,9 @@ func FenceFor(ctx context.Context, c *kafka.Client, transactionalID, group strin
 	return p, nil
 }
 
+// ID is what Kafka keeps with each record that the producer writes.
+func (p *Producer) ID() int64 { return p.identity.ID }
+
 // Commit makes t durable, and returns where each of t.Outputs landed. The batches remain the caller's.
 //
 // After an error, t may or may not have been committed and the Producer is spent:

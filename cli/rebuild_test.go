@@ -105,3 +105,37 @@ CREATE MATERIALIZED`, 1)
 	j.run(versionOf(t, text, 1), "--keep", "located-join-shops").exits(t, 0)
 	j.run(versionOf(t, text, 2), "--rebuild", "x").exits(t, exitFailed).says("--rebuild x,located")
 }
+
+func TestARebuildDeletesTheRowsOfAnEarlierRebuild(t *testing.T) {
+	t.Parallel()
+	j := newStateJob(t)
+	text := withSteps(`filter: 'value.shop != "[[none|s0]]"'`, "{name: x, aggregate: {total: {sum: value.cents}}}")
+	j.sellFrom(0)
+	j.run(versionOf(t, text, 1)).exits(t, 0)
+	for range 2 {
+		j.run(versionOf(t, text, 2), "--rebuild", "x").exits(t, 0).says("0 records written, and 1 tombstones")
+		j.run(versionOf(t, text, 1), "--rebuild", "x").exits(t, 0).says("1 records written, and 0 tombstones")
+	}
+}
+
+// The changelog loses the records of expired windows, and with them every trace of who wrote their results.
+func TestARebuildDeletesTheRowsOfWindowsThatHaveExpired(t *testing.T) {
+	t.Parallel()
+	const text = `SET app = '${APP}';
+CREATE SOURCE sales (shop text, cents bigint, at timestamptz, WATERMARK FOR at AS at) WITH (topic = '${IN}');
+CREATE SINK x AS SELECT window_start, shop, count(*) AS n FROM TUMBLE(sales, at, INTERVAL '1 day') [[|WHERE cents > 5]]
+GROUP BY 1, 2 EMIT ON WINDOW CLOSE WITH (topic = '${APP}-out');`
+	j := newStateJob(t)
+	fresh := stateJob{t, j.app + "_new", j.dir, append(slices.Clone(j.env), "APP="+j.app+"_new")}
+	for month := 1; month <= 4; month++ {
+		var rows strings.Builder
+		for i := range 280 {
+			fmt.Fprintf(&rows, "s%d,%d,2026-%02d-%02dT09:00:00Z\n", i%10, i%10, month, i/10+1)
+		}
+		j.sell(rows.String())
+		j.run(versionOf(t, text, 1)).exits(t, 0)
+	}
+	j.run(versionOf(t, text, 2), "--rebuild", "x").exits(t, 0)
+	fresh.run(versionOf(t, text, 2)).exits(t, 0)
+	equal(t, j.rows(), fresh.rows())
+}

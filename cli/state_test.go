@@ -81,7 +81,7 @@ func TestWindowsGoThroughARescaleABackupAndARebuild(t *testing.T) {
 	j.run(file, "--since", "2026-03-01").exits(t, 2).says("nothing to rebuild")
 	j.run(file, "--rebuild", "hourly", "--since", "soon").exits(t, 2).says("give a time")
 	j.run(file, "--rebuild", "hourli").exits(t, 2).says("hourly")
-	// The rows from before the reset are by a producer that no changelog knows any more.
+	// The rows from before the reset may be by a producer that the job no longer knows.
 	j.run(file, "--close-windows", "--rebuild", "hourly", "--sole-writer").exits(t, 0).says("2 tombstones")
 	equal(t, j.rows(), []string{window("a", "240", 10), window("b", "14", 9)})
 }

@@ -33,6 +33,9 @@ func (o *Operator) open(ctx context.Context) (c *change, err error) {
 		if c.writer, err = o.newWriter(ctx, o.Job); err != nil {
 			return nil, err
 		}
+		if err := o.Control.RecordProducer(ctx, c.producer.ID()); err != nil {
+			return nil, err
+		}
 	}
 	if err := o.Control.Sync(ctx); err != nil {
 		return nil, err

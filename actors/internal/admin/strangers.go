@@ -12,8 +12,8 @@ import (
 )
 
 // A rebuild deletes the rows of a sink that the job no longer has, but another program may write that topic too. Kafka keeps
-// the id of the producer with each record, and a producer that has written to one of the job's changelogs is the job's own.
-// Any other is a stranger, though it may be an earlier one of the job's, whose changelog records have all been replaced.
+// the id of the producer with each record, and the job notes its own in the control topic. One that is not there, but has written to
+// one of the job's changelogs, is the job's too. Any other is a stranger, though it may be the job's from before a reset.
 
 // strangers has the stretches of each of a sink's partitions that strangers wrote, in order.
 type strangers map[int32][]record.Authored
@@ -29,6 +29,7 @@ func (r *rebuilding) findStrangers(ctx context.Context, topic string, spans map[
 	if err := r.eachAuthor(ctx, topic, spans, func(_ int32, a record.Authored) { unknown[a.Producer] = true }); err != nil {
 		return nil, err
 	}
+	maps.DeleteFunc(unknown, func(id int64, _ bool) bool { return r.Control.HasProducer(id) })
 	// After the switch, the old changelogs are among the topics that the change has yet to delete.
 	for _, log := range slices.Concat(slices.Sorted(maps.Keys(r.current.Manifest.Owned())), r.state().Topics) {
 		if len(unknown) == 0 || !strings.HasSuffix(log, "-changelog") {

@@ -82,6 +82,11 @@ func TestTheStoredFormOfControlRecords(t *testing.T) {
 			func(ctx context.Context, l *control.Log) error { return l.RecordLane(ctx, "n1") },
 			func(l *control.Log) (any, error) { return l.Lanes(), nil }, []string{"n1"},
 		},
+		"producer": {
+			stored{"producer/7", `{"levada":1,"body":true}`},
+			func(ctx context.Context, l *control.Log) error { return l.RecordProducer(ctx, 7) },
+			func(l *control.Log) (any, error) { return []bool{l.HasProducer(7), l.HasProducer(8)}, nil }, []bool{true, false},
+		},
 		"version": {
 			stored{"version/0a+1b", `{"levada":1,"body":3}`},
 			func(ctx context.Context, l *control.Log) error { return l.RecordRun(ctx, "0a+1b", 3) },
@@ -166,6 +171,18 @@ var manifest = graph.Manifest{
 		Parts:   []string{"p"}, Short: []string{"q"}, Starts: map[string][]int64{"in": {1, 2}}, Ends: map[string][]int64{"in": {3, 4}},
 		Cut: []string{"in"}, Partial: map[string]string{"n": "cut"}, EndTime: true, SoleWriter: true, Published: true,
 	},
+}
+
+func TestOnlyTheLatestProducersAreKept(t *testing.T) {
+	t.Parallel()
+	var records []stored
+	for id := range 10_000 {
+		records = append(records, stored{fmt.Sprint("producer/", id), `{"levada":1,"body":true}`})
+	}
+	c, log := openOn(t, records...)
+	rig.Must(t, log.RecordProducer(c.Ctx, 5))
+	rig.Must(t, log.RecordProducer(c.Ctx, 10_000))
+	rig.Equal(t, []bool{log.HasProducer(0), log.HasProducer(1), log.HasProducer(10_000)}, []bool{false, true, true})
 }
 
 // Only a heartbeat that goes on counts, so this one is read while it is being written.
