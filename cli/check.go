@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/levada-streams/levada/actors"
+	"github.com/levada-streams/levada/internal/kafka/control"
 	"github.com/levada-streams/levada/internal/plan"
 )
 
@@ -59,7 +60,7 @@ the job's stored state fits the topology, and which topics a run would create. I
 			return err
 		}
 		j.topology.Keep(keep...)
-		return withApp(j, &reach, config, func(app *actors.App) error { return checkStored(ctx, j.name, app) })
+		return withApp(j, &reach, config, func(app *actors.App) error { return checkStored(ctx, j.name, app, &reach) })
 	})
 	addGraphFlag(cmd, &form)
 	return cmd
@@ -91,7 +92,7 @@ func (d *checkData) check(ctx context.Context, job *plan.Job) (*plan.Job, error)
 	return recheck(job, evidence)
 }
 
-func checkStored(ctx context.Context, name string, app *actors.App) error {
+func checkStored(ctx context.Context, name string, app *actors.App, reach *kafkaOptions) error {
 	create, err := app.Check(ctx)
 	if err != nil {
 		return err
@@ -99,6 +100,29 @@ func checkStored(ctx context.Context, name string, app *actors.App) error {
 	for _, topic := range create {
 		say("a run would create topic %s", topic)
 	}
-	say("%s: the stored state fits", name)
+	switch ran, err := hasRun(ctx, name, reach); {
+	case err != nil:
+		return err
+	case ran:
+		say("%s: the stored state fits", name)
+	default:
+		say("%s: no job of this name has run on these brokers, or it was reset; a run would start from the beginning, unless a source sets its start", name)
+	}
 	return nil
+}
+
+// hasRun goes by the manifest, since a start that was refused leaves a control topic too.
+func hasRun(ctx context.Context, name string, reach *kafkaOptions) (bool, error) {
+	client, err := reach.connect()
+	if err != nil {
+		return false, err
+	}
+	defer client.Close()
+	log, err := control.Find(ctx, client, name)
+	if err != nil {
+		return false, err
+	}
+	defer log.Close()
+	current, err := log.Manifest()
+	return current.Number > 0, err
 }

@@ -104,7 +104,7 @@ func TestAJobInGoHasTheCommandsOfAFile(t *testing.T) {
 	till.with("produce", j.in, "--key", "twice(value.k)").reading("k,amount\na,5\na,-2\nb,7\n").exits(t, 0)
 	checked := till.with("check", "--graph", "text").exits(t, 0)
 	checked.says("till: no mistakes; app " + j.app + " reads 1 source and writes 1 topic")
-	checked.says("the stored state fits")
+	checked.says("no job of this name has run")
 	equal(t, strings.Contains(checked.stdout.String(), "totals"), true)
 
 	node := run.with("--http", "127.0.0.1:0").start(t)

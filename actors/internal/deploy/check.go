@@ -32,7 +32,12 @@ func (j *Job) Check(ctx context.Context) (create []string, err error) {
 	if err := errors.Join(j.inspect(ctx, l, current), j.describeLogs(ctx, l), j.checkChangelogs(ctx, l)); err != nil {
 		return nil, err
 	}
+	filled, err := j.filledSinks(ctx, l, current)
+	if err != nil {
+		return nil, err
+	}
 	j.logShortfalls(current.Manifest)
+	j.logFilled(filled)
 	if !j.Control.Exists() {
 		create = append(create, control.TopicOf(j.ID))
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/levada-streams/levada/internal/kafka"
 	"github.com/levada-streams/levada/internal/kafka/control"
 	"github.com/levada-streams/levada/internal/model/graph"
+	"github.com/levada-streams/levada/internal/model/record"
 	"github.com/levada-streams/levada/internal/model/step"
 )
 
@@ -41,11 +42,16 @@ func (j *Job) LayOut(ctx context.Context, last *Layout) (*Layout, error) {
 		if err := j.inspect(ctx, l, current); err != nil {
 			return nil, err
 		}
+		filled, err := j.filledSinks(ctx, l, current) // once the manifest is in force, a peer may write them
+		if err != nil {
+			return nil, err
+		}
 		if inForce, err := j.enact(ctx, l, current); err != nil {
 			return nil, err
 		} else if inForce {
 			j.logForwarding(l.Manifest)
 			j.logShortfalls(current.Manifest)
+			j.logFilled(filled)
 			if last == nil && j.Refill == nil && len(j.Graph.Kept) > 0 {
 				j.Logger.Warn("keeping state whatever has changed; leave that out from the next start on", "names", j.Graph.Kept)
 			}
@@ -271,6 +277,30 @@ func (j *Job) logForwarding(m graph.Manifest) {
 func (j *Job) logShortfalls(old graph.Manifest) {
 	for _, line := range j.Graph.Shortfalls(old) {
 		j.Logger.Warn(line)
+	}
+}
+
+// filledSinks lists the sinks of a new job that already hold records. It may be an old one that has got another name by mistake.
+func (j *Job) filledSinks(ctx context.Context, l *Layout, current control.Edition) (filled []string, _ error) {
+	if current.Number > 0 || j.Refill != nil {
+		return nil, nil
+	}
+	for _, topic := range l.Manifest.Sinks {
+		spans, err := j.Client.Spans(ctx, kafka.PartitionsOf(topic, l.topics[topic].Partitions)...)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(slices.Collect(maps.Values(spans)), func(s record.Span) bool { return s.End > s.Start }) {
+			filled = append(filled, topic)
+		}
+	}
+	return filled, nil
+}
+
+func (j *Job) logFilled(sinks []string) {
+	for _, topic := range sinks {
+		j.Logger.Warn(fmt.Sprintf("the job is new, but its sink %s already holds records, which it may write again; "+
+			"to go on with the job that wrote them, use that job's name (app)", topic))
 	}
 }
 
