@@ -60,7 +60,7 @@ func (p Publish) replaceable(key Key, row jsonval.Value) (Key, error) {
 		return Key{Value: nullAsText, OK: true}, nil
 	case !key.OK:
 		return key, fmt.Errorf("the key of the row %s is null, so no later record could replace it: leave out such rows with WHERE, or use KEY ENCODE JSON", row.Brief())
-	case key.Value == nullAsText:
+	case p.Key != nil && key.Value == nullAsText:
 		return key, fmt.Errorf("the key of the row %s is the character NUL, which stands for null: use KEY ENCODE JSON", row.Brief())
 	}
 	return key, nil
